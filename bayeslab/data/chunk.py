@@ -1,0 +1,99 @@
+"""What a reader is asked for, and the typed, encoded rows that it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayeslab.arrays import Bools, Floats, Ints
+
+MISSING = -1
+"""The code of a missing label."""
+
+FLAG_SPELLINGS = (("0", "1"), ("false", "true"), ("no", "yes"))
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns that a model needs, under the spec's names. One may be wanted in two forms."""
+
+    labels: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
+    """Categorical columns, each with its states where they are known in advance."""
+    flags: frozenset[str] = frozenset()
+    """Those of `labels` and `numbers` that read 0/1, false/true or no/yes."""
+    numbers: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    """More spellings of a missing cell."""
+    optional: bool = False
+    """Whether a column that the source lacks is read as all missing, as in prediction."""
+    origins: Mapping[str, str] = field(default_factory=dict)
+    """Where the spec names each column, for the message when the source lacks it."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.labels, *self.numbers, *self.texts]))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A categorical column: `codes` are positions in `names`, or `MISSING`.
+
+    With known states, `names` is those states. For a flag it is the pair of `FLAG_SPELLINGS` that
+    the cells use, or empty if all are missing. Otherwise it is the labels that occur, in any order.
+    """
+
+    codes: Ints
+    names: tuple[str, ...]
+
+    def take(self, rows: Ints) -> "Labels":
+        return Labels(self.codes[rows], self.names)
+
+
+@dataclass(frozen=True)
+class Words:
+    """A text column as sparse word counts, laid out as a CSR matrix of rows by `names`."""
+
+    starts: Ints
+    codes: Ints
+    counts: Floats
+    names: tuple[str, ...]
+    missing: Bools
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each item of `codes` and `counts`."""
+        return np.repeat(np.arange(len(self.missing)), np.diff(self.starts))
+
+    def take(self, rows: Ints) -> "Words":
+        lengths = np.diff(self.starts)[rows]
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        items = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
+        return Words(starts, self.codes[items], self.counts[items], self.names, self.missing[rows])
+
+
+def _by_position(row: int) -> str:
+    return f"row {row + 1}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some consecutive rows. Numbers are float64, finite, and NaN where missing."""
+
+    size: int
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+    numbers: Mapping[str, Floats] = field(default_factory=dict)
+    texts: Mapping[str, Words] = field(default_factory=dict)
+    locate: Callable[[int], str] = _by_position
+    """Names a row of the chunk as its owner would look for it: `shop.csv, row 12`."""
+
+    def take(self, rows: Ints) -> "Chunk":
+        locate = self.locate
+        return replace(
+            self,
+            size=len(rows),
+            labels={name: column.take(rows) for name, column in self.labels.items()},
+            numbers={name: column[rows] for name, column in self.numbers.items()},
+            texts={name: column.take(rows) for name, column in self.texts.items()},
+            locate=lambda row: locate(int(rows[row])),
+        )

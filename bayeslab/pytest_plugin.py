@@ -1,0 +1,1 @@
+"""Collects specs as tests, under `pytest --bayeslab`."""
