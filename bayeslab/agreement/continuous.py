@@ -1,0 +1,235 @@
+"""Tests of the marginals of continuous entries."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaincc, ndtri
+
+from bayeslab.agreement.diagnostics import Diagnostics, effective_size
+from bayeslab.agreement.evidence import Budget, Outcome, percent, poor_mixing, strength
+from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.agreement.legendre import SHIFT_RESPONSE, Smooth, polynomials, smooth_test
+from bayeslab.agreement.rounding import Rounding
+from bayeslab.agreement.scores import Scores
+from bayeslab.arrays import Floats
+
+_COARSEST_STEP = 0.5
+"""In posterior sds."""
+_SMALLEST_MISSED_MASS = 0.01
+_SAME_MODEL = "Check that the sampled model has the same prior, likelihood and data."
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """Some entries of one quantity, with their draws of shape (entry, chain, draw)."""
+
+    labels: Sequence[str]
+    series: Floats
+    scores: Scores
+    sampled: Diagnostics
+    exact_mean: Floats
+    exact_sd: Floats
+    rounding: Rounding
+    exact_draws: float
+    """How many stand in for the CDF: infinity where it is known."""
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """The exact mass below the first draw, between each two, and above the last."""
+        return np.diff(self.scores.ordered_u, axis=1, prepend=0, append=1)
+
+
+def check_continuous(entries: Continuous, budget: Budget) -> Outcome:
+    smooth = smooth_test(entries.scores.u, budget.marginal, entries.exact_draws)
+    findings = [*_outliers(entries, budget)]
+    for entry in range(len(entries.labels)):
+        findings.extend(_findings(entries, entry, smooth, budget))
+    shift = np.abs(smooth.moments.mean[0]) + budget.margin * smooth.moments.error[0]
+    return Outcome(findings, smooth.ess, shift / SHIFT_RESPONSE, smooth.strength.max(axis=0))
+
+
+def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -> Iterator[Finding]:
+    label = entries.labels[entry]
+    rejected = smooth.strength[:, entry].max() > 1
+    mixing = poor_mixing(label, smooth.ess[entry], entries.sampled.r_hat[entry])
+    if (rejected or mixing) and (frozen := _frozen(entries, entry)):
+        yield frozen
+        return
+    if rejected:
+        yield _misshapen(entries, entry, smooth)
+    suspicions = _gap(entries, entry, budget), _too_coarse(entries, entry), mixing
+    yield from filter(None, suspicions)
+
+
+def _frozen(entries: Continuous, entry: int) -> Finding | None:
+    chains = entries.series[entry]
+    stuck = (chains == chains[:, :1]).all(axis=1)
+    if not stuck.any():
+        return None
+    label = entries.labels[entry]
+    sentence = (
+        f"{label} never moves in {stuck.sum()} of {len(stuck)} chains: it stays at "
+        f"{chains[stuck][0, 0]:.6g}. Check the sampler's step size and starting point."
+    )
+    test = Check.FROZEN if stuck.all() else Check.MIXING
+    return Finding((label,), test, Verdict.INCONCLUSIVE, sentence, math.inf)
+
+
+def _misshapen(entries: Continuous, entry: int, smooth: Smooth) -> Finding:
+    label = entries.labels[entry]
+    moments, strengths = smooth.moments.mean[:, entry], smooth.strength[:, entry]
+    # A large error of low degree moves the higher polynomials too.
+    sizes = np.abs(moments) * (strengths > 1)
+    degree = int((sizes >= sizes.max() / 2).argmax())
+    positive = moments[degree] > 0
+    u = entries.scores.ordered_u[entry]
+    if degree == 0:
+        problem = f"are too {'high' if positive else 'low'}{_shift_size(entries, entry, positive)}"
+    elif degree == 1:
+        problem = (
+            f"are too {'wide' if positive else 'narrow'}{_spread_size(entries, entry, positive)}"
+        )
+    elif degree == 2:
+        problem = (
+            f"are skewed too far to the {'right' if positive else 'left'}: the exact posterior's lowest "
+            f"and highest tenths hold {percent(np.mean(u < 0.1))} and {percent(np.mean(u > 0.9))} of them"
+        )
+    else:
+        problem = (
+            f"have tails that are too {'heavy' if positive else 'light'}: "
+            f"{percent(np.mean(np.abs(u - 0.5) > 0.475))} fall outside the exact 95% interval"
+        )
+    test = (Check.SHIFT, Check.SPREAD, Check.SKEW, Check.TAILS)[degree]
+    sentence = f"The draws of {label} {problem}. {_SAME_MODEL}"
+    return Finding((label,), test, Verdict.DISAGREE, sentence, float(strengths.max()))
+
+
+def _shift_size(entries: Continuous, entry: int, high: bool) -> str:
+    sampled, exact = entries.sampled.mean[entry], entries.exact_mean[entry]
+    sd = entries.exact_sd[entry]
+    if 0 < sd < math.inf and (sampled > exact) == high:
+        digits = int(np.clip(math.log10(max(abs(exact) / sd, 1)) + 4, 4, 15))
+        return (
+            f" by {abs(sampled - exact) / sd:.2g} posterior sds: their mean is "
+            f"{sampled:.{digits}g}, and the exact one {exact:.{digits}g}"
+        )
+    return f": {percent(np.mean(entries.scores.ordered_u[entry] > 0.5))} lie above the exact median"
+
+
+def _spread_size(entries: Continuous, entry: int, wide: bool) -> str:
+    sampled, exact = entries.sampled.sd[entry], entries.exact_sd[entry]
+    if 0 < exact < math.inf and (sampled > exact) == wide:
+        return f": their sd is {sampled:.3g}, {sampled / exact:.2f} times the exact {exact:.3g}"
+    inside = np.mean(np.abs(entries.scores.ordered_u[entry] - 0.5) < 0.25)
+    return f": {percent(inside)} lie in the exact 50% interval"
+
+
+def _outliers(entries: Continuous, budget: Budget) -> Iterator[Finding]:
+    """Union bounds on the most extreme draws, which hold under any autocorrelation."""
+    if math.isfinite(entries.exact_draws):
+        return
+    u = entries.scores.u
+    _, chains, length = u.shape
+    tail = np.minimum(u.min(axis=2), 1 - u.max(axis=2))
+    by_chain = np.clip(2 * length * tail, 1e-300, 1)
+    # Chains are independent, so milder outliers in several add up, by Fisher's method.
+    together = gammaincc(chains, -np.log(by_chain).sum(axis=1))
+    p = 2 * np.minimum(chains * by_chain.min(axis=1), together)
+    strengths = strength(p, budget.outliers)
+    for entry in np.flatnonzero(strengths > 1):
+        label, ordered_u = entries.labels[entry], entries.scores.ordered_u[entry]
+        tails = np.minimum(ordered_u, 1 - ordered_u)
+        count = max(1, np.sum(tails < 0.1 / len(tails)))
+        worst = 0 if tails[0] <= tails[-1] else -1
+        chance = f"{tails[worst]:.0e}" if tails[worst] > 1e-15 else "next to none"
+        sentence = (
+            f"{label} has {count:,} of {len(tails):,} draws far out in the tails, as "
+            f"{'high' if worst else 'low'} as {entries.scores.ordered[entry, worst]:.6g}; the exact "
+            f"probability beyond that is {chance}. Look for warm-up draws left in, "
+            "numerical trouble, or a different model."
+        )
+        # Any gross error makes outliers too, and its own finding says more.
+        yield Finding((label,), Check.OUTLIERS, Verdict.DISAGREE, sentence, 1.0)
+
+
+def _gap(entries: Continuous, entry: int, budget: Budget) -> Finding | None:
+    """A region that right chains would have entered, given how often they had the chance."""
+    gaps = entries.gaps[entry]
+    size = len(gaps) - 1
+    widest = int(gaps.argmax())
+    mass = min(float(gaps[widest]), 1 - 1e-12)
+
+    def evidence(chances: float) -> float:
+        chances = 1 / (1 / max(chances, 1) + 1 / entries.exact_draws)
+        places = 4 if widest in (0, size) else 2 * max(chances, 2)
+        return float(strength(places * (1 - mass) ** chances, budget.gap))
+
+    if evidence(size) <= 1:
+        return None
+    chances = min(_chances(entries.scores.u[entry]), size)
+    if evidence(chances) <= 1:
+        return None
+    certain = mass >= _SMALLEST_MISSED_MASS and evidence(chances / 2) > 1
+    label, ordered = entries.labels[entry], entries.scores.ordered[entry]
+    if widest == 0:
+        region = f"below {ordered[0]:.4g}"
+    elif widest == size:
+        region = f"above {ordered[-1]:.4g}"
+    else:
+        region = f"between {ordered[widest - 1]:.4g} and {ordered[widest]:.4g}"
+    sentence = (
+        f"The draws of {label} never go {region}, where the exact posterior has {percent(mass)} of "
+        "its mass. The sampler may be unable to get there: reparametrise (non-centred, if this is a "
+        "hierarchical scale), take smaller steps, or start chains further apart."
+    )
+    verdict = Verdict.DISAGREE if certain else Verdict.INCONCLUSIVE
+    return Finding((label,), Check.GAP, verdict, sentence, evidence(chances))
+
+
+def _chances(u: Floats) -> float:
+    """How many independent looks the chains took at the posterior.
+
+    One stuck chain ruins the pooled ESS, yet takes nothing from what the others saw. So each
+    chain that ranges over the middle half of all the draws counts with its own ESS.
+    """
+    low, high = np.quantile(u, [0.25, 0.75])
+    roaming = u[(u.min(axis=1) <= low) & (u.max(axis=1) >= high)]
+    if not len(roaming):
+        return 0.0
+    location_and_spread = polynomials(roaming)[:2].reshape(-1, 1, u.shape[1])
+    return float(effective_size(location_and_spread).reshape(2, -1).min(axis=0).sum())
+
+
+def _too_coarse(entries: Continuous, entry: int) -> Finding | None:
+    if math.isfinite(entries.exact_draws):
+        return None  # Its values may well be whole numbers.
+    ordered, sd = entries.scores.ordered[entry], entries.exact_sd[entry]
+    quarter = len(ordered) // 4
+    if not np.isfinite(sd):
+        sd = (ordered[-quarter - 1] - ordered[quarter]) / (2 * ndtri(0.75))
+    step = entries.rounding.step(ordered[2 * quarter])
+    if step <= _COARSEST_STEP * sd:
+        return None
+    label = entries.labels[entry]
+    sentence = (
+        f"The draws of {label} are rounded to steps of {step:.2g}, too coarse for a posterior sd of "
+        f"{sd:.2g}. Save them with more digits."
+    )
+    return Finding((label,), Check.ROUNDING, Verdict.INCONCLUSIVE, sentence)
+
+
+def check_constant(labels: Sequence[str], series: Floats, exact: Floats) -> Outcome:
+    """Entries with one possible value, such as the only state of a Dirichlet."""
+    findings = []
+    for label, draws, value in zip(labels, series, exact, strict=True):
+        wrong = draws[~np.isclose(draws, value, rtol=1e-5, atol=1e-12)]
+        if len(wrong):
+            sentence = (
+                f"{label} is exactly {value:.6g}, yet a draw is {wrong[0]:.6g}. {_SAME_MODEL}"
+            )
+            findings.append(Finding((label,), Check.OUTLIERS, Verdict.DISAGREE, sentence))
+    none = np.zeros(len(labels))
+    return Outcome(findings, none + series[0].size, none, none)

@@ -1,0 +1,72 @@
+"""Tests of how often chains are in each state."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import betainc
+
+from bayeslab.agreement.diagnostics import Diagnostics, effective_size
+from bayeslab.agreement.evidence import Budget, Outcome, percent, poor_mixing, strength
+from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.arrays import Floats
+
+_FEWEST_VISITS = 20
+"""With fewer, the ESS cannot tell how sticky a state is."""
+
+
+def check_states(
+    labels: Sequence[str], indicators: Floats, sampled: Diagnostics, exact: Floats, budget: Budget
+) -> Outcome:
+    """Test indicators of shape (entry, chain, draw) against their exact probabilities."""
+    size = indicators[0].size
+    exact = np.clip(exact, 0, 1)
+    share = sampled.mean
+    visits = (np.diff(indicators, axis=2) > 0).sum(axis=(1, 2))
+    known = visits >= _FEWEST_VISITS
+    ess = np.minimum(effective_size(indicators), size)
+    # A state seldom seen is taken to be as sticky as the stickiest that was seen often.
+    ess = np.where(known, ess, np.minimum(ess, ess[known].min(initial=size)))
+
+    unlikely = strength(_binomial_p(share, exact, ess / 2), budget.marginal)
+    # Markov's inequality holds however sticky the chains are. Rounding hides 1 - p under 1e-16.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        bound = np.fmin(exact / share, np.maximum(1 - exact, 1e-15) / (1 - share))
+    impossible = strength(2 * bound, budget.outliers)
+
+    findings = []
+    for entry, label in enumerate(labels):
+        counted = (
+            f"{label} holds in {percent(share[entry])} of the draws, "
+            f"and its exact probability is {percent(exact[entry])}."
+        )
+        evidence = float(max(unlikely[entry], impossible[entry]))
+        if impossible[entry] > 1 or (known[entry] and evidence > 1):
+            direction = "often" if share[entry] > exact[entry] else "seldom"
+            sentence = (
+                f"{counted} That is too {direction}: check that the sampled model has the same "
+                "prior, likelihood and data, and its states in the same order."
+            )
+            findings.append(Finding((label,), Check.STATE, Verdict.DISAGREE, sentence, evidence))
+        elif evidence > 1:
+            sentence = (
+                f"{counted} The chains move into that state {visits[entry]} times, too few to tell "
+                "a wrong sampler from a sticky one. Run longer chains, or sum the parameter out."
+            )
+            findings.append(
+                Finding((label,), Check.STATE, Verdict.INCONCLUSIVE, sentence, evidence)
+            )
+        elif mixing := poor_mixing(label, ess[entry], sampled.r_hat[entry]):
+            findings.append(mixing)
+
+    # In sds of a state too rare to be seen, any error is huge and none matters.
+    sd = np.sqrt(np.maximum(exact * (1 - exact), _FEWEST_VISITS / size))
+    error = np.abs(share - exact) / sd + budget.margin / np.sqrt(ess)
+    return Outcome(findings, ess, error, unlikely)
+
+
+def _binomial_p(share: Floats, exact: Floats, trials: Floats) -> Floats:
+    """The exact two-sided test, continued to counts that are not whole."""
+    hits, misses = share * trials, (1 - share) * trials
+    at_least = np.where(hits > 0, betainc(hits, misses + 1, exact), 1)
+    at_most = np.where(misses > 0, betainc(misses, hits + 1, 1 - exact), 1)
+    return 2 * np.minimum(at_least, at_most)

@@ -1,0 +1,183 @@
+"""Sampled values of a model's quantities, chain by chain."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslab.agreement.reference import Reference
+from bayeslab.arrays import Array, Bools, Ints, Values
+from bayeslab.quantities import Quantity
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Chains of equal length. How they were rounded is read from the values themselves."""
+
+    values: Values
+    """Arrays of shape (chain, draw, *quantity.shape), or (chain, draw, k) if named in `cells`."""
+    cells: Mapping[str, Ints] = field(default_factory=dict)
+    """For a quantity of which only k cells have draws, their flat positions."""
+    divergences: int | None = None
+    """Counted from `diverging` where that is given."""
+    diverging: Bools | None = None
+    notes: tuple[str, ...] = ()
+    """How the names and coordinates of foreign draws were matched."""
+    spot_check: bool = False
+    """Whether what has no draws was left out on purpose, so that the rest may still agree."""
+    resampled: bool = False
+    """Whether the draws are particles, whose copies may lie anywhere in a chain."""
+
+    def __post_init__(self) -> None:
+        if self.diverging is not None:
+            object.__setattr__(self, "divergences", int(self.diverging.sum()))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of chains, and of draws in each."""
+        for value in self.values.values():
+            return value.shape[0], value.shape[1]
+        return 0, 0
+
+    def flat(self, name: str) -> Array:
+        """The draws of a quantity as (chain, draw, cell)."""
+        return self.values[name].reshape(*self.shape, -1)
+
+    def cells_of(self, name: str) -> Ints:
+        """The flat positions of the cells that have draws, in the order of `flat`."""
+        if name in self.cells:
+            return np.asarray(self.cells[name])
+        return np.arange(self.flat(name).shape[-1] if name in self.values else 0)
+
+
+def extend(first: Draws, more: Draws) -> Draws:
+    """Append more draws of the same cells to the same chains."""
+    values = {
+        name: np.concatenate([value, more.values[name]], axis=1)
+        for name, value in first.values.items()
+    }
+    diverging = divergences = None
+    if first.diverging is not None and more.diverging is not None:
+        diverging = np.concatenate([first.diverging, more.diverging], axis=1)
+    if first.divergences is not None and more.divergences is not None:
+        divergences = first.divergences + more.divergences
+    return replace(first, values=values, diverging=diverging, divergences=divergences)
+
+
+def with_derived(reference: Reference, draws: Draws) -> Draws:
+    """Add the derived quantities that the draws determine and do not hold already."""
+    wanted = [q for q in reference.quantities if q.derived and q.name not in draws.values]
+    if not wanted:
+        return draws
+    parameters = {}
+    for quantity in reference.quantities:
+        if quantity.derived or quantity.name not in draws.values or quantity.name in draws.cells:
+            continue
+        value = draws.values[quantity.name].reshape(-1, *quantity.shape)
+        if quantity.states is None:
+            parameters[quantity.name] = value.astype(float, copy=False)
+        elif np.isin(value, np.arange(len(quantity.states))).all():
+            parameters[quantity.name] = value.astype(int)
+    with np.errstate(all="ignore"):
+        derived = reference.derive(parameters) if parameters else {}
+    added = {
+        q.name: np.reshape(derived[q.name], (*draws.shape, *q.shape))
+        for q in wanted
+        if q.name in derived
+    }
+    return replace(draws, values=draws.values | added)
+
+
+def distinct_chains(draws: Draws) -> Draws:
+    """Drop each chain that copies an earlier one, as a reused seed makes it do."""
+    arrays = draws.values.values()
+    kept: list[int] = []
+    for chain in range(draws.shape[0]):
+        # Constant chains are alike with no shared seed, and may be right.
+        moves = any((value[chain] != value[chain, 0]).any() for value in arrays)
+        copies = (all(np.array_equal(value[chain], value[k]) for value in arrays) for k in kept)
+        if not (moves and any(copies)):
+            kept.append(chain)
+    if len(kept) == draws.shape[0]:
+        return draws
+    return replace(
+        draws,
+        values={name: value[kept] for name, value in draws.values.items()},
+        diverging=None if draws.diverging is None else draws.diverging[kept],
+    )
+
+
+def copies_together(draws: Draws, quantities: Sequence[Quantity]) -> Draws:
+    """Move the copies of each particle beside it, where the ESS sees them as autocorrelation."""
+    continuous = [
+        draws.flat(q.name)
+        for q in quantities
+        if q.name in draws.values and q.states is None and not q.derived
+    ]
+    if not continuous:
+        return draws
+    orders = []
+    for chain in np.concatenate(continuous, axis=-1):
+        _, first, particle = np.unique(chain, axis=0, return_index=True, return_inverse=True)
+        orders.append(np.argsort(first[particle], kind="stable"))
+    index = np.arange(len(orders))[:, None], np.array(orders)
+    return replace(draws, values={name: value[index] for name, value in draws.values.items()})
+
+
+def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
+    """The draws as ArviZ holds them.
+
+    A quantity of which only some cells have draws gets one dimension, `<name>_entry`, whose
+    coordinates name those cells: `spam, offer`.
+    """
+    import xarray as xr
+
+    coords: dict[str, list[Any]] = {
+        dim: list(range(size)) for dim, size in zip(("chain", "draw"), draws.shape, strict=True)
+    }
+    sample_coords = dict(coords)
+    variables = {}
+    for quantity in quantities:
+        if quantity.name not in draws.values:
+            continue
+        axes = list(zip(quantity.dims, quantity.coords, strict=True))
+        if quantity.name in draws.cells:
+            cells = tuple(
+                ", ".join(cell) for cell in cell_states(quantity, draws.cells[quantity.name])
+            )
+            axes = [(f"{quantity.name}_entry", cells)]
+        dims = ["chain", "draw"]
+        for dim, states in axes:
+            # xarray keeps dimensions and variables in one namespace, and repeats no dimension.
+            while dim in dims or dim in draws.values or coords.get(dim, [*states]) != [*states]:
+                dim += "_"
+            dims.append(dim)
+            coords[dim] = [*states]
+        variables[quantity.name] = (dims, draws.values[quantity.name])
+    groups = {"posterior": xr.Dataset(variables, coords)}
+    if draws.diverging is not None:
+        stats = {"diverging": (("chain", "draw"), draws.diverging)}
+        groups["sample_stats"] = xr.Dataset(stats, sample_coords)
+    return xr.DataTree.from_dict(groups)
+
+
+def cell_states(quantity: Quantity, cells: Ints) -> list[tuple[str, ...]]:
+    """The state on each axis, for each of these flat positions."""
+    if not quantity.shape:
+        return [()] * len(cells)
+    return [
+        tuple(axis[position] for axis, position in zip(quantity.coords, index, strict=True))
+        for index in zip(*np.unravel_index(cells, quantity.shape), strict=True)
+    ]
+
+
+def cell_labels(quantity: Quantity, cells: Ints) -> list[str]:
+    """Labels of cells. They differ from those of entries only for a discrete parameter."""
+    return [
+        f"{quantity.name}[{', '.join(states)}]" if states else quantity.name
+        for states in cell_states(quantity, cells)
+    ]

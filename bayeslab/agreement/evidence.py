@@ -1,0 +1,126 @@
+"""What the tests share: the error budget, the error of a mean, and the shape of their results."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from bayeslab.agreement.diagnostics import effective_size
+from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.arrays import Floats
+from bayeslab.errors import BayeslabError
+
+LEAST_ESS = 400
+"""Below this the ESS is itself too rough to vouch for anything."""
+
+_WORST_R_HAT = 1.05
+_BLOCKS = 20
+_DRAWS_PER_FREEDOM = 20
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The family-wise error rate, shared out over tests and entries by Bonferroni's rule."""
+
+    error_rate: float
+    entries: int
+
+    def __post_init__(self) -> None:
+        if not 0 < self.error_rate < 1:
+            raise BayeslabError(
+                f"The error rate is {self.error_rate:g}. It must lie between 0 and 1, as 0.001 does."
+            )
+
+    @property
+    def marginal(self) -> float:
+        return 0.6 * self.error_rate / self.entries
+
+    @property
+    def outliers(self) -> float:
+        return 0.1 * self.error_rate / self.entries
+
+    @property
+    def gap(self) -> float:
+        return 0.1 * self.error_rate / self.entries
+
+    @property
+    def joint(self) -> float:
+        return 0.2 * self.error_rate
+
+    @property
+    def margin(self) -> float:
+        """Standard errors in a bound on the largest error. A maximum needs no Bonferroni."""
+        return float(-ndtri(self.error_rate / 2))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the tests of some entries found. The arrays have one value an entry."""
+
+    findings: list[Finding]
+    ess: Floats
+    error: Floats
+    """The largest shift still possible, in posterior sds."""
+    strength: Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Means of series, with their Monte Carlo error."""
+
+    mean: Floats
+    error: Floats
+    ess: Floats
+
+    @property
+    def freedom(self) -> Floats:
+        """Few degrees of freedom, because the error is itself estimated."""
+        return np.maximum(self.ess / _DRAWS_PER_FREEDOM, 1)
+
+    def p_value(self, freedom: Floats | None = None) -> Floats:
+        """Two-sided, for a true mean of zero."""
+        t = np.abs(self.mean) / self.error
+        p: Floats = 2 * stdtr(self.freedom if freedom is None else freedom, -t)
+        return p
+
+
+def estimate(series: Floats, variance: Floats | float, other: Floats | float = 0.0) -> Estimate:
+    """The means of series (entry, chain, draw) whose single draws have this variance.
+
+    `other` is the sampling variance of whatever the means are compared with.
+    """
+    entries, chains, length = series.shape
+    ess = effective_size(series).astype(float)
+    blocks = min(_BLOCKS, length)
+    trimmed = series[..., : length - length % blocks]
+    block_means = trimmed.reshape(entries, chains * blocks, -1).mean(axis=2).astype(float)
+    by_blocks = block_means.var(axis=1, ddof=1) / (chains * blocks)
+    error = np.sqrt(np.maximum(variance / ess, by_blocks) + other)
+    return Estimate(series.mean(axis=(1, 2), dtype=float), error, ess)
+
+
+def strength(p: Floats | float, level: float) -> Floats:
+    """Evidence on a scale where 1 is the threshold of rejection."""
+    return np.asarray(np.log(np.clip(p, 1e-300, 1)) / math.log(level))
+
+
+def poor_mixing(label: str, ess: float, r_hat: float) -> Finding | None:
+    """A finding if these chains cannot vouch for anything."""
+    if r_hat > _WORST_R_HAT:
+        problem = (
+            f"The chains of {label} have not mixed: R-hat is {r_hat:.2f} and the ESS {ess:,.0f}."
+        )
+        advice = "Run longer chains, or reparametrise the model."
+    elif ess < LEAST_ESS:
+        problem = f"The draws of {label} are worth only {math.floor(ess)} independent ones"
+        problem += f", and a verdict needs {LEAST_ESS}."
+        advice = "Run longer chains."
+    else:
+        return None
+    shortfall = 1 - ess / (ess + LEAST_ESS)
+    return Finding((label,), Check.MIXING, Verdict.INCONCLUSIVE, f"{problem} {advice}", shortfall)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{100 * share:.3g}%"

@@ -1,0 +1,183 @@
+"""Tests of dependence, which catch draws whose marginals are all right.
+
+Each applies one fixed function to the draws and to exact draws, and compares the two. The functions
+are fitted on a separate pilot sample, so a poor fit costs power and never a false alarm.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslab.agreement.evidence import Budget, estimate, strength
+from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.agreement.legendre import smooth_test
+from bayeslab.agreement.rounding import Rounding
+from bayeslab.agreement.scores import empirical_cdf, score
+from bayeslab.arrays import Floats, Ints
+from bayeslab.errors import listing
+
+PILOT = 1000
+"""The exact draws that go to fitting, and not to testing."""
+
+_LARGEST_REGRESSION = 32
+_KNOTS = 48
+_BATCH = 16
+_BLUR_IN_STEPS = 4
+_FAR = 1e6
+_ADVICE = (
+    "Check that the sampled model ties its parameters together as the spec does, that the method "
+    "keeps their dependence (mean-field ADVI does not), and that each row is one joint draw."
+)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cells of parameters, a row each."""
+
+    labels: Sequence[str]
+    groups: Ints
+    steps: Floats
+    """The coarsest rounding step of each."""
+    series: Floats
+    """The draws: (cell, chain, draw)."""
+    exact: Floats
+    """Exact joint draws: (cell, draw), the first `PILOT` being the pilot."""
+
+
+def check_joint(cells: Cells, budget: Budget, rng: np.random.Generator) -> list[Finding]:
+    cells = _standardised(cells, rng)
+    bounded = replace(cells, series=_squash(cells.series), exact=_squash(cells.exact))
+    return [
+        *_pairs(bounded, budget.joint / 2),
+        *_total(bounded, budget.joint / 4, rng),
+        *_residuals(cells, budget.joint / 4, rng),
+    ]
+
+
+def _standardised(cells: Cells, rng: np.random.Generator) -> Cells:
+    """Blur both samples until rounding cannot tell them apart, then centre and scale them."""
+    low, centre, high = np.quantile(cells.exact[:, :PILOT], [0.16, 0.5, 0.84], axis=1)[..., None]
+    scale = (high - low) / 2
+    # The floor keeps a regression on cells that sum to one from being singular.
+    blur = np.maximum(_BLUR_IN_STEPS * cells.steps[:, None], 1e-5 * scale)
+    scale = np.maximum(scale, blur)
+
+    def standardise(rows: Floats) -> Floats:
+        noise = blur * (4 * rng.random(rows.shape, dtype=np.float32) - 2)
+        with np.errstate(over="ignore"):
+            return np.clip((rows - centre + noise) / scale, -_FAR, _FAR)
+
+    series = standardise(cells.series.reshape(len(centre), -1)).reshape(cells.series.shape)
+    return replace(cells, series=series, exact=standardise(cells.exact))
+
+
+def _squash(x: Floats) -> Floats:
+    """Like a normal score in the bulk, but bounded, so that no moment need exist."""
+    x = x.astype(np.float32)
+    return x / np.sqrt(3 + x * x)
+
+
+def _pairs(cells: Cells, level: float) -> Iterator[Finding]:
+    """Find the pair that is furthest off in one half of the draws, and test it on the other.
+
+    Each cell enters as its value and as its square, so a spread that should follow another cell
+    is seen too.
+    """
+    count = len(cells.labels)
+    groups = np.tile(cells.groups, 2)
+    dependent = groups[:, None] == groups
+    itself = np.tile(np.eye(count, dtype=bool), (2, 2))
+    draws = [_features(half) for half in np.array_split(cells.series, 2, axis=2)]
+    exact = [_features(half[:, None]) for half in np.array_split(cells.exact[:, PILOT:], 2, axis=1)]
+    for search, test in (0, 1), (1, 0):
+        excess = _correlations(draws[search])
+        if dependent.sum() > itself.sum():
+            excess -= dependent * _correlations(exact[search])
+        excess[itself] = 0
+        i, j = sorted(divmod(int(np.abs(excess).argmax()), 2 * count))
+        product = draws[test][[i]] * draws[test][j]
+        expected = (exact[test][i] * exact[test][j] * dependent[i, j]).astype(float)
+        difference = estimate(
+            product - expected.mean(), product.var(), expected.var() / expected.size
+        )
+        evidence = float(strength(difference.p_value(), level / 2)[0])
+        if evidence > 1:
+            labels = cells.labels[i % count], cells.labels[j % count]
+            first, second = (
+                f"the spread of {label}" if feature >= count else label
+                for label, feature in zip(labels, (i, j), strict=True)
+            )
+            sentence = (
+                f"In the draws, {first} and {second} have a correlation of {product.mean():.2f}; in "
+                f"the exact posterior it is {expected.mean() + 0:.2f}. {_ADVICE}"
+            )
+            yield Finding(labels, Check.JOINT, Verdict.DISAGREE, sentence, evidence)
+            return
+
+
+def _features(series: Floats) -> Floats:
+    features = np.concatenate([series, series * series])
+    features -= features.mean(axis=(1, 2), keepdims=True)
+    spread = np.sqrt(np.einsum("fcd,fcd->f", features, features) / features[0].size)
+    features /= np.maximum(spread, 1e-12)[:, None, None]
+    return features
+
+
+def _correlations(features: Floats) -> Floats:
+    rows = features.reshape(len(features), -1)
+    return rows @ rows.T / rows.shape[1]
+
+
+def _total(cells: Cells, level: float, rng: np.random.Generator) -> Iterator[Finding]:
+    """The sum of all cells shows a slight error that they share."""
+    series, exact = (x.sum(axis=0, keepdims=True, dtype=float) for x in (cells.series, cells.exact))
+    for _, evidence, problem in _differences(series, exact[:, PILOT:], level, rng):
+        sentence = f"The standardised sum of {listing(cells.labels)} {problem}. {_ADVICE}"
+        yield Finding(tuple(cells.labels), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
+
+
+def _residuals(cells: Cells, level: float, rng: np.random.Generator) -> Iterator[Finding]:
+    """Test each cell given the earlier ones of its group, by what a regression on them leaves.
+
+    This tells a correlation of 0.999 from one of 0.998, and sees a row that does not sum to one.
+    """
+    regressions = [
+        members[start : start + _LARGEST_REGRESSION]
+        for members in (np.flatnonzero(cells.groups == group) for group in np.unique(cells.groups))
+        for start in range(0, len(members) - 1, _LARGEST_REGRESSION)
+    ]
+    if not regressions:
+        return
+    series, exact, involved = [], [], []
+    for members in regressions:
+        pilot = cells.exact[members, :PILOT]
+        triangle = np.linalg.qr((pilot - pilot.mean(axis=1, keepdims=True)).T, mode="r")
+        whiten = np.linalg.inv(triangle).T[1:] * np.diag(triangle)[1:, None]
+        series.append(np.tensordot(whiten, cells.series[members], axes=1))
+        exact.append(whiten @ cells.exact[members, PILOT:])
+        involved += [members[: last + 1] for last in range(1, len(members))]
+    differences = _differences(np.concatenate(series), np.concatenate(exact), level, rng)
+    for row, evidence, problem in differences:
+        *given, label = (cells.labels[member] for member in involved[row])
+        sentence = f"Given {listing(given)}, {label} {problem}. {_ADVICE}"
+        yield Finding((label, *given), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
+
+
+def _differences(
+    series: Floats, exact: Floats, level: float, rng: np.random.Generator
+) -> Iterator[tuple[int, float, str]]:
+    """The rows that are not distributed as their exact draws are: how surely, and in what way."""
+    for start in range(0, len(series), _BATCH):
+        batch = slice(start, start + _BATCH)
+        u = score(series[batch], empirical_cdf(exact[batch]), Rounding(), _KNOTS, rng).u
+        strengths = smooth_test(u, level / len(series), exact.shape[1]).strength
+        for row in np.flatnonzero(strengths.max(axis=0) > 1):
+            ours, theirs = (np.quantile(x[start + row], [0.16, 0.5, 0.84]) for x in (series, exact))
+            sd = (theirs[2] - theirs[0]) / 2
+            shift, ratio = (ours[1] - theirs[1]) / sd, (ours[2] - ours[0]) / (2 * sd)
+            if abs(shift) > abs(ratio - 1):
+                problem = f"is too {'high' if shift > 0 else 'low'} by {abs(shift):.2g} sds"
+            else:
+                problem = f"varies {ratio:,.2f} times as much in the draws as it should"
+            yield start + int(row), float(strengths[:, row].max()), problem

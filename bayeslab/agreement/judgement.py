@@ -1,0 +1,99 @@
+"""What a comparison of draws with an exact posterior concludes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    AGREE = "agree"
+    DISAGREE = "disagree"
+    INCONCLUSIVE = "inconclusive"
+    UNCHECKED = "unchecked"
+
+
+class Check(StrEnum):
+    """The test behind a finding."""
+
+    DENSITY = "density"
+    SHIFT = "shift"
+    SPREAD = "spread"
+    SKEW = "skew"
+    TAILS = "tails"
+    OUTLIERS = "outliers"
+    GAP = "gap"
+    STATE = "state"
+    JOINT = "joint"
+    MIXING = "mixing"
+    FROZEN = "frozen"
+    ROUNDING = "rounding"
+    INVALID = "invalid"
+    MISSING = "missing"
+    UNCONFIRMED = "unconfirmed"
+
+
+_GRAVITY = {Verdict.UNCHECKED: -1, Verdict.AGREE: 0, Verdict.INCONCLUSIVE: 1, Verdict.DISAGREE: 2}
+_BEYOND_MORE_DRAWS = {Check.FROZEN, Check.ROUNDING, Check.INVALID, Check.MISSING}
+
+
+def severity(verdict: Verdict, strength: float) -> float:
+    """A sort key, larger for worse: by verdict, then by a strength from 0 to infinity."""
+    return _GRAVITY[verdict] + 0.999 * (1 - 1 / (1 + strength))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One reason not to agree."""
+
+    labels: tuple[str, ...]
+    test: Check
+    verdict: Verdict
+    sentence: str
+    strength: float = 1.0
+    """How far past its threshold the test went, the threshold being 1."""
+
+    @property
+    def severity(self) -> float:
+        return severity(self.verdict, self.strength)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The sampled figures of one entry, which are ArviZ's, and NaN where they mean nothing."""
+
+    mean: float = math.nan
+    sd: float = math.nan
+    mcse: float = math.nan
+    ess_bulk: float = math.nan
+    ess_tail: float = math.nan
+    r_hat: float = math.nan
+    verdict: Verdict = Verdict.UNCHECKED
+    severity: float = severity(Verdict.UNCHECKED, 0)
+    """Larger for worse: 2 to 3 for disagree, 1 to 2 for inconclusive, 0 to 1 for agree."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    sentence: str
+    findings: tuple[Finding, ...]
+    """Worst first."""
+    entries: Mapping[str, Entry]
+    """Every entry of every quantity, by label."""
+    least_ess: float
+    """The least effective sample size, for location or spread, that any test rested on."""
+    largest_error: float
+    """The largest shift that the draws leave possible, in posterior sds."""
+
+    @property
+    def more_draws_could_settle(self) -> bool:
+        return self.verdict is Verdict.INCONCLUSIVE and any(
+            finding.test not in _BEYOND_MORE_DRAWS for finding in self.findings
+        )
+
+    def overruled(self, sentence: str) -> "Judgement":
+        """Disagree whatever the draws say, because the densities themselves differ."""
+        finding = Finding((), Check.DENSITY, Verdict.DISAGREE, sentence, math.inf)
+        findings = (finding, *self.findings)
+        return replace(self, verdict=Verdict.DISAGREE, sentence=sentence, findings=findings)

@@ -1,0 +1,120 @@
+"""How draws were rounded, and so the interval that each one stands for.
+
+Beta(0.1, 0.1) puts 1% of its mass within a float64's rounding of 1, and a CSV file rounds far
+more. A draw there is no outlier: it stands for every value that rounds to it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.arrays import Array, Floats
+
+HUGE = 1e300
+"""Anything larger may have overflowed."""
+
+_UNDERFLOW = 1e-300
+# The last bits of a float are the noise of the arithmetic that made it.
+_FLOAT64_BITS = 44
+_FLOAT32_BITS = 20
+_MOST_DIGITS = 13
+_USUAL_DIGITS = 6
+_PROBED = 200
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """A grid that keeps `digits` significant digits in `base`, with no step under `finest`."""
+
+    base: float = 2.0
+    digits: int = _FLOAT64_BITS
+    finest: float = _UNDERFLOW
+
+    def step(self, x: Floats) -> Floats:
+        size = np.clip(np.abs(x), _UNDERFLOW, HUGE)
+        if self.base == 2:
+            step = np.ldexp(1.0, np.frexp(size)[1] - self.digits)
+        else:
+            step = 10 ** (_exponent(size) + 1 - self.digits)
+        return np.maximum(step, self.finest)
+
+    def snap(self, x: Floats) -> Floats:
+        """The nearest points of the grid."""
+        step = self.step(x)
+        return np.rint(np.clip(x, -HUGE, HUGE) / step) * step
+
+    def interval(self, x: Floats) -> tuple[Floats, Floats]:
+        """The values that round as `x` does."""
+        centre = self.snap(x)
+        # At a power of the base, the step toward zero is the smaller one.
+        nudge = self.step(centre) / (2 * self.base)
+        lower = centre - self.step(centre - nudge) / 2
+        upper = centre + self.step(centre + nudge) / 2
+        return np.where(x <= -HUGE, -np.inf, lower), np.where(x >= HUGE, np.inf, upper)
+
+
+def infer_rounding(values: Array) -> Rounding:
+    """The coarsest grid that holds all these draws of one quantity."""
+    values = np.ravel(values)
+    probe = _sizes(values[:: max(1, len(values) // _PROBED) | 1])
+    if _is_decimal(probe) and _is_decimal(sizes := np.unique(_sizes(values))):
+        if len(sizes) <= 1:
+            # A chain stuck at 0.5 is not a chain rounded to one digit.
+            digits = int(_digits(sizes).max(initial=_USUAL_DIGITS))
+            return Rounding(10.0, digits)
+        needed = _digits(sizes)
+        last_place = float(10 ** (_exponent(sizes) + 1 - needed).min())
+        rounding = Rounding(10.0, int(needed.max()), last_place)
+        bits = _FLOAT32_BITS if 7 <= rounding.digits <= 9 and _is_short_float32(sizes) else None
+        if bits is None:
+            return Rounding(10.0, rounding.digits, max(last_place, _noise(values, _FLOAT64_BITS)))
+    elif _is_float32(probe) and _is_float32(_sizes(values)):
+        bits = _FLOAT32_BITS
+    else:
+        bits = _FLOAT64_BITS
+    return Rounding(2.0, bits, _noise(values, bits))
+
+
+def _noise(values: Array, bits: int) -> float:
+    """An exact zero may be one minus the rest of a row, which is only as precise as the largest."""
+    if values.all():
+        return _UNDERFLOW
+    return max(
+        float(Rounding(2.0, bits).step(np.minimum(_sizes(values).max(initial=0), 1))), _UNDERFLOW
+    )
+
+
+def _sizes(values: Array) -> Floats:
+    sizes = np.abs(values.astype(float))
+    return sizes[(sizes > 1e-290) & (sizes < HUGE)]
+
+
+def _exponent(sizes: Floats) -> Floats:
+    return np.floor(np.log10(sizes) + 1e-15)
+
+
+def _mantissa(sizes: Floats) -> Floats:
+    return sizes / 10 ** (_exponent(sizes) + 1 - _MOST_DIGITS)
+
+
+def _is_decimal(sizes: Floats) -> bool:
+    mantissa = _mantissa(sizes)
+    return bool((np.abs(mantissa - np.rint(mantissa)) <= 1e-15 * mantissa).all())
+
+
+def _digits(sizes: Floats) -> Array:
+    mantissa = np.rint(_mantissa(sizes)).astype(np.int64)
+    zeros = sum(mantissa % 10**places == 0 for places in range(1, _MOST_DIGITS))
+    return np.asarray(_MOST_DIGITS - zeros)
+
+
+def _is_float32(sizes: Floats) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((sizes.astype(np.float32) == sizes).all())
+
+
+def _is_short_float32(sizes: Floats) -> bool:
+    """Whether these are float32 values written as text, with the fewest digits that tell them."""
+    probe = sizes[:: max(1, len(sizes) // _PROBED)]
+    with np.errstate(over="ignore"):
+        return bool((probe.astype(np.float32).astype(str).astype(float) == probe).all())

@@ -1,0 +1,113 @@
+"""The draws of each quantity, set beside what the exact posterior says of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.agreement.draws import Draws
+from bayeslab.agreement.reference import Marginals, Reference
+from bayeslab.agreement.rounding import Rounding, infer_rounding
+from bayeslab.agreement.scores import Scores, empirical_cdf, score
+from bayeslab.arrays import Bools, Floats, Ints
+from bayeslab.errors import DataError
+from bayeslab.quantities import Quantity
+
+_CLOSED_KNOTS_IN_ALL = 20_000
+_FEWEST_KNOTS = 40
+_MOST_KNOTS = 1000
+_STAND_IN_DRAWS = (10_000, 50_000)
+_VALUES_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The entries of one quantity that have draws and are to be checked."""
+
+    reference: Reference
+    quantity: Quantity
+    draws: Draws
+    entries: Ints
+    columns: Ints
+    """Where the cell of each entry lies in `draws.flat`."""
+    rng: np.random.Generator
+
+    @classmethod
+    def of(
+        cls,
+        reference: Reference,
+        quantity: Quantity,
+        draws: Draws,
+        chosen: Bools,
+        rng: np.random.Generator,
+    ) -> "Subject":
+        name = quantity.name
+        cells = draws.cells_of(name)
+        if name in draws.values:
+            expected = (*draws.shape, *(cells.shape if name in draws.cells else quantity.shape))
+            if draws.values[name].shape != expected:
+                raise DataError(
+                    f"The draws of {name} have shape {draws.values[name].shape}; expected {expected}."
+                )
+        width = 1 if quantity.states is None else len(quantity.states)
+        entries = (cells[:, None] * width + np.arange(width)).ravel()
+        kept = np.flatnonzero(chosen[entries])
+        return cls(reference, quantity, draws, entries[kept], kept // width, rng)
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        return self.reference.marginal(self.quantity.name).take(self.entries)
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """The exact mean and sd."""
+        return np.ravel(self.marginals.mean()), np.ravel(self.marginals.std())
+
+    @cached_property
+    def rounding(self) -> Rounding:
+        return infer_rounding(self.draws.values[self.quantity.name])
+
+    @cached_property
+    def stand_ins(self) -> Floats | None:
+        """Exact draws (entry, draw) in place of a CDF, where there is none."""
+        if self.marginals.cdf_cost != "absent":
+            return None
+        size = int(np.clip(4 * np.prod(self.draws.shape), *_STAND_IN_DRAWS))
+        return exact_draws(self.reference, [(self.quantity, self.entries)], size, self.rng)
+
+    def labels(self, rows: Ints) -> list[str]:
+        return [self.quantity.labels[entry] for entry in self.entries[rows]]
+
+    def values(self, rows: Ints) -> Floats:
+        """The draws of the cells behind these entries: (row, chain, draw)."""
+        by_cell = np.moveaxis(self.draws.flat(self.quantity.name), 2, 0)
+        return np.ascontiguousarray(by_cell[self.columns[rows]], dtype=float)
+
+    def scores(self, rows: Ints, series: Floats, entries_in_all: int) -> Scores:
+        knots = int(np.clip(_CLOSED_KNOTS_IN_ALL // entries_in_all, _FEWEST_KNOTS, _MOST_KNOTS))
+        if self.stand_ins is not None:
+            return score(
+                series, empirical_cdf(self.stand_ins[rows]), self.rounding, knots, self.rng
+            )
+        if self.marginals.cdf_cost == "costly":
+            knots = _FEWEST_KNOTS
+        return score(series, self.marginals.take(rows).cdf, self.rounding, knots, self.rng)
+
+
+def exact_draws(
+    reference: Reference,
+    wanted: Sequence[tuple[Quantity, Ints]],
+    size: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Joint exact draws of some cells of some quantities: (cell, draw)."""
+    names = [quantity.name for quantity, _ in wanted]
+    at_once = max(1, _VALUES_AT_ONCE // sum(quantity.entries for quantity, _ in wanted))
+    result = np.empty((sum(len(cells) for _, cells in wanted), size))
+    for start in range(0, size, at_once):
+        count = min(at_once, size - start)
+        values = reference.sample(count, rng, names)
+        rows = [values[q.name].reshape(count, -1).T[cells] for q, cells in wanted]
+        np.concatenate(rows, out=result[:, start : start + count])
+    return result
