@@ -1,8 +1,10 @@
 """Whether draws follow an exact posterior: agree, disagree or inconclusive, and why."""
 
 from bayeslab.agreement.draws import Draws, extend, to_datatree, with_derived
+from bayeslab.agreement.foreign.reading import read_draws
 from bayeslab.agreement.judgement import Check, Entry, Finding, Judgement, Verdict
 from bayeslab.agreement.judging import judge, uniform_scores
+from bayeslab.agreement.moments import MomentRow, compare_moments
 from bayeslab.agreement.reference import Marginals, Reference
 from bayeslab.agreement.settling import settle
 
@@ -13,10 +15,13 @@ __all__ = [
     "Finding",
     "Judgement",
     "Marginals",
+    "MomentRow",
     "Reference",
     "Verdict",
+    "compare_moments",
     "extend",
     "judge",
+    "read_draws",
     "settle",
     "to_datatree",
     "uniform_scores",

@@ -1,0 +1,1 @@
+"""Draws from elsewhere: each format becomes a `Run`, which is then matched to the model."""

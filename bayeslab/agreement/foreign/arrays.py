@@ -1,0 +1,105 @@
+"""Draws in arrays: a mapping, an xarray object, or ArviZ's netCDF."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayeslab.agreement.foreign.run import Axis, Roles, Run, Variable, gather, split_label
+from bayeslab.arrays import Array
+from bayeslab.errors import DataError
+
+_SAMPLE_DIMS = ("chain", "draw")
+
+
+def read_netcdf(path: Path, roles: Roles) -> Run:
+    import xarray as xr
+
+    try:
+        with xr.open_datatree(path) as tree:
+            return read_xarray(tree, roles, str(path))
+    except DataError:
+        raise
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise DataError(
+            f"Cannot read {path} as netCDF. See whether it was cut short, and save it again."
+        ) from error
+
+
+def read_xarray(source: Any, roles: Roles, origin: str) -> Run:
+    """From a DataTree, with or without a `posterior` group, or from a Dataset."""
+    variables = getattr(source, "posterior", source).data_vars
+    if not variables:
+        raise DataError(f"There is no `posterior` group with draws in {origin}.")
+    run = read_mapping(variables, roles, origin)
+    stats = getattr(getattr(source, "sample_stats", None), "data_vars", {})
+    diverging = None
+    if "diverging" in stats and set(stats["diverging"].dims) == set(_SAMPLE_DIMS):
+        diverging = stats["diverging"].transpose(*_SAMPLE_DIMS).to_numpy() == 1
+    # Only SMC estimates the evidence as it goes.
+    resampled = "log_marginal_likelihood" in stats
+    return Run(origin, "arrays", run.variables, run.names, diverging, resampled)
+
+
+def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
+    """From arrays of shape (chain, draw, ...), keyed by name or by label."""
+    variables, columns = [], {}
+    for key, value in source.items():
+        name = str(key)
+        if roles(name) is None:
+            continue
+        if hasattr(value, "dims"):
+            values, axes = _labelled(origin, name, value)
+        else:
+            values = _unlabelled(origin, name, value)
+            axes = [Axis(None, tuple(map(str, range(n))), counted=True) for n in values.shape[2:]]
+        if split_label(name)[1] is None:
+            variables.append(Variable.of_array(name, values, axes))
+        elif values.ndim == 2:
+            columns[name] = values
+        else:
+            raise DataError(
+                f"In {origin}, {name} has shape {values.shape}; expected (chain, draw)."
+            )
+    shapes = {v.name: v.values.shape[:2] for v in variables} | {
+        k: v.shape for k, v in columns.items()
+    }
+    if len(examples := {shape: name for name, shape in shapes.items()}) > 1:
+        found = ", ".join(f"{name} has {shape}" for shape, name in examples.items())
+        raise DataError(f"In {origin}, the numbers of (chains, draws) differ: {found}.")
+    return Run(origin, "arrays", [*variables, *gather(origin, columns)], [*map(str, source)])
+
+
+def _labelled(origin: str, name: str, array: Any) -> tuple[Array, list[Axis]]:
+    if "sample" in array.dims and set(_SAMPLE_DIMS) <= set(array.coords):
+        array = array.unstack("sample")
+    if "draw" not in array.dims:
+        raise DataError(
+            f"In {origin}, {name} has dimensions {array.dims}; expected chain and draw."
+        )
+    if "chain" not in array.dims:
+        array = array.expand_dims("chain")
+    array = array.transpose(*_SAMPLE_DIMS, ...)
+    axes = [
+        Axis(str(dim), tuple(map(_text, array[dim].to_numpy())), counted=dim not in array.coords)
+        for dim in array.dims[2:]
+    ]
+    return array.to_numpy(), axes
+
+
+def _unlabelled(origin: str, name: str, value: Any) -> Array:
+    try:
+        values = np.asarray(value)
+    except ValueError:
+        raise DataError(f"In {origin}, the chains of {name} differ in length.") from None
+    if values.ndim < 2:
+        raise DataError(
+            f"In {origin}, {name} has shape {values.shape}; expected (chain, draw, ...). "
+            "For a single chain, add an axis: draws[None]."
+        )
+    return values
+
+
+def _text(coord: Any) -> str:
+    return coord.decode(errors="replace") if isinstance(coord, bytes) else str(coord)

@@ -1,0 +1,57 @@
+"""Choosing the reader for whatever a user gives as draws."""
+
+import glob
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bayeslab.agreement.foreign.arrays import read_mapping, read_netcdf, read_xarray
+from bayeslab.agreement.foreign.run import Roles, Run
+from bayeslab.agreement.foreign.stan import is_stan_csv, read_stan_csv
+from bayeslab.agreement.foreign.tables import read_table
+from bayeslab.errors import DataError
+
+_NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02")
+_IN_MEMORY = "the given draws"
+
+
+def load_runs(source: Any, roles: Roles) -> list[Run]:
+    if isinstance(source, str | os.PathLike):
+        source = [source]
+    if (
+        isinstance(source, list | tuple)
+        and source
+        and all(isinstance(p, str | os.PathLike) for p in source)
+    ):
+        return [_read_file(path, roles) for pattern in source for path in _expand(pattern)]
+    if hasattr(type(source), "columns"):
+        return [read_table(source, roles, _IN_MEMORY)]
+    if hasattr(source, "data_vars") or hasattr(source, "posterior"):
+        return [read_xarray(source, roles, _IN_MEMORY)]
+    if isinstance(source, Mapping):
+        return [read_mapping(source, roles, _IN_MEMORY)]
+    raise DataError(
+        f"Cannot read draws from this {type(source).__name__}. Give a DataTree, "
+        "{name: array of shape (chain, draw, ...)}, a data frame, or paths."
+    )
+
+
+def _expand(pattern: str | os.PathLike[str]) -> list[Path]:
+    path = Path(pattern).expanduser()
+    # Unlike `Path.glob`, this takes an absolute pattern.
+    matches = [] if os.path.exists(path) else sorted(glob.glob(str(path)))  # noqa: PTH110, PTH207
+    return [Path(match) for match in matches] or [path]
+
+
+def _read_file(path: Path, roles: Roles) -> Run:
+    try:
+        with path.open("rb") as file:
+            signature = file.read(4)
+        if signature in _NETCDF_SIGNATURES or path.suffix.lower() == ".nc":
+            return read_netcdf(path, roles)
+        if is_stan_csv(path):
+            return read_stan_csv(path, roles)
+    except OSError as error:
+        raise DataError(f"Cannot read the draws in {path}: {error.strerror or error}.") from None
+    return read_table(path, roles, str(path))

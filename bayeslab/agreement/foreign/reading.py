@@ -1,0 +1,153 @@
+"""Anyone's draws, as draws of a model's quantities."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslab.agreement.draws import Draws
+from bayeslab.agreement.foreign.loading import load_runs
+from bayeslab.agreement.foreign.matching import match
+from bayeslab.agreement.foreign.run import (
+    Role,
+    Run,
+    Variable,
+    gather,
+    require_equal_lengths,
+    split_label,
+)
+from bayeslab.agreement.selection import tight
+from bayeslab.errors import DataError, listing, suggestion
+from bayeslab.quantities import Quantity
+
+
+def read_draws(
+    source: Any, quantities: Sequence[Quantity], rename: Mapping[str, str] | None = None
+) -> Draws:
+    """Read draws and match them to the quantities. Extra variables are ignored.
+
+    `source` is a DataTree or Dataset, `{name or label: array (chain, draw, ...)}`, a data frame
+    with `chain` and `draw` columns, or paths of netCDF, CmdStan or plain CSV files, each of which
+    adds its chains. `rename` maps a variable, column, dimension or coordinate of the source to the
+    model's name for it.
+    """
+    if isinstance(source, Draws):
+        return source
+    rename = {tight(theirs): ours.strip() for theirs, ours in (rename or {}).items()}
+    named = {quantity.name: quantity for quantity in quantities}
+
+    def role(label: str) -> Role | None:
+        quantity = named.get(_target(label, rename))
+        if quantity is None:
+            return None
+        return "derived" if quantity.derived else "number" if quantity.states is None else "state"
+
+    runs = load_runs(source, role)
+    _require_known(rename, runs, quantities)
+    return _side_by_side(runs, [_match_run(run, named, rename) for run in runs])
+
+
+def _target(label: str, rename: Mapping[str, str]) -> str:
+    """The name of the quantity that a foreign variable or column would belong to."""
+    name = split_label(rename.get(tight(label), label))[0]
+    return name if tight(label) in rename else rename.get(name, name)
+
+
+def _match_run(run: Run, named: Mapping[str, Quantity], rename: Mapping[str, str]) -> Draws:
+    values, cells = {}, {}
+    notes = [f"{theirs} is read as {ours}" for theirs, ours in rename.items()]
+    for variable in _with_columns_renamed(run, rename):
+        quantity = named.get(_target(variable.name, rename))
+        if quantity is None:
+            continue
+        if quantity.name in values:
+            raise DataError(f"Two variables in {run.origin} would both be {quantity.name}.")
+        require_equal_lengths(run.origin, [variable.values.size])
+        found = match(variable, quantity, run, rename)
+        notes += found.notes
+        if len(found.cells) == np.prod(quantity.shape):
+            values[quantity.name] = found.values.reshape(*found.values.shape[:2], *quantity.shape)
+        else:
+            values[quantity.name], cells[quantity.name] = found.values, found.cells
+    ignored = (split_label(name)[0] for name in run.names if _target(name, rename) not in named)
+    if extras := [name for name in dict.fromkeys(ignored) if not _is_bookkeeping(name)]:
+        notes.append(f"ignored: {listing(extras)}")
+    return Draws(
+        values, cells, diverging=run.diverging, notes=tuple(notes), resampled=run.resampled
+    )
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name.casefold() in ("chain", "draw", "diverging") or name[:1] == "." or name[-2:] == "__"
+
+
+def _with_columns_renamed(run: Run, rename: Mapping[str, str]) -> list[Variable]:
+    """Apply the renames of single columns, such as `p_a=theta[A]`, which regroup the variables."""
+    moves = {
+        split_label(theirs): ours
+        for theirs, ours in rename.items()
+        if split_label(theirs)[1] is not None or split_label(ours)[1] is not None
+    }
+    touched = {name for name, _ in moves} | {split_label(ours)[0] for ours in moves.values()}
+    columns = {}
+    for variable in run.variables:
+        if variable.name not in touched:
+            continue
+        for cell, key in enumerate(variable.keys):
+            label = f"{variable.name}[{key}]" if variable.axes else variable.name
+            moved = moves.get((variable.name, tight(key) if variable.axes else None), label)
+            columns[moved] = variable.values[..., cell]
+    return [*(v for v in run.variables if v.name not in touched), *gather(run.origin, columns)]
+
+
+def _require_known(
+    rename: Mapping[str, str], runs: Iterable[Run], quantities: Sequence[Quantity]
+) -> None:
+    if not rename:
+        return
+    theirs: dict[str, None] = {}
+    for run in runs:
+        theirs |= dict.fromkeys([*(split_label(name)[0] for name in run.names), *run.names])
+        for variable in run.variables:
+            for axis in variable.axes:
+                theirs |= dict.fromkeys([axis.name or variable.name, *axis.coords])
+            theirs |= dict.fromkeys(f"{variable.name}[{key}]" for key in variable.keys)
+            if variable.values.dtype.kind in "OU":
+                theirs |= dict.fromkeys(np.unique(variable.values.astype(str)).tolist())
+    ours = [q.name for q in quantities]
+    for q in quantities:
+        ours += [*q.labels, *q.dims, *(state for axis in q.entry_coords for state in axis)]
+    for old, new in rename.items():
+        for word, known, where in (new, dict.fromkeys(ours), "model"), (old, theirs, "draws"):
+            if tight(word) not in map(tight, known):
+                raise DataError(
+                    f"Cannot rename {old} to {new}: there is no '{word}' in the {where}. "
+                    f"The form is THEIRS=OURS. {suggestion(word, known)}"
+                )
+
+
+def _side_by_side(runs: Sequence[Run], parts: Sequence[Draws]) -> Draws:
+    """The chains of several files as one set of draws."""
+    first = parts[0]
+    for run, part in zip(runs, parts, strict=True):
+        names = first.values.keys() | part.values.keys()
+        if differing := [
+            n for n in names if not np.array_equal(first.cells_of(n), part.cells_of(n))
+        ]:
+            raise DataError(
+                f"{runs[0].origin} and {run.origin} do not hold the same entries of "
+                f"{listing(sorted(differing))}. Give the files of one run."
+            )
+    if len(parts) == 1 or not first.values:
+        return first
+    require_equal_lengths(listing(run.origin for run in runs), [part.shape[1] for part in parts])
+    flags = [part.diverging for part in parts if part.diverging is not None]
+    return replace(
+        first,
+        values={
+            name: np.concatenate([part.values[name] for part in parts]) for name in first.values
+        },
+        diverging=np.concatenate(flags) if len(flags) == len(parts) else None,
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )

@@ -1,0 +1,84 @@
+"""Draws in a table: a row a draw, and a column a label."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayeslab.agreement.foreign.run import Roles, Run, gather, require_equal_lengths
+from bayeslab.arrays import Array
+from bayeslab.data import Request, Source, open_source
+from bayeslab.errors import DataError, listing
+
+CHAIN_COLUMNS = ("chain", ".chain", "chain__")
+_DRAW_COLUMNS = ("draw", ".iteration", ".draw", "iter__", "draw__", "iteration")
+_DIVERGING_COLUMNS = ("diverging", "divergent__")
+_TRUTH = {"false": 0.0, "true": 1.0, "": np.nan}
+
+
+def read_table(table: Any, roles: Roles, origin: str) -> Run:
+    """From a data frame, or any file that the data layer reads."""
+    if "chain" in getattr(getattr(table, "index", None), "names", ()):
+        table = table.reset_index(drop="chain" in table.columns)
+    source = open_source(table, origin)
+    names = source.names(CHAIN_COLUMNS + _DRAW_COLUMNS)
+    chain, draw = _first(names, CHAIN_COLUMNS), _first(names, _DRAW_COLUMNS)
+    if chain is None or draw is None:
+        raise DataError(
+            f"{origin} needs the columns `chain` and `draw`, and one for each label. "
+            f"It has: {listing(names) or 'none'}."
+        )
+    diverging = _first(names, _DIVERGING_COLUMNS)
+    role = {name: roles(name) for name in names if name not in (chain, draw)}
+    maybe_true_or_false = [name for name in role if role[name] == "derived" or name == diverging]
+    states = [name for name in role if role[name] == "state"]
+    columns = _texts(source, [chain, *states, *maybe_true_or_false])
+    for name in maybe_true_or_false:
+        words = np.char.lower(columns.pop(name))
+        if np.isin(words, list(_TRUTH)).all():
+            columns[name] = np.array([_TRUTH[word] for word in words])
+    columns |= _numbers(
+        source, [draw, *(n for n in role if (role[n] or n == diverging) and n not in columns)]
+    )
+
+    order = _order(origin, columns.pop(chain), columns.pop(draw))
+    columns = {name: columns[name][order] for name in names if name in columns}
+    diverged = columns.pop(diverging) == 1 if diverging else None
+    return Run(origin, "table", gather(origin, columns), names, diverged)
+
+
+def _first(names: Sequence[str], options: Sequence[str]) -> str | None:
+    folded = {name.casefold(): name for name in names}
+    return next((folded[option] for option in options if option in folded), None)
+
+
+def _texts(source: Source, names: Sequence[str]) -> dict[str, Array]:
+    chunks = list(source.chunks(Request(labels=dict.fromkeys(names))))
+    require_equal_lengths(source.name, [sum(chunk.size for chunk in chunks)])
+    return {
+        name: np.concatenate(
+            [np.array([*c.labels[name].names, ""])[c.labels[name].codes] for c in chunks]
+        )
+        for name in names
+    }
+
+
+def _numbers(source: Source, names: Sequence[str]) -> dict[str, Array]:
+    chunks = list(source.chunks(Request(numbers=tuple(names))))
+    return {name: np.concatenate([chunk.numbers[name] for chunk in chunks]) for name in names}
+
+
+def _order(origin: str, chain: Array, draw: Array) -> Array:
+    """The row of each (chain, draw)."""
+    if (chain == "").any() or np.isnan(draw).any():
+        raise DataError(f"Some rows of {origin} have no `chain` or no `draw`. Fill them in.")
+    _, chain_codes, lengths = np.unique(chain, return_inverse=True, return_counts=True)
+    require_equal_lengths(origin, lengths.tolist())
+    order = np.lexsort((draw, chain_codes)).reshape(len(lengths), -1)
+    if (repeated := order[:, 1:][np.diff(draw[order], axis=1) == 0]).size:
+        row = repeated[0]
+        raise DataError(
+            f"{origin} has draw {draw[row]:g} of chain {chain[row]} more than once. "
+            "Give each draw one row, and each label a column."
+        )
+    return order
