@@ -19,6 +19,10 @@ from bayeslab.arrays import Floats
 _COARSEST_STEP = 0.5
 """In posterior sds."""
 _SMALLEST_MISSED_MASS = 0.01
+_FEWEST_CHANCES = 100
+"""A random walk that has not mixed at all can seem to have had nearly this many."""
+_WIDEST_SCATTER = 10
+"""The variance of the chains' means, as a multiple of what their own errors explain."""
 _SAME_MODEL = "Check that the sampled model has the same prior, likelihood and data."
 
 
@@ -94,8 +98,9 @@ def _misshapen(entries: Continuous, entry: int, smooth: Smooth) -> Finding:
         )
     elif degree == 2:
         problem = (
-            f"are skewed too far to the {'right' if positive else 'left'}: the exact posterior's lowest "
-            f"and highest tenths hold {percent(np.mean(u < 0.1))} and {percent(np.mean(u > 0.9))} of them"
+            f"are skewed too far to the {'right' if positive else 'left'}: "
+            f"{percent(np.mean(u < 0.1))} fall in the exact posterior's lowest tenth, and "
+            f"{percent(np.mean(u > 0.9))} in its highest"
         )
     else:
         problem = (
@@ -139,7 +144,7 @@ def _outliers(entries: Continuous, budget: Budget) -> Iterator[Finding]:
     together = gammaincc(chains, -np.log(by_chain).sum(axis=1))
     p = 2 * np.minimum(chains * by_chain.min(axis=1), together)
     strengths = strength(p, budget.outliers)
-    for entry in np.flatnonzero(strengths > 1):
+    for entry in np.flatnonzero(strengths > 1).tolist():
         label, ordered_u = entries.labels[entry], entries.scores.ordered_u[entry]
         tails = np.minimum(ordered_u, 1 - ordered_u)
         count = max(1, np.sum(tails < 0.1 / len(tails)))
@@ -147,8 +152,8 @@ def _outliers(entries: Continuous, budget: Budget) -> Iterator[Finding]:
         chance = f"{tails[worst]:.0e}" if tails[worst] > 1e-15 else "next to none"
         sentence = (
             f"{label} has {count:,} of {len(tails):,} draws far out in the tails, as "
-            f"{'high' if worst else 'low'} as {entries.scores.ordered[entry, worst]:.6g}; the exact "
-            f"probability beyond that is {chance}. Look for warm-up draws left in, "
+            f"{'high' if worst else 'low'} as {entries.scores.ordered[entry, worst]:.6g}; the "
+            f"exact probability beyond that is {chance}. Look for warm-up draws left in, "
             "numerical trouble, or a different model."
         )
         # Any gross error makes outliers too, and its own finding says more.
@@ -170,7 +175,7 @@ def _gap(entries: Continuous, entry: int, budget: Budget) -> Finding | None:
     if evidence(size) <= 1:
         return None
     chances = min(_chances(entries.scores.u[entry]), size)
-    if evidence(chances) <= 1:
+    if chances < _FEWEST_CHANCES or evidence(chances) <= 1:
         return None
     certain = mass >= _SMALLEST_MISSED_MASS and evidence(chances / 2) > 1
     label, ordered = entries.labels[entry], entries.scores.ordered[entry]
@@ -182,8 +187,8 @@ def _gap(entries: Continuous, entry: int, budget: Budget) -> Finding | None:
         region = f"between {ordered[widest - 1]:.4g} and {ordered[widest]:.4g}"
     sentence = (
         f"The draws of {label} never go {region}, where the exact posterior has {percent(mass)} of "
-        "its mass. The sampler may be unable to get there: reparametrise (non-centred, if this is a "
-        "hierarchical scale), take smaller steps, or start chains further apart."
+        "its mass. The sampler may be unable to get there: reparametrise (non-centred, if this is "
+        "a hierarchical scale), take smaller steps, or start chains further apart."
     )
     verdict = Verdict.DISAGREE if certain else Verdict.INCONCLUSIVE
     return Finding((label,), Check.GAP, verdict, sentence, evidence(chances))
@@ -192,15 +197,14 @@ def _gap(entries: Continuous, entry: int, budget: Budget) -> Finding | None:
 def _chances(u: Floats) -> float:
     """How many independent looks the chains took at the posterior.
 
-    One stuck chain ruins the pooled ESS, yet takes nothing from what the others saw. So each
-    chain that ranges over the middle half of all the draws counts with its own ESS.
+    A chain that is stuck for a while ruins the pooled ESS, yet takes nothing from what the others
+    saw, so each counts with its own. Chains that sit in different places show only poor mixing.
     """
-    low, high = np.quantile(u, [0.25, 0.75])
-    roaming = u[(u.min(axis=1) <= low) & (u.max(axis=1) >= high)]
-    if not len(roaming):
-        return 0.0
-    location_and_spread = polynomials(roaming)[:2].reshape(-1, 1, u.shape[1])
-    return float(effective_size(location_and_spread).reshape(2, -1).min(axis=0).sum())
+    location, spread = polynomials(u)[:2, :, None]
+    ess = np.minimum(effective_size(location), effective_size(spread))
+    means = location.mean(axis=(1, 2))
+    scatter = np.mean(ess * (means - np.average(means, weights=ess)) ** 2)
+    return float(ess.sum()) if scatter < _WIDEST_SCATTER else 0.0
 
 
 def _too_coarse(entries: Continuous, entry: int) -> Finding | None:
@@ -215,8 +219,8 @@ def _too_coarse(entries: Continuous, entry: int) -> Finding | None:
         return None
     label = entries.labels[entry]
     sentence = (
-        f"The draws of {label} are rounded to steps of {step:.2g}, too coarse for a posterior sd of "
-        f"{sd:.2g}. Save them with more digits."
+        f"The draws of {label} are rounded to steps of {step:.2g}, too coarse for a posterior "
+        f"sd of {sd:.2g}. Save them with more digits."
     )
     return Finding((label,), Check.ROUNDING, Verdict.INCONCLUSIVE, sentence)
 
@@ -227,9 +231,7 @@ def check_constant(labels: Sequence[str], series: Floats, exact: Floats) -> Outc
     for label, draws, value in zip(labels, series, exact, strict=True):
         wrong = draws[~np.isclose(draws, value, rtol=1e-5, atol=1e-12)]
         if len(wrong):
-            sentence = (
-                f"{label} is exactly {value:.6g}, yet a draw is {wrong[0]:.6g}. {_SAME_MODEL}"
-            )
+            sentence = f"{label} is exactly {value:g}, yet a draw is {wrong[0]:g}. {_SAME_MODEL}"
             findings.append(Finding((label,), Check.OUTLIERS, Verdict.DISAGREE, sentence))
     none = np.zeros(len(labels))
     return Outcome(findings, none + series[0].size, none, none)

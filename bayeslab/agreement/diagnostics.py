@@ -118,7 +118,7 @@ def _ess(series: Floats) -> Floats:
     rest = np.where((even[at_end] > 0) | (pairs[at_end] >= 0), even[at_end], 0)
     time = np.maximum(2 * summed + rest - 1, 1 / np.log10(size))
     constant = np.ptp(series, axis=(1, 2)) < np.finfo(float).resolution
-    return np.where(constant, size, size / time)
+    return np.asarray(np.where(constant, size, size / time))
 
 
 def _autocorrelation(series: Floats) -> Floats:

@@ -55,7 +55,9 @@ def check_states(
             findings.append(
                 Finding((label,), Check.STATE, Verdict.INCONCLUSIVE, sentence, evidence)
             )
-        elif mixing := poor_mixing(label, ess[entry], sampled.r_hat[entry]):
+        elif (share[entry] or not known.any()) and (
+            mixing := poor_mixing(label, ess[entry], sampled.r_hat[entry])
+        ):
             findings.append(mixing)
 
     # In sds of a state too rare to be seen, any error is huge and none matters.

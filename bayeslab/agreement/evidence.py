@@ -29,7 +29,7 @@ class Budget:
     def __post_init__(self) -> None:
         if not 0 < self.error_rate < 1:
             raise BayeslabError(
-                f"The error rate is {self.error_rate:g}. It must lie between 0 and 1, as 0.001 does."
+                f"The error rate is {self.error_rate:g}. Give one between 0 and 1, such as 0.001."
             )
 
     @property
@@ -113,8 +113,7 @@ def poor_mixing(label: str, ess: float, r_hat: float) -> Finding | None:
         )
         advice = "Run longer chains, or reparametrise the model."
     elif ess < LEAST_ESS:
-        problem = f"The draws of {label} are worth only {math.floor(ess)} independent ones"
-        problem += f", and a verdict needs {LEAST_ESS}."
+        problem = f"The ESS of {label} is only {math.floor(ess)}, and a verdict needs {LEAST_ESS}."
         advice = "Run longer chains."
     else:
         return None

@@ -66,7 +66,7 @@ def _standardised(cells: Cells, rng: np.random.Generator) -> Cells:
     def standardise(rows: Floats) -> Floats:
         noise = blur * (4 * rng.random(rows.shape, dtype=np.float32) - 2)
         with np.errstate(over="ignore"):
-            return np.clip((rows - centre + noise) / scale, -_FAR, _FAR)
+            return np.asarray(np.clip((rows - centre + noise) / scale, -_FAR, _FAR))
 
     series = standardise(cells.series.reshape(len(centre), -1)).reshape(cells.series.shape)
     return replace(cells, series=series, exact=standardise(cells.exact))
@@ -109,8 +109,8 @@ def _pairs(cells: Cells, level: float) -> Iterator[Finding]:
                 for label, feature in zip(labels, (i, j), strict=True)
             )
             sentence = (
-                f"In the draws, {first} and {second} have a correlation of {product.mean():.2f}; in "
-                f"the exact posterior it is {expected.mean() + 0:.2f}. {_ADVICE}"
+                f"In the draws, {first} and {second} have a correlation of {product.mean():.2f}; "
+                f"in the exact posterior it is {expected.mean():z.2f}. {_ADVICE}"
             )
             yield Finding(labels, Check.JOINT, Verdict.DISAGREE, sentence, evidence)
             return

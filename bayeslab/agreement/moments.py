@@ -95,7 +95,7 @@ def _pins(
             values[name] = np.broadcast_to(np.asarray_chkfinite(figure, float).ravel(), len(labels))
         except (TypeError, ValueError):
             raise DataError(
-                f"The {name} of {key} must be a finite number, or one for each of {listing(labels)}."
+                f"The {name} of {key} must be a number, or one for each of {listing(labels)}."
             ) from None
     for cell, label in enumerate(labels):
         for moment in _MOMENTS:

@@ -4,7 +4,7 @@ Beta(0.1, 0.1) puts 1% of its mass within a float64's rounding of 1, and a CSV f
 more. A draw there is no outlier: it stands for every value that rounds to it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ _FLOAT64_BITS = 44
 _FLOAT32_BITS = 20
 _MOST_DIGITS = 13
 _USUAL_DIGITS = 6
+_FLOAT32_DIGITS = range(7, _MOST_DIGITS + 1)
 _PROBED = 200
 
 
@@ -36,7 +37,7 @@ class Rounding:
             step = np.ldexp(1.0, np.frexp(size)[1] - self.digits)
         else:
             step = 10 ** (_exponent(size) + 1 - self.digits)
-        return np.maximum(step, self.finest)
+        return np.asarray(np.maximum(step, self.finest))
 
     def snap(self, x: Floats) -> Floats:
         """The nearest points of the grid."""
@@ -57,22 +58,22 @@ def infer_rounding(values: Array) -> Rounding:
     """The coarsest grid that holds all these draws of one quantity."""
     values = np.ravel(values)
     probe = _sizes(values[:: max(1, len(values) // _PROBED) | 1])
-    if _is_decimal(probe) and _is_decimal(sizes := np.unique(_sizes(values))):
-        if len(sizes) <= 1:
-            # A chain stuck at 0.5 is not a chain rounded to one digit.
-            digits = int(_digits(sizes).max(initial=_USUAL_DIGITS))
-            return Rounding(10.0, digits)
-        needed = _digits(sizes)
-        last_place = float(10 ** (_exponent(sizes) + 1 - needed).min())
-        rounding = Rounding(10.0, int(needed.max()), last_place)
-        bits = _FLOAT32_BITS if 7 <= rounding.digits <= 9 and _is_short_float32(sizes) else None
-        if bits is None:
-            return Rounding(10.0, rounding.digits, max(last_place, _noise(values, _FLOAT64_BITS)))
-    elif _is_float32(probe) and _is_float32(_sizes(values)):
-        bits = _FLOAT32_BITS
-    else:
-        bits = _FLOAT64_BITS
+    decimal = _decimal_grid(np.unique(_sizes(values))) if _is_decimal(probe) else None
+    if decimal is not None and not (decimal.digits in _FLOAT32_DIGITS and _was_float32(probe)):
+        return replace(decimal, finest=max(decimal.finest, _noise(values, _FLOAT64_BITS)))
+    bits = _FLOAT32_BITS if _was_float32(probe) else _FLOAT64_BITS
     return Rounding(2.0, bits, _noise(values, bits))
+
+
+def _decimal_grid(sizes: Floats) -> Rounding | None:
+    if not _is_decimal(sizes):
+        return None
+    needed = _digits(sizes)
+    if len(sizes) <= 1:
+        # A chain stuck at 0.5 is not a chain rounded to one digit.
+        return Rounding(10.0, int(needed.max(initial=_USUAL_DIGITS)))
+    last_place = 10 ** (_exponent(sizes) + 1 - needed).min()
+    return Rounding(10.0, int(needed.max()), float(last_place))
 
 
 def _noise(values: Array, bits: int) -> float:
@@ -108,13 +109,8 @@ def _digits(sizes: Floats) -> Array:
     return np.asarray(_MOST_DIGITS - zeros)
 
 
-def _is_float32(sizes: Floats) -> bool:
+def _was_float32(sizes: Floats) -> bool:
+    """Whether these are float32 values, as they are or as the shortest text that tells them."""
     with np.errstate(over="ignore"):
-        return bool((sizes.astype(np.float32) == sizes).all())
-
-
-def _is_short_float32(sizes: Floats) -> bool:
-    """Whether these are float32 values written as text, with the fewest digits that tell them."""
-    probe = sizes[:: max(1, len(sizes) // _PROBED)]
-    with np.errstate(over="ignore"):
-        return bool((probe.astype(np.float32).astype(str).astype(float) == probe).all())
+        narrow = sizes.astype(np.float32)
+    return bool((narrow == sizes).all() or (narrow.astype(str).astype(float) == sizes).all())

@@ -60,7 +60,7 @@ def empirical_cdf(exact: Floats) -> Cdf:
 
     def cdf(x: Floats) -> Floats:
         counts = [row.searchsorted(points) for row, points in zip(ordered, x.T, strict=True)]
-        return np.transpose(counts) / ordered.shape[1]
+        return np.asarray(np.transpose(counts) / ordered.shape[1])
 
     return cdf
 

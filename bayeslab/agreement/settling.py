@@ -1,5 +1,6 @@
 """Drawing until the verdict is safe, for a sampler that can be run again."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -34,55 +35,63 @@ def settle(
     counts draws and values, so the result does not depend on the machine's speed.
     """
     only = only if only is None or isinstance(only, str) else tuple(only)
-    owner = {label: q.name for q in reference.quantities for label in q.labels}
 
-    def faulted(findings: Iterable[Finding]) -> set[str]:
-        return {owner.get(label, label.partition("[")[0]) for f in findings for label in f.labels}
+    def run(length: int, attempt: int) -> Draws:
+        draws = sample(length, attempt)
+        return replace(draws, spot_check=draws.spot_check or bool(draws.cells))
 
-    draws = sample(first, 0)
-    chains = draws.shape[0]
+    draws = run(first, 0)
     cells = sum(len(draws.cells_of(name)) for name in draws.values)
-    left = min(_MOST_DRAWS, _MOST_VALUES // max(cells, 1)) // chains - first
+    left = min(_MOST_DRAWS, _MOST_VALUES // cells) // draws.shape[0] - first
     suspicions: list[Finding] = []
     clean_runs = 0
-    for attempt in range(1, _MOST_RUNS + 1):
-        judgement = judge(
-            reference, draws, error_rate=error_rate, only=only, seed=seed + attempt - 1
-        )
+    for runs in itertools.count(1):
+        judgement = judge(reference, draws, error_rate=error_rate, only=only, seed=seed + runs - 1)
         rejections = [f for f in judgement.findings if f.verdict is Verdict.DISAGREE]
-        if faulted(rejections) & faulted(suspicions):
-            return replace(
-                judgement, sentence=f"{judgement.sentence} A second run confirmed it."
-            ), draws
-        doubts = rejections or [f for f in judgement.findings if f.test is Check.GAP]
-        suspicions += doubts
-        agrees = judgement.verdict is Verdict.AGREE
-        clean_runs = clean_runs + 1 if agrees else 0
+        if _names(rejections) & _names(suspicions):
+            return _confirmed(judgement, suspicions), draws
+        first_alarm = bool(rejections) and not suspicions
+        suspicions += rejections or [f for f in judgement.findings if f.test is Check.GAP]
+        clean_runs = clean_runs + 1 if judgement.verdict is Verdict.AGREE else 0
         cleared = not suspicions or clean_runs >= 2
-        if agrees and cleared and judgement.least_ess >= _ENOUGH_ESS:
-            break
-        if attempt == _MOST_RUNS or not (agrees or doubts or judgement.more_draws_could_settle):
-            break
 
-        length = draws.shape[1]
-        if suspicions:
-            # A first rejection is always worth a second look, whatever is left of the budget.
-            owed = first if suspicions == rejections or agrees else 0
-            more = max(min(length if doubts else 2 * length, left), owed)
-        else:
-            growth = min(_AIMED_ESS / max(judgement.least_ess, 1), _GROWTH)
-            more = min(math.ceil(length * max(growth - 1, 1)), left)
+        more = min(_wanted(judgement, draws.shape[1], cleared), left) if runs < _MOST_RUNS else 0
+        # Whatever is left of the budget, an alarm gets its second look, and a clean run its twin.
+        if first_alarm or (clean_runs and not cleared):
+            more = max(more, first)
         if more < first:
             break
         left -= more
-        fresh = sample(more, attempt)
-        draws = fresh if suspicions else extend(draws, fresh)
+        draws = run(more, runs) if suspicions else extend(draws, run(more, runs))
     return (judgement if cleared else _unconfirmed(judgement, suspicions)), draws
+
+
+def _wanted(judgement: Judgement, length: int, cleared: bool) -> int:
+    """How many more draws of each chain would help."""
+    if not cleared:
+        return 2 * length if judgement.more_draws_could_settle else length
+    thin = judgement.verdict is Verdict.AGREE and judgement.least_ess < _ENOUGH_ESS
+    if not (thin or judgement.more_draws_could_settle):
+        return 0
+    growth = min(_AIMED_ESS / max(judgement.least_ess, 1), _GROWTH)
+    return math.ceil(length * max(growth - 1, 1))
+
+
+def _names(findings: Iterable[Finding]) -> set[str]:
+    return {label.partition("[")[0] for finding in findings for label in finding.labels}
+
+
+def _confirmed(last: Judgement, suspicions: list[Finding]) -> Judgement:
+    sentence = f"{last.sentence} Two independent runs showed a fault."
+    gaps = [finding for finding in suspicions if finding.test is Check.GAP]
+    if gaps and all(finding.test is not Check.GAP for finding in last.findings):
+        sentence += f" In the earlier one: {gaps[0].sentence}"
+    return replace(last, sentence=sentence)
 
 
 def _unconfirmed(last: Judgement, suspicions: list[Finding]) -> Judgement:
     worst = max(suspicions, key=lambda finding: (finding.test is Check.GAP, finding.severity))
-    sentence = f"One run showed a fault that further runs neither confirmed nor ruled out. {worst.sentence}"
+    sentence = f"One run showed a fault that others did not confirm or rule out. {worst.sentence}"
     doubt = Finding(worst.labels, Check.UNCONFIRMED, Verdict.INCONCLUSIVE, sentence, math.inf)
     findings = (doubt, *(replace(f, verdict=Verdict.INCONCLUSIVE) for f in last.findings))
     entries = {

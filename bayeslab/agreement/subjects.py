@@ -46,14 +46,21 @@ class Subject:
         cells = draws.cells_of(name)
         if name in draws.values:
             expected = (*draws.shape, *(cells.shape if name in draws.cells else quantity.shape))
-            if draws.values[name].shape != expected:
-                raise DataError(
-                    f"The draws of {name} have shape {draws.values[name].shape}; expected {expected}."
-                )
+            if (shape := draws.values[name].shape) != expected:
+                raise DataError(f"The draws of {name} have shape {shape}; expected {expected}.")
         width = 1 if quantity.states is None else len(quantity.states)
         entries = (cells[:, None] * width + np.arange(width)).ravel()
         kept = np.flatnonzero(chosen[entries])
         return cls(reference, quantity, draws, entries[kept], kept // width, rng)
+
+    @cached_property
+    def cells(self) -> Ints:
+        """The flat position of the cell behind each entry."""
+        return self.draws.cells_of(self.quantity.name)[self.columns]
+
+    @cached_property
+    def groups(self) -> Ints:
+        return np.ravel(self.reference.dependence(self.quantity.name))[self.cells]
 
     @cached_property
     def marginals(self) -> Marginals:

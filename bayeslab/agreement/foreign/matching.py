@@ -161,7 +161,7 @@ def _mismatch(variable: Variable, quantity: Quantity, origin: str) -> DataError:
     return DataError(
         f"In {origin}, each draw of {variable.name} is {layout([a.coords for a in variable.axes])}, "
         f"and the model's {quantity.name} is {layout(quantity.coords)}. Arrays have the shape "
-        "(chain, draw, ...); a label that differs can be matched with --rename THEIRS=OURS."
+        "(chain, draw, ...). Match a label that differs with --rename THEIRS=OURS."
     )
 
 

@@ -1,0 +1,102 @@
+"""Giving each entry the test that suits it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.agreement.continuous import Continuous, check_constant, check_continuous
+from bayeslab.agreement.diagnostics import FEWEST_DRAWS, Diagnostics, diagnose
+from bayeslab.agreement.discrete import check_states
+from bayeslab.agreement.evidence import Budget, Outcome
+from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.agreement.subjects import Subject
+from bayeslab.arrays import Floats, Ints
+
+_BATCH_VALUES = 100_000
+"""Entries are tested in batches that fit the processor's cache."""
+_RAREST_DERIVED_EVENT = 1e-5
+"""The probability of a derived event may be an estimate from exact draws, and 0 only by chance."""
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Some entries of a subject, as rows of it, after the tests of their marginals."""
+
+    subject: Subject
+    rows: Ints
+    sampled: Diagnostics
+    outcome: Outcome
+
+
+def check_marginals(subject: Subject, budget: Budget) -> Iterator[Tested]:
+    at_once = max(1, _BATCH_VALUES // max(1, math.prod(subject.draws.shape)))
+    states = subject.quantity.states
+    if states is not None:
+        at_once = max(at_once, len(states))
+    for start in range(0, len(subject.entries), at_once):
+        rows = np.arange(start, min(start + at_once, len(subject.entries)))
+        series = subject.values(rows)
+        valid = ~np.isnan(series) if states is None else np.isin(series, np.arange(len(states)))
+        if states is not None:
+            series = (series == (subject.entries[rows] % len(states))[:, None, None]) * 1.0
+        kinds = np.where(valid.all(axis=(1, 2)), _kinds(subject, rows, series), "invalid")
+        for kind in np.unique(kinds):
+            alike = kinds == kind
+            sampled = diagnose(series[alike])
+            outcome = _test(kind, subject, rows[alike], series[alike], sampled, budget)
+            yield Tested(subject, rows[alike], sampled, outcome)
+
+
+def _kinds(subject: Subject, rows: Ints, series: Floats) -> list[str]:
+    if series.shape[2] < 2 * FEWEST_DRAWS:
+        return ["short"] * len(rows)
+    if subject.quantity.states is not None:
+        return ["state"] * len(rows)
+    mean, sd = (moment[rows] for moment in subject.moments)
+    if subject.marginals.cdf_cost != "absent":
+        return ["constant" if spread == 0 else "continuous" for spread in sd]
+    with np.errstate(all="ignore"):
+        events = np.isclose(sd**2, mean * (1 - mean), rtol=1e-3, atol=1e-12)
+    events &= np.isin(series, (0, 1)).all(axis=(1, 2))
+    return ["event" if event else "continuous" for event in events]
+
+
+def _test(
+    kind: str, subject: Subject, rows: Ints, series: Floats, sampled: Diagnostics, budget: Budget
+) -> Outcome:
+    labels = subject.labels(rows)
+    mean, sd = (moment[rows] for moment in subject.moments)
+    match kind:
+        case "invalid":
+            what = "NaN" if subject.quantity.states is None else "none of its states"
+            problem = f"are {what}. Find out how the sampler or the file came by them."
+            return _untestable(labels, Check.INVALID, f"Some draws of {{}} {problem}")
+        case "short":
+            problem = (
+                f"The chains of {{}} have a length of only {series.shape[2]}. Run longer ones."
+            )
+            return _untestable(labels, Check.MIXING, problem)
+        case "state":
+            return check_states(labels, series, sampled, mean, budget)
+        case "event":
+            chance = np.clip(mean, _RAREST_DERIVED_EVENT, 1 - _RAREST_DERIVED_EVENT)
+            return check_states(labels, series, sampled, chance, budget)
+        case "constant":
+            return check_constant(labels, series, mean)
+    scores = subject.scores(rows, series, budget.entries)
+    if np.isnan(scores.ordered_u).any():
+        return _untestable(labels, Check.INVALID, "The exact CDF fails at some draws of {}.")
+    stand_ins = math.inf if subject.stand_ins is None else subject.stand_ins.shape[1]
+    entries = Continuous(labels, series, scores, sampled, mean, sd, subject.rounding, stand_ins)
+    return check_continuous(entries, budget)
+
+
+def _untestable(labels: Sequence[str], test: Check, template: str) -> Outcome:
+    findings = [
+        Finding((label,), test, Verdict.INCONCLUSIVE, template.format(label), math.inf)
+        for label in labels
+    ]
+    none = np.zeros(len(labels))
+    return Outcome(findings, none, none + math.inf, none)
