@@ -14,7 +14,8 @@ from bayeslab.arrays import Array, Floats, Ints
 FEWEST_DRAWS = 4
 """A shorter chain has no diagnostics."""
 
-_TAIL = 0.05
+_TAIL = 1 - 0.89
+"""`az.summary` takes the tail ESS at the ends of its default `ci_prob`."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def test_diagnostics_equal_those_of_arviz(chains, length):
     with np.errstate(all="ignore"):
         expected = {
             "ess_bulk": array_stats.ess(series, method="bulk"),
-            "ess_tail": array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+            "ess_tail": array_stats.ess(series, method="tail", prob=0.89),
             "mcse": array_stats.mcse(series, method="mean"),
             "r_hat": array_stats.rhat(series),
         }

@@ -137,7 +137,7 @@ def test_renaming_variables_columns_and_coordinates():
     assert_read(read(frame().rename(columns={"p[no, b]": "nb"}), nb="p[no, b]"))
     p = xr.DataArray(P, dims=("chain", "draw", "i", "j"), coords={"i": ["Y", "no"]})
     assert_read(read({"p": p, "box": BOX}, Y="yes"))
-    with pytest.raises(DataError, match="no 'prb' in the draws.*Did you mean 'prob'"):
+    with pytest.raises(DataError, match=r"no 'prb' in the draws.*Did you mean 'prob'"):
         read({"prob": P}, prb="p")
     with pytest.raises(DataError, match="no 'prob' in the model"):
         read({"prob": P}, p="prob")

@@ -158,8 +158,9 @@ def _mismatch(variable: Variable, quantity: Quantity, origin: str) -> DataError:
     def layout(coords: Sequence[Sequence[str]]) -> str:
         return " by ".join(f"[{listing(axis)}]" for axis in coords) or "a single number"
 
+    theirs = layout([axis.coords for axis in variable.axes])
     return DataError(
-        f"In {origin}, each draw of {variable.name} is {layout([a.coords for a in variable.axes])}, "
+        f"In {origin}, each draw of {variable.name} is {theirs}, "
         f"and the model's {quantity.name} is {layout(quantity.coords)}. Arrays have the shape "
         "(chain, draw, ...). Match a label that differs with --rename THEIRS=OURS."
     )
