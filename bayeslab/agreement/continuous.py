@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaincc, ndtri
 
 from bayeslab.agreement.diagnostics import Diagnostics, effective_size
-from bayeslab.agreement.evidence import Budget, Outcome, percent, poor_mixing, strength
+from bayeslab.agreement.evidence import SAME_MODEL, Budget, Outcome, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.legendre import SHIFT_RESPONSE, Smooth, polynomials, smooth_test
 from bayeslab.agreement.rounding import Rounding
@@ -23,7 +23,6 @@ _FEWEST_CHANCES = 100
 """A random walk that has not mixed at all can seem to have had nearly this many."""
 _WIDEST_SCATTER = 10
 """The variance of the chains' means, as a multiple of what their own errors explain."""
-_SAME_MODEL = "Check that the sampled model has the same prior, likelihood and data."
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def _misshapen(entries: Continuous, entry: int, smooth: Smooth) -> Finding:
             f"{percent(np.mean(np.abs(u - 0.5) > 0.475))} fall outside the exact 95% interval"
         )
     test = (Check.SHIFT, Check.SPREAD, Check.SKEW, Check.TAILS)[degree]
-    sentence = f"The draws of {label} {problem}. {_SAME_MODEL}"
+    sentence = f"The draws of {label} {problem}. {SAME_MODEL}"
     return Finding((label,), test, Verdict.DISAGREE, sentence, float(strengths.max()))
 
 
@@ -231,7 +230,7 @@ def check_constant(labels: Sequence[str], series: Floats, exact: Floats) -> Outc
     for label, draws, value in zip(labels, series, exact, strict=True):
         wrong = draws[~np.isclose(draws, value, rtol=1e-5, atol=1e-12)]
         if len(wrong):
-            sentence = f"{label} is exactly {value:g}, yet a draw is {wrong[0]:g}. {_SAME_MODEL}"
+            sentence = f"{label} is exactly {value:g}, yet a draw is {wrong[0]:g}. {SAME_MODEL}"
             findings.append(Finding((label,), Check.OUTLIERS, Verdict.DISAGREE, sentence))
     none = np.zeros(len(labels))
     return Outcome(findings, none + series[0].size, none, none)

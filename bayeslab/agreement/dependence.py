@@ -16,6 +16,7 @@ from bayeslab.arrays import Ints
 
 _LARGEST_QUANTITY = 5000
 """Exact draws come a whole quantity at a time, which takes too long for a vocabulary."""
+_FEW_STATES = 20
 _MOST_CELLS = 1200
 _EXACT_DRAWS = (4000, 20_000)
 _STATE_STEP = 0.02
@@ -27,7 +28,9 @@ def check_dependence(
 ) -> list[Finding]:
     sound = _sound_rows(tested)
     count = sum(map(len, sound.values()))
-    if count < 2:
+    # Many rare states can each pass while their running total is wrong, which the sum test sees.
+    many_states = any(len(subject.quantity.states or ()) > _FEW_STATES for subject in sound)
+    if count < 2 and not many_states:
         return []
     share = min(1, _MOST_CELLS / count)
     labels, groups, steps, series, wanted = [], [], [], [], []

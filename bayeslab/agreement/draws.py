@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslab.agreement.reference import Reference
+from bayeslab.agreement.rounding import unrounded
 from bayeslab.arrays import Array, Bools, Ints, Values
 from bayeslab.quantities import Quantity
 
@@ -74,12 +75,13 @@ def with_derived(reference: Reference, draws: Draws) -> Draws:
     if not wanted:
         return draws
     parameters = {}
+    rng = np.random.default_rng(0)
     for quantity in reference.quantities:
         if quantity.derived or quantity.name not in draws.values or quantity.name in draws.cells:
             continue
         value = draws.values[quantity.name].reshape(-1, *quantity.shape)
         if quantity.states is None:
-            parameters[quantity.name] = value.astype(float, copy=False)
+            parameters[quantity.name] = unrounded(value.astype(float, copy=False), rng)
         elif np.isin(value, np.arange(len(quantity.states))).all():
             parameters[quantity.name] = value.astype(int)
     with np.errstate(all="ignore"):

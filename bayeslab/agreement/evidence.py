@@ -14,6 +14,8 @@ from bayeslab.errors import BayeslabError
 LEAST_ESS = 400
 """Below this the ESS is itself too rough to vouch for anything."""
 
+SAME_MODEL = "Check that the sampled model has the same prior, likelihood and data."
+
 _WORST_R_HAT = 1.05
 _BLOCKS = 20
 _DRAWS_PER_FREEDOM = 20

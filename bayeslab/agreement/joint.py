@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslab.agreement.evidence import Budget, estimate, strength
+from bayeslab.agreement.evidence import SAME_MODEL, Budget, estimate, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.legendre import smooth_test
 from bayeslab.agreement.rounding import Rounding
@@ -49,7 +49,7 @@ def check_joint(cells: Cells, budget: Budget, rng: np.random.Generator) -> list[
     cells = _standardised(cells, rng)
     bounded = replace(cells, series=_squash(cells.series), exact=_squash(cells.exact))
     return [
-        *_pairs(bounded, budget.joint / 2),
+        *(_pairs(bounded, budget.joint / 2) if len(cells.labels) > 1 else ()),
         *_total(bounded, budget.joint / 4, rng),
         *_residuals(cells, budget.joint / 4, rng),
     ]
@@ -134,6 +134,8 @@ def _total(cells: Cells, level: float, rng: np.random.Generator) -> Iterator[Fin
     series, exact = (x.sum(axis=0, keepdims=True, dtype=float) for x in (cells.series, cells.exact))
     for _, evidence, problem in _differences(series, exact[:, PILOT:], level, rng):
         sentence = f"The standardised sum of {listing(cells.labels)} {problem}. {_ADVICE}"
+        if len(cells.labels) == 1:
+            sentence = f"The position of {cells.labels[0]} among its states {problem}. {SAME_MODEL}"
         yield Finding(tuple(cells.labels), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
 
 

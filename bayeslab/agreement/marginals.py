@@ -16,6 +16,8 @@ from bayeslab.arrays import Floats, Ints
 
 _BATCH_VALUES = 100_000
 """Entries are tested in batches that fit the processor's cache."""
+_STATES_AT_ONCE = 256
+"""States are tested together, so that rare ones can borrow the ESS of common ones."""
 _RAREST_DERIVED_EVENT = 1e-5
 """The probability of a derived event may be an estimate from exact draws, and 0 only by chance."""
 
@@ -34,7 +36,7 @@ def check_marginals(subject: Subject, budget: Budget) -> Iterator[Tested]:
     at_once = max(1, _BATCH_VALUES // max(1, math.prod(subject.draws.shape)))
     states = subject.quantity.states
     if states is not None:
-        at_once = max(at_once, len(states))
+        at_once = max(at_once, min(len(states), _STATES_AT_ONCE))
     for start in range(0, len(subject.entries), at_once):
         rows = np.arange(start, min(start + at_once, len(subject.entries)))
         series = subject.values(rows)

@@ -21,6 +21,8 @@ _MOST_DIGITS = 13
 _USUAL_DIGITS = 6
 _FLOAT32_DIGITS = range(7, _MOST_DIGITS + 1)
 _PROBED = 200
+_NEGLIGIBLE_STEP = 1e-3
+"""In sds."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,20 @@ def infer_rounding(values: Array) -> Rounding:
         return replace(decimal, finest=max(decimal.finest, _noise(values, _FLOAT64_BITS)))
     bits = _FLOAT32_BITS if _was_float32(probe) else _FLOAT64_BITS
     return Rounding(2.0, bits, _noise(values, bits))
+
+
+def unrounded(values: Floats, rng: np.random.Generator) -> Floats:
+    """Spread coarsely rounded draws (draw, ...) over their intervals.
+
+    A function of them would otherwise have ties and gaps that the exact posterior lacks.
+    """
+    step = infer_rounding(values).step(values)
+    with np.errstate(all="ignore"):
+        coarse = step > _NEGLIGIBLE_STEP * values.std(axis=0)
+    if not coarse.any():
+        return values
+    spread = values + coarse * step * rng.uniform(-0.5, 0.5, values.shape)
+    return np.asarray(np.clip(spread, values.min(axis=0), values.max(axis=0)))
 
 
 def _decimal_grid(sizes: Floats) -> Rounding | None:

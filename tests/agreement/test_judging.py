@@ -224,6 +224,13 @@ def test_wrong_shares_of_states_disagree():
     assert "box[h" in judgement.sentence
 
 
+def test_many_rare_states_are_tested_together():
+    reference = boxes(np.ones(600))
+    assert judge(reference, chains_of(reference)).verdict == "agree"
+    judgement = judge(reference, chains_of(boxes(np.linspace(0.7, 1.3, 600))))
+    assert "box among its states is too high" in judgement.sentence
+
+
 def test_one_visit_to_an_impossible_state_disagrees():
     draws = chains_of(boxes(CANDY))
     draws.values["box"][1, 5] = 0
@@ -286,6 +293,12 @@ def test_derived_quantities_with_atoms_and_rare_events():
     own = {"lift": theta[..., 0] - theta[..., 1], "rare": theta[..., 0] > 0.85}
     entries = judge(reference, Draws(draws.values | own)).entries
     assert [label for label, e in entries.items() if e.verdict != "agree"] == ["lift", "rare"]
+
+
+def test_derived_quantities_of_coarsely_rounded_draws():
+    reference = arms().deriving(lift=lift, wins=lambda values: lift(values) > -0.28)
+    draws = changed(chains_of(reference, length=5000), written(".2f"))
+    assert judge(reference, draws).verdict == "agree"
 
 
 def test_what_has_no_draws_is_unchecked():
