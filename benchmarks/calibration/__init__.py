@@ -1,0 +1,1 @@
+"""The error rates of the verdict. Run `python -m benchmarks.calibration`."""

@@ -1,0 +1,147 @@
+"""Print the tables of docs/verdict.md. `--scale 0.1` makes a tenth of the runs."""
+
+import argparse
+import itertools
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from arviz_stats import summary
+
+from bayeslab.agreement import Reference, judge, settle, to_datatree
+
+from . import chains, models, nuts
+from .chains import Chains, autoregressive, sticky
+from .rules import COLUMNS, tally
+
+FAULTS = {
+    "shift of 0.2 sd": chains.shift,
+    "sd off by 20%": chains.spread,
+    "0.5% outliers at 6 sd": chains.outliers,
+    "a 10% mode missed": chains.missed_mode,
+    "correlation of 0.3": chains.correlation,
+}
+SEEDS = itertools.count()
+
+
+def right_cases() -> Iterator[tuple[str, Reference, Chains, int]]:
+    """A name, a posterior, its chains and a number of runs. Each aims at an ESS of 2,000 or so."""
+    for count, runs in (1, 800), (2, 500), (20, 300), (191, 40), (500, 30):
+        reference = models.arms(count)
+        yield "AR(1), rates", reference, autoregressive(reference, 1000, 1 / 3), runs
+    reference = models.arms(2)
+    yield "AR(1) at 0.9, rates", reference, autoregressive(reference, 9500, 0.9), 200
+    yield "AR(1) at -0.3, rates", reference, autoregressive(reference, 600, -0.3), 300
+    for name, reference, runs in (
+        ("candy box", models.candy_box(), 600),
+        ("mixture prior", models.arms(1, bimodal=True), 300),
+        ("Dirichlet rows", models.table(12), 150),
+        ("Dirichlet(0.01) rows", models.table(12, prior=0.01), 150),
+        ("mean and variance", models.mean_and_variance(), 300),
+        ("collinear regression", models.regression(), 300),
+        ("A/B test with derived", models.ab_test(), 200),
+        ("eight schools", models.eight_schools(), 100),
+    ):
+        yield f"sticky, {name}", reference, sticky(reference, 2000, 0.6), runs
+    for name, reference, sampler, length, runs in (
+        ("rates", models.arms(1), nuts.arms(1), 1200, 500),
+        ("rates", models.arms(20), nuts.arms(20), 500, 200),
+        ("rates", models.arms(191), nuts.arms(191), 500, 30),
+        ("rates", models.arms(500), nuts.arms(500), 500, 15),
+        ("Dirichlet rows", models.table(12), nuts.table(12), 500, 50),
+        ("mean and variance", models.mean_and_variance(), nuts.mean_and_variance(), 1000, 200),
+        ("eight schools", models.eight_schools(), nuts.eight_schools(centred=False), 1000, 100),
+    ):
+        yield f"NUTS, {name}", reference, partial(sampler, length), runs
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def shares(counts: Counter[str], runs: int) -> list[str]:
+    return [f"{100 * counts[column] / runs:.3g}%" for column in COLUMNS]
+
+
+def right_draws(scale: float) -> None:
+    heading("right draws", "entries", "ESS", "runs", *COLUMNS)
+    total: Counter[str] = Counter()
+    for name, reference, sampler, full in right_cases():
+        runs = math.ceil(full * scale)
+        counts, ess = tally(reference, sampler, itertools.islice(SEEDS, runs))
+        entries = sum(q.entries for q in reference.quantities)
+        row(name, entries, f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
+        total += counts + Counter(runs=runs)
+    row("**all**", "", "", f"{total['runs']:,}", *shares(total, total["runs"]))
+
+
+def wrong_draws(scale: float) -> None:
+    heading("fault in one entry or pair", "entries", "ESS", "runs", *COLUMNS)
+    references = {count: models.arms(count - 1, bimodal=True) for count in (2, 20, 500)}
+    for (name, fault), (count, full) in itertools.product(
+        FAULTS.items(), [(2, 200), (20, 100), (500, 10)]
+    ):
+        runs = math.ceil(full * scale)
+        sampler = autoregressive(references[count], 2000, 1 / 3, fault)
+        seeds = itertools.islice(SEEDS, runs)
+        counts, ess = tally(references[count], sampler, seeds, only=["theta", "rate"])
+        row(name, count, f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
+
+
+def eight_schools(scale: float) -> None:
+    heading("eight schools", "seeds", *COLUMNS[:3], "names the missed region of tau")
+    reference, runs = models.eight_schools(), math.ceil(20 * scale)
+    for name, centred in ("centred", True), ("non-centred", False):
+        sampler = nuts.eight_schools(centred)
+
+        def fresh(length, attempt, sampler=sampler):
+            return sampler(length, next(SEEDS))
+
+        for how, judged in (
+            ("one run", lambda: judge(reference, fresh(1000, 0))),
+            ("drawing until settled", lambda: settle(reference, fresh)[0]),
+        ):
+            judgements = [judged() for _ in range(runs)]
+            counts = Counter(judgement.verdict for judgement in judgements)
+            named = sum("tau never go below" in judgement.sentence for judgement in judgements)
+            row(f"{name}, {how}", runs, *(counts[column] for column in COLUMNS[:3]), named)
+
+
+def seconds(work: Callable[[], object]) -> str:
+    """The best of three."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return f"{min(times):.3f} s"
+
+
+def timing(scale: float) -> None:
+    heading("draws", "verdict", "`az.summary`")
+    for name, reference, length in (
+        ("1 rate by 10,000", models.arms(1), 2500),
+        ("240 Dirichlet entries by 4,800", models.table(48), 1200),
+        ("500 rates by 4,000", models.arms(500), 1000),
+    ):
+        draws = sticky(reference, length, 0)(0)
+        tree = to_datatree(draws, reference.quantities)
+        row(name, seconds(partial(judge, reference, draws)), seconds(partial(summary, tree)))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (right_draws, wrong_draws, eight_schools, timing)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--part", choices=parts)
+    arguments = parser.parse_args()
+    for name in [arguments.part] if arguments.part else parts:
+        parts[name](arguments.scale)

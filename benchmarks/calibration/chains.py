@@ -1,0 +1,79 @@
+"""Synthetic chains, right or with one known fault."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import signal, special
+
+from bayeslab.agreement import Draws, Reference
+from bayeslab.arrays import Floats
+
+type Chains = Callable[[int], Draws]
+"""From a seed."""
+type Fault = Callable[[Floats, np.random.Generator], None]
+"""Changes normal scores of shape (chain, draw, entry) in place."""
+
+_GRID = np.linspace(-7, 7, 1401)
+
+
+def autoregressive(
+    reference: Reference, length: int, rho: float, fault: Fault | None = None
+) -> Chains:
+    """Independent entries whose normal scores are AR(1). ESS = N (1 - rho) / (1 + rho)."""
+    quantities = [q for q in reference.quantities if q.states is None]
+    tables = [reference.marginal(q.name).ppf(special.ndtr(_GRID)[:, None]) for q in quantities]
+    quantiles = np.hstack(tables)
+    columns = np.arange(quantiles.shape[1])
+
+    def chains(seed: int) -> Draws:
+        rng = np.random.default_rng(seed)
+        noise = rng.normal(size=(4, length, len(columns)))
+        noise[:, 1:] *= np.sqrt(1 - rho**2)
+        z = signal.lfilter([1], [1, -rho], noise, axis=1)
+        if fault:
+            fault(z, rng)
+        share, knot = np.modf((np.clip(z, -6.9, 6.9) - _GRID[0]) / (_GRID[1] - _GRID[0]))
+        knot = knot.astype(int)
+        x = (1 - share) * quantiles[knot, columns] + share * quantiles[knot + 1, columns]
+        parts = np.split(x, np.cumsum([q.entries for q in quantities])[:-1], axis=2)
+        pairs = zip(quantities, parts, strict=True)
+        return Draws({q.name: part.reshape(4, length, *q.shape) for q, part in pairs})
+
+    return chains
+
+
+def sticky(reference: Reference, length: int, stay: float) -> Chains:
+    """Exact joint draws, each repeated with probability `stay`. ESS = N (1 - stay) / (1 + stay)."""
+    names = [q.name for q in reference.quantities if not q.derived]
+
+    def chains(seed: int) -> Draws:
+        rng = np.random.default_rng(seed)
+        moves = rng.random((4, length)) >= stay
+        moves[:, 0] = True
+        index = moves.cumsum().reshape(moves.shape) - 1
+        exact = reference.sample(int(moves.sum()), rng, names)
+        return Draws({name: exact[name][index] for name in names})
+
+    return chains
+
+
+def shift(z: Floats, rng: np.random.Generator) -> None:
+    z[..., 0] += rng.choice([-0.2, 0.2])
+
+
+def spread(z: Floats, rng: np.random.Generator) -> None:
+    z[..., 0] *= rng.choice([0.8, 1.2])
+
+
+def outliers(z: Floats, rng: np.random.Generator) -> None:
+    wild = rng.random(z.shape[:2]) < 0.005
+    z[wild, 0] = rng.choice([-6, 6], wild.sum())
+
+
+def missed_mode(z: Floats, rng: np.random.Generator) -> None:
+    """The last entry is the bimodal one."""
+    z[..., -1] = special.ndtri(0.9 * special.ndtr(z[..., -1]))
+
+
+def correlation(z: Floats, rng: np.random.Generator) -> None:
+    z[..., 1] = 0.3 * z[..., 0] + np.sqrt(1 - 0.3**2) * z[..., 1]
