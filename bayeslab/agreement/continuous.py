@@ -11,7 +11,7 @@ from scipy.special import gammaincc, ndtri
 from bayeslab.agreement.diagnostics import Diagnostics, effective_size
 from bayeslab.agreement.evidence import SAME_MODEL, Budget, Outcome, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.agreement.legendre import SHIFT_RESPONSE, Smooth, polynomials, smooth_test
+from bayeslab.agreement.legendre import Smooth, polynomials, smooth_test
 from bayeslab.agreement.rounding import Rounding
 from bayeslab.agreement.scores import Scores
 from bayeslab.arrays import Floats
@@ -50,8 +50,8 @@ def check_continuous(entries: Continuous, budget: Budget) -> Outcome:
     findings = [*_outliers(entries, budget)]
     for entry in range(len(entries.labels)):
         findings.extend(_findings(entries, entry, smooth, budget))
-    shift = np.abs(smooth.moments.mean[0]) + budget.margin * smooth.moments.error[0]
-    return Outcome(findings, smooth.ess, shift / SHIFT_RESPONSE, smooth.strength.max(axis=0))
+    error = smooth.largest_error(budget.margin)
+    return Outcome(findings, smooth.ess, error, smooth.strength.max(axis=0))
 
 
 def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -> Iterator[Finding]:

@@ -63,7 +63,7 @@ class Outcome:
     findings: list[Finding]
     ess: Floats
     error: Floats
-    """The largest shift still possible, in posterior sds."""
+    """The largest error still possible, in posterior sds."""
     strength: Floats
 
 

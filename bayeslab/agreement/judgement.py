@@ -82,9 +82,9 @@ class Judgement:
     entries: Mapping[str, Entry]
     """Every entry of every quantity, by label."""
     least_ess: float
-    """The least effective sample size, for location or spread, that any test rested on."""
+    """The least ESS of any entry's location, or twice that of its spread if this is less."""
     largest_error: float
-    """The largest shift that the draws leave possible, in posterior sds."""
+    """The largest error of a location or an sd that the draws leave possible, in posterior sds."""
 
     @property
     def more_draws_could_settle(self) -> bool:

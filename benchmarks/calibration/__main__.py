@@ -50,7 +50,7 @@ def right_cases() -> Iterator[tuple[str, Reference, Chains, int]]:
         ("rates", models.arms(20), nuts.arms(20), 500, 200),
         ("rates", models.arms(191), nuts.arms(191), 500, 30),
         ("rates", models.arms(500), nuts.arms(500), 500, 15),
-        ("Dirichlet rows", models.table(12), nuts.table(12), 500, 50),
+        ("Dirichlet rows", models.table(12), nuts.table(12), 2500, 20),
         ("mean and variance", models.mean_and_variance(), nuts.mean_and_variance(), 1000, 200),
         ("eight schools", models.eight_schools(), nuts.eight_schools(centred=False), 1000, 100),
     ):
@@ -72,7 +72,7 @@ def shares(counts: Counter[str], runs: int) -> list[str]:
 
 
 def right_draws(scale: float) -> None:
-    heading("right draws", "entries", "ESS", "runs", *COLUMNS)
+    heading("right draws", "entries", "least ESS", "runs", *COLUMNS)
     total: Counter[str] = Counter()
     for name, reference, sampler, full in right_cases():
         runs = math.ceil(full * scale)
@@ -84,7 +84,7 @@ def right_draws(scale: float) -> None:
 
 
 def wrong_draws(scale: float) -> None:
-    heading("fault in one entry or pair", "entries", "ESS", "runs", *COLUMNS)
+    heading("fault in one entry or pair", "entries", "least ESS", "runs", *COLUMNS)
     references = {count: models.arms(count - 1, bimodal=True) for count in (2, 20, 500)}
     for (name, fault), (count, full) in itertools.product(
         FAULTS.items(), [(2, 200), (20, 100), (500, 10)]

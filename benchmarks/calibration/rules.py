@@ -16,7 +16,7 @@ COLUMNS = ("disagree", "inconclusive", "agree", "3 MCSE fails", "KS fails")
 def tally(
     reference: Reference, chains: Chains, seeds: Iterable[int], only: Sequence[str] | None = None
 ) -> tuple[Counter[str], float]:
-    """How often each of `COLUMNS` came up, and the median over runs of the median bulk ESS."""
+    """How often each of `COLUMNS` came up, and the median over runs of the least bulk ESS."""
     counts: Counter[str] = Counter()
     sizes = []
     for seed in seeds:
@@ -25,7 +25,7 @@ def tally(
         counts[judgement.verdict] += 1
         counts["3 MCSE fails"] += _beyond_three_mcse(reference, judgement)
         counts["KS fails"] += _kolmogorov_smirnov_rejects(reference, draws)
-        sizes.append(np.nanmedian([entry.ess_bulk for entry in judgement.entries.values()]))
+        sizes.append(np.nanmin([entry.ess_bulk for entry in judgement.entries.values()]))
     return counts, float(np.median(sizes))
 
 
