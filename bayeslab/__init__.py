@@ -1,0 +1,63 @@
+"""Exact Bayesian posteriors beside sampled ones, with a verdict on whether they agree.
+
+>>> import bayeslab as bl
+>>> model = bl.load({"parameters": {"theta": "Beta(2, 2)"}, "observed": {"x": "Bernoulli(theta)"}})
+>>> round(model.fit({"x": [1, 1, 0, 1]})["theta"].mean(), 3)
+0.625
+"""
+
+import importlib
+
+# Not taken from `typing`, which would be most of the time that importing this package takes.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from bayeslab import testing
+    from bayeslab.agreement import Verdict
+    from bayeslab.classifier import NaiveBayes
+    from bayeslab.comparison import compare
+    from bayeslab.errors import BayeslabError, DataError, LimitError, SpecError, UnsolvableError
+    from bayeslab.model import Model, load, load_posterior
+    from bayeslab.posterior import Posterior
+    from bayeslab.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "BayeslabError",
+    "DataError",
+    "LimitError",
+    "Model",
+    "NaiveBayes",
+    "Posterior",
+    "Result",
+    "SpecError",
+    "UnsolvableError",
+    "Verdict",
+    "compare",
+    "load",
+    "load_posterior",
+    "testing",
+]
+
+# Names load on first use, so that `--help` and the pytest plugin import nothing heavy.
+_MODULES = {
+    "Model": "model",
+    "NaiveBayes": "classifier",
+    "Posterior": "posterior",
+    "Result": "result",
+    "Verdict": "agreement",
+    "compare": "comparison",
+    "load": "model",
+    "load_posterior": "model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in ("testing", "figures"):
+        return importlib.import_module(f"bayeslab.{name}")
+    if name not in __all__:
+        raise AttributeError(f"module 'bayeslab' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"bayeslab.{_MODULES.get(name, 'errors')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

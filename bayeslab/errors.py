@@ -47,3 +47,21 @@ def suggestion(word: str, options: Iterable[str]) -> str:
     if match := nearest(word, options):
         return f"Did you mean '{match}'?"
     return f"Choose from: {listing(options)}." if options else ""
+
+
+class MissingExtraError(BayeslabError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, purpose: str, requirement: str) -> None:
+        super().__init__(
+            f"{purpose} needs a package that is not installed: pip install '{requirement}'"
+        )
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a terminal shows and does not obey them."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,3 +41,8 @@ class Quantity:
             return (self.name,)
         cells = itertools.product(*self.entry_coords)
         return tuple(f"{self.name}[{', '.join(cell)}]" for cell in cells)
+
+
+def tight(label: str) -> str:
+    """A label without the spaces around its brackets and commas, which people vary."""
+    return re.sub(r"\s*([\[\],])\s*", r"\1", label.strip())

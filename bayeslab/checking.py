@@ -1,0 +1,69 @@
+"""Samples a model and judges the draws. The two sides meet here, and only their results do."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslab.agreement import Draws, Judgement, judge, read_draws, settle
+from bayeslab.data import Chunk
+from bayeslab.errors import BayeslabError
+from bayeslab.exact.solution import Solution
+from bayeslab.settings import Settings
+
+if TYPE_CHECKING:
+    from bayeslab.sampling.centring import Parametrisation
+
+
+def run_check(
+    solution: Solution, settings: Settings, draws: Any, all_rows: Callable[[], Chunk | None]
+) -> tuple[Judgement, Draws]:
+    """Judge draws from elsewhere, or if there are none, our own."""
+    if draws is None:
+        if settings.rename:
+            raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")
+        return _sample_and_judge(solution, settings, all_rows)
+    read = read_draws(draws, solution.quantities, settings.rename)
+    return judge(
+        solution, read, error_rate=settings.error_rate, only=settings.only, seed=settings.seed
+    ), read
+
+
+def _sample_and_judge(
+    solution: Solution, settings: Settings, all_rows: Callable[[], Chunk | None]
+) -> tuple[Judgement, Draws]:
+    from bayeslab.density_check import density_fault
+    from bayeslab.sampling.packed import pack
+    from bayeslab.sampling.samplers import packed_sampler, plain_sampler, quietly
+
+    plan = solution.plan
+    choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
+    with quietly():
+        packed = pack(plan, choice, spot_seed=settings.seed)
+        fault = density_fault(
+            solution, pack(plan, choice) if packed.sampled_entries else packed, settings.seed
+        )
+        is_packed = settings.sampler == "nutpie"
+        sampler = (
+            packed_sampler(packed)
+            if is_packed
+            else plain_sampler(plan, all_rows(), settings.sampler)
+        )
+
+        def sample(draws: int, attempt: int) -> Draws:
+            run = sampler(
+                draws, int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
+            )
+            return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
+
+        # In few dimensions NUTS gives under half an effective draw a draw, but draws are cheap.
+        first = 2000 if is_packed and not packed.discrete and packed.size < 10 else 1000
+        judgement, draws = settle(
+            solution,
+            sample,
+            first=first,
+            error_rate=settings.error_rate,
+            only=settings.only,
+            seed=settings.seed,
+        )
+    return (judgement.overruled(fault) if fault else judgement), draws

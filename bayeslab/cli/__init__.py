@@ -1,0 +1,19 @@
+"""The command line. Parsing imports nothing heavy, so that `--help` is instant."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from bayeslab.cli.parser import build_parser
+from bayeslab.cli.status import Status, reporting
+
+
+def main(arguments: Sequence[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    options = build_parser().parse_args(arguments)
+    from bayeslab.cli import commands
+
+    status: Status = reporting(lambda: getattr(commands, options.command)(options))
+    return status

@@ -1,0 +1,184 @@
+"""The commands and their options."""
+
+import argparse
+import math
+from argparse import ArgumentParser
+
+from bayeslab import __version__
+from bayeslab.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, PARAMETRISATIONS, SAMPLERS
+
+_STATUSES = (
+    "Exit status: 0 done or agree, 1 disagree or a missed expect, 2 bad input, 3 inconclusive."
+)
+
+
+def _fraction(text: str) -> float:
+    if not 0 < (value := _number(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text} must lie between 0 and 1")
+    return value
+
+
+def _number(text: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a number")
+
+
+def whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number, 0 or more")
+    return int(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals and value):
+        raise argparse.ArgumentTypeError(f"'{text}' should be NAME=VALUE")
+    return name.strip(), value
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="bayeslab",
+        description="Exact Bayesian posteriors beside sampled ones, with a verdict on whether they agree.",
+        epilog=_STATUSES,
+    )
+    parser.add_argument("--version", action="version", version=f"bayeslab {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(
+        name: str, summary: str, *, several: bool = False, interval: bool = False, json: bool = True
+    ) -> ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=summary, epilog=_STATUSES)
+        own.add_argument(
+            "specs" if several else "spec",
+            metavar="SPEC",
+            nargs="+" if several else None,
+            help="a YAML model",
+        )
+        own.add_argument(
+            "--data", metavar="FILE", help="a file or glob that replaces the spec's data"
+        )
+        own.add_argument(
+            "--set",
+            metavar="CONSTANT=VALUE",
+            type=_pair,
+            action="append",
+            default=[],
+            help="set a constant anew",
+        )
+        own.add_argument(
+            "--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster"
+        )
+        if interval:
+            own.add_argument(
+                "--interval",
+                metavar="P",
+                type=_fraction,
+                default=0.95,
+                help="the mass of intervals (0.95)",
+            )
+        if json:
+            own.add_argument("--json", action="store_true", help="print JSON")
+        return own
+
+    fit = command("fit", "the exact posterior, with ML and MAP", interval=True)
+    fit.add_argument(
+        "--sequence", action="store_true", help="the posterior and the prediction after each row"
+    )
+    fit.add_argument("--save", metavar="FILE", help="save the posterior")
+    fit.add_argument("--resume", metavar="FILE", help="add the data to a saved posterior")
+
+    check = command(
+        "check", "exact and sampled side by side, and the verdict", several=True, interval=True
+    )
+    _add_checking(check)
+    check.add_argument("--save-draws", metavar="FILE.nc", help="write the draws as netCDF")
+
+    report = command(
+        "report", "check, written as a page a spec and an index", several=True, interval=True
+    )
+    _add_checking(report)
+    report.add_argument(
+        "-o", "--output", metavar="DIR", default="reports", help="where to write (reports)"
+    )
+    report.add_argument("--format", choices=("html", "markdown"), default="html")
+
+    predict = command("predict", "the distribution of a column in new rows", interval=True)
+    predict.add_argument(
+        "--target", metavar="COLUMN", help="by default the class, or the only observed column"
+    )
+    predict.add_argument("--on", metavar="FILE", help="the rows; without it, one new row")
+    predict.add_argument("--method", choices=("bayes", "map", "ml"), default="bayes")
+    predict.add_argument(
+        "--at-least", metavar="K", type=_number, help="add the chance of K or more"
+    )
+    predict.add_argument(
+        "--posterior", metavar="FILE", help="predict from a saved posterior, and read no data"
+    )
+
+    pin = commands.add_parser("pin", help="write today's exact moments as the spec's expect")
+    pin.add_argument("specs", metavar="SPEC", nargs="+", help="a YAML model")
+
+    command("compare", "evidence, Bayes factors and model probabilities", several=True)
+
+    simulate = command("simulate", "new rows from the posterior or prior predictive")
+    simulate.add_argument(
+        "-n", metavar="N", type=whole, help="how many rows (100, or those of --on)"
+    )
+    simulate.add_argument("--prior", action="store_true", help="from the prior predictive")
+    simulate.add_argument(
+        "--on", metavar="FILE", help="rows with the columns that the model takes as given"
+    )
+    simulate.add_argument(
+        "--one-draw", action="store_true", help="one draw of the parameters for all the rows"
+    )
+    simulate.add_argument("--seed", type=whole, default=DEFAULT_SEED)
+
+    command("show", "the expanded spec, and how each parameter is solved")
+
+    examples = commands.add_parser("examples", help="copy the shipped models")
+    examples.add_argument("folder", metavar="DIR")
+    return parser
+
+
+def _add_checking(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=whole, default=DEFAULT_SEED, help=f"({DEFAULT_SEED})")
+    parser.add_argument(
+        "--sampler",
+        choices=SAMPLERS,
+        default=SAMPLERS[0],
+        help="all but nutpie run on the plain model",
+    )
+    parser.add_argument(
+        "--parametrisation", choices=PARAMETRISATIONS, default="auto", help="of a hierarchy"
+    )
+    parser.add_argument(
+        "--error-rate",
+        metavar="P",
+        type=_fraction,
+        default=DEFAULT_ERROR_RATE,
+        help=f"how often right draws may disagree ({DEFAULT_ERROR_RATE})",
+    )
+    parser.add_argument(
+        "--draws-from",
+        metavar="FILE",
+        nargs="+",
+        action="extend",
+        help="judge these draws: netCDF, CmdStan CSV or CSV",
+    )
+    parser.add_argument(
+        "--rename",
+        metavar="THEIRS=OURS",
+        type=_pair,
+        nargs="+",
+        action="extend",
+        default=[],
+        help="rename in those draws",
+    )
+    parser.add_argument(
+        "--only", metavar="NAME", nargs="+", action="extend", help="check just these"
+    )

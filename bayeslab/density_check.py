@@ -1,0 +1,70 @@
+"""Ties both PyMC models to the exact answer, at a few points.
+
+At any point, a model's log density equals the log evidence plus the exact log posterior. This
+catches what no number of draws can: a wrong statistic that both sides share, or a prior count
+that is off by one under a thousand rows.
+"""
+
+import numpy as np
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.exact.solution import Solution, log_joint
+from bayeslab.plan.plan import Plan
+from bayeslab.sampling.packed import Packed
+from bayeslab.sampling.plain import plain_log_density
+from bayeslab.statistics.completeness import without_unused_labels
+from bayeslab.statistics.reduction import Reducer
+
+_POINTS = 3
+_CHUNKS = 3
+_TOLERANCE = 1e-8
+
+
+def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
+    """A sentence on how the densities differ, if they do."""
+    plan, rng = solution.plan, np.random.default_rng(seed)
+    z = rng.uniform(-1.5, 1.5, (_POINTS, packed.size))
+    # The states come from the exact side so that they are possible. No sampler ever sees them.
+    states = solution.sample(_POINTS, rng, list(packed.discrete))
+    points = packed.values(z, states)
+    points = {name: points[name] for name in plan.spec.variables}
+    if gap := _gap(plan, points, *packed.log_density(z, states)):
+        return _sentence("the packed PyMC model, which is written on the statistics", gap)
+    if not plan.statistics.sample:
+        return None
+    rows = without_unused_labels(plan.spec, plan.statistics.sample.rows)
+    chunks = (
+        rows.take(part) for part in np.array_split(np.arange(rows.size), _CHUNKS) if len(part)
+    )
+    on_sample = plan.on(Reducer(plan.spec).reduce_all(chunks))
+    if gap := _gap(on_sample, points, *plain_log_density(plan, rows, points)):
+        return _sentence(f"the plain PyMC model, on {rows.size:,} of the rows", gap)
+    return None
+
+
+def _gap(plan: Plan, points: Values, sampled: Floats, magnitude: Floats) -> float:
+    """The largest difference that rounding cannot explain, or 0."""
+    rng = np.random.default_rng(0)
+    nudged = {
+        name: value + 4 * np.spacing(value) * rng.choice([-1, 1], value.shape)
+        if value.dtype.kind == "f"
+        else value
+        for name, value in points.items()
+    }
+    both = {name: np.concatenate([value, nudged[name]]) for name, value in points.items()}
+    exact, moved = np.broadcast_to(log_joint(plan, both), 2 * len(sampled)).reshape(2, -1)
+    with np.errstate(invalid="ignore"):
+        rounding = 30 * np.nanmax(np.abs(moved - exact), initial=0) + 1e-13 * magnitude
+        allowed = _TOLERANCE * np.clip(magnitude, 1, 1e3) + rounding
+        gaps = np.abs(sampled - exact)
+    impossible = ~np.isfinite(sampled) & ~np.isfinite(exact)
+    faulty = ~impossible & ~(np.isfinite(gaps) & (gaps <= allowed))
+    return float(np.nan_to_num(gaps[faulty], nan=np.inf, posinf=np.inf).max(initial=0))
+
+
+def _sentence(model: str, gap: float) -> str:
+    return (
+        f"The density check failed: the exact posterior times the evidence differs by {gap:.3g} in "
+        f"log density from {model}. One of the two is computed wrongly, whatever the draws show. "
+        "Trust neither, and report the spec as a bug in bayeslab."
+    )

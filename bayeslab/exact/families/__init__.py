@@ -1,0 +1,11 @@
+"""The conjugate families, one a file. A file in this folder is found without being listed."""
+
+from collections.abc import Mapping
+
+from bayeslab.exact.families.base import Family
+from bayeslab.plan.roles import Role
+from bayeslab.registry import subclasses_in
+
+FAMILIES: Mapping[tuple[str, Role], type[Family]] = {
+    (family.prior, family.role): family for family in subclasses_in(__name__, Family)
+}

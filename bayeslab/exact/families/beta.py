@@ -1,0 +1,56 @@
+"""A Beta prior on the probability of a Bernoulli, Binomial, Geometric or NegativeBinomial."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.exact.families.base import Family, NewRows, log_gamma_draws
+from bayeslab.exact.laws import continuous, discrete
+from bayeslab.exact.laws.base import Law
+
+
+@dataclass(frozen=True)
+class Beta(Family):
+    alpha: Floats
+    beta: Floats
+    prior, role = "Beta", "trials"
+
+    def update(self, data: Values) -> tuple[Self, Floats]:
+        alpha, beta = self.alpha + data["successes"], self.beta + data["failures"]
+        return type(self)(alpha, beta), special.betaln(alpha, beta) - special.betaln(
+            self.alpha, self.beta
+        )
+
+    def marginals(self) -> tuple[Law, ...]:
+        return (continuous.Beta(self.alpha, self.beta),)
+
+    def logpdf(self, *values: Floats) -> Floats:
+        return self.marginals()[0].logpdf(*values)
+
+    def mode(self) -> tuple[Floats, ...]:
+        bounded = np.minimum(self.alpha, self.beta) >= 1
+        return (np.where(bounded, (self.alpha - 1) / (self.alpha + self.beta - 2), np.nan),)
+
+    def peak(self) -> Floats:
+        return np.where((self.alpha == 1) & (self.beta == 1), 0, super().peak())
+
+    @staticmethod
+    def ml(data: Values) -> tuple[Floats, ...]:
+        return (data["successes"] / (data["successes"] + data["failures"]),)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, ...]:
+        return (special.expit(log_gamma_draws(self.alpha, rng) - log_gamma_draws(self.beta, rng)),)
+
+    def predictive(self, rows: NewRows) -> Law:
+        alpha, beta = self.alpha[:, rows.cells], self.beta[:, rows.cells]
+        match rows.likelihood:
+            case "Bernoulli":
+                return discrete.Indicator(alpha / (alpha + beta))
+            case "Binomial":
+                return discrete.BetaBinomial(rows.arguments["n"], alpha, beta)
+            case "Geometric":
+                return discrete.BetaNegativeBinomial(np.ones(()), alpha, beta, start=1)
+        return discrete.BetaNegativeBinomial(rows.arguments["n"], alpha, beta)

@@ -1,0 +1,71 @@
+"""A Gamma prior on a rate (Poisson, Exponential, Gamma) or on a precision."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.exact.families.base import Family, NewRows, log_gamma_draws
+from bayeslab.exact.laws import continuous, discrete
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.laws.named import on_scale_of
+
+
+@dataclass(frozen=True)
+class Gamma(Family):
+    alpha: Floats
+    beta: Floats
+    prior, role = "Gamma", "rate"
+
+    def update(self, data: Values) -> tuple[Self, Floats]:
+        events, exposure = data["events"], data["exposure"]
+        alpha, beta = self.alpha + events, self.beta + exposure
+        return type(self)(alpha, beta), log_rising(self.alpha, events) - (
+            self.alpha * np.log1p(exposure / self.beta) + events * np.log(beta)
+        )
+
+    def marginals(self) -> tuple[Law, ...]:
+        return (continuous.Gamma(self.alpha, self.beta),)
+
+    def logpdf(self, *values: Floats) -> Floats:
+        return self.marginals()[0].logpdf(*values)
+
+    def mode(self) -> tuple[Floats, ...]:
+        return (np.where(self.alpha >= 1, (self.alpha - 1) / self.beta, np.nan),)
+
+    @staticmethod
+    def ml(data: Values) -> tuple[Floats, ...]:
+        return (data["events"] / data["exposure"],)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, ...]:
+        return (np.exp(log_gamma_draws(self.alpha, rng)) / self.beta,)
+
+    def predictive(self, rows: NewRows) -> Law:
+        alpha, beta, given = self.alpha[:, rows.cells], self.beta[:, rows.cells], rows.arguments
+        match rows.likelihood:
+            case "Poisson":
+                return discrete.NegativeBinomial(alpha, given["mu"] / beta)
+            case "Exponential":
+                return continuous.BetaPrime(np.ones(()), alpha, beta / given["lam"])
+            case "Gamma":
+                return continuous.BetaPrime(given["alpha"], alpha, beta / given["beta"])
+        sigma = given["sigma"] * np.sqrt(beta / alpha)
+        return on_scale_of(rows.likelihood, continuous.StudentT(2 * alpha, given["mu"], sigma))
+
+
+@dataclass(frozen=True)
+class Exponential(Gamma):
+    """An Exponential prior is a Gamma of shape 1."""
+
+    prior = "Exponential"
+
+    @classmethod
+    def of(cls, arguments: Values) -> Self:
+        return cls(np.ones_like(arguments["lam"]), arguments["lam"])
+
+
+def log_rising(base: Floats, count: Floats) -> Floats:
+    """log(Gamma(base + count) / Gamma(base)), exact even where the base is huge."""
+    return np.where(count > 0, special.gammaln(count) - special.betaln(base, count), 0)

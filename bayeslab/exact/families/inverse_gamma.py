@@ -1,0 +1,30 @@
+"""An InverseGamma prior on a variance about a known mean, or on a scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.exact.families.gamma import Gamma
+from bayeslab.exact.laws import continuous
+from bayeslab.exact.laws.base import Law
+
+
+@dataclass(frozen=True)
+class InverseGamma(Gamma):
+    """Its reciprocal has a Gamma prior, so the update and the predictive are the Gamma's."""
+
+    prior, role = "InverseGamma", "scale"
+
+    def marginals(self) -> tuple[Law, ...]:
+        return (continuous.InverseGamma(self.alpha, self.beta),)
+
+    def mode(self) -> tuple[Floats, ...]:
+        return (self.beta / (self.alpha + 1),)
+
+    @staticmethod
+    def ml(data: Values) -> tuple[Floats, ...]:
+        return (data["exposure"] / data["events"],)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, ...]:
+        return (1 / super().draw(rng)[0],)

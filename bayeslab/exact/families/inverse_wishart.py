@@ -1,0 +1,108 @@
+"""An InverseWishart prior on the covariance of a multivariate Normal with a known mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.exact import linear_algebra as la
+from bayeslab.exact.families.base import Family, NewRows, flat
+from bayeslab.exact.laws.base import Law, existing
+from bayeslab.exact.laws.composite import Joined, Mixture, WithMoments
+from bayeslab.exact.laws.continuous import InverseGamma, StudentT
+from bayeslab.exact.laws.vectors import Elliptical
+
+
+@dataclass(frozen=True)
+class InverseWishart(Family):
+    nu: Floats
+    psi: Floats
+    prior, role = "InverseWishart", "covariance"
+
+    @property
+    def width(self) -> int:
+        return int(self.psi.shape[-1])
+
+    @property
+    def log_normaliser(self) -> Floats:
+        gammas = special.gammaln((self.nu[..., None] - np.arange(self.width)) / 2).sum(-1)
+        gammas += self.width * (self.width - 1) / 4 * np.log(np.pi)
+        return np.asarray(gammas - self.nu / 2 * np.linalg.slogdet(self.psi / 2)[1])
+
+    def after(self, rows: Floats, scatter: Floats) -> tuple[Self, Floats]:
+        posterior = type(self)(self.nu + rows, self.psi + scatter)
+        return posterior, posterior.log_normaliser - self.log_normaliser
+
+    def update(self, data: Values) -> tuple[Self, Floats]:
+        return self.after(data["rows"], la.gram(data["root"]))
+
+    def marginals(self) -> tuple[Law, ...]:
+        nu, psi = self.nu[..., None, None] - self.width, self.psi
+        row, column = diagonals(psi)
+        mean = existing(nu > 1, psi / (nu - 1))
+        variance = ((nu + 1) * psi**2 + (nu - 1) * row * column) / (nu * (nu - 1) ** 2 * (nu - 3))
+        # An entry is its row's diagonal times a slope, which is a Student t independent of it.
+        slope, spread = psi / row, np.sqrt((column - psi**2 / row) / (row * (nu + 2)))
+        law = matrix_entries(
+            InverseGamma((nu + 1) / 2, row / 2),
+            psi,
+            lambda s: StudentT(nu + 2, s * slope, s * spread),
+        )
+        nodes = len(psi)
+        return (
+            WithMoments(
+                law, mean.reshape(nodes, -1), existing(nu > 3, variance).reshape(nodes, -1)
+            ),
+        )
+
+    def logpdf(self, *values: Floats) -> Floats:
+        (covariance,) = values
+        trace = np.trace(np.linalg.solve(covariance, self.psi), axis1=-2, axis2=-1)
+        kernel = (self.nu + self.width + 1) * np.linalg.slogdet(covariance)[1] + trace
+        return np.asarray(-kernel / 2 - self.log_normaliser)
+
+    def mode(self) -> tuple[Floats, ...]:
+        return (self.psi / (self.nu + self.width + 1)[..., None, None],)
+
+    @staticmethod
+    def ml(data: Values) -> tuple[Floats, ...]:
+        return (la.gram(data["root"]) / data["rows"][:, None, None],)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, ...]:
+        return (la.gram(self.draw_root(rng)),)
+
+    def draw_root(self, rng: np.random.Generator) -> Floats:
+        """R such that R'R is a draw, by Bartlett's decomposition of its inverse."""
+        bartlett = np.triu(rng.standard_normal(self.psi.shape), 1)
+        squares = rng.chisquare(self.nu[..., None] - np.arange(self.width))
+        bartlett += np.sqrt(squares)[..., None] * np.eye(self.width)
+        return np.asarray((np.linalg.cholesky(self.psi) @ la.inverse(bartlett)).mT)
+
+    def predictive(self, rows: NewRows) -> Elliptical:
+        nu = self.nu[:, rows.cells] - self.width + 1
+        return Elliptical(rows.arguments["mu"], self.psi[:, rows.cells] / nu[..., None, None], nu)
+
+
+def diagonals(matrix: Floats) -> tuple[Floats, Floats]:
+    """For each entry, the diagonal entry of its row and that of its column."""
+    diagonal = np.diagonal(matrix, axis1=-2, axis2=-1)
+    row, column = np.broadcast_arrays(diagonal[..., :, None], diagonal[..., None, :])
+    return row, column
+
+
+def matrix_entries(diagonal: Law, scale: Floats, given_diagonal: Callable[[Floats], Law]) -> Law:
+    """The entries of a random matrix, from the law of each given the diagonal of its row."""
+    on = np.broadcast_to(np.eye(scale.shape[-1], dtype=bool), scale.shape[1:]).ravel()
+    row, column = diagonals(scale)
+    # The closer the correlation is to 1, the narrower the components, and the more it takes.
+    slack = (1 - scale**2 / (row * column)).reshape(len(scale), -1)[:, ~on].min()
+    scores = np.linspace(-8, 8, int(np.clip(24 / np.sqrt(slack), 81, 20_001)))
+    q = special.ndtr(-np.abs(scores)).reshape(-1, *[1] * scale.ndim)
+    nodes = np.concatenate([diagonal.ppf(q[scores <= 0]), diagonal.isf(q[scores > 0])])
+    components = given_diagonal(nodes).select(lambda a: a.reshape(len(scores), len(scale), -1))
+    off = Mixture(components, special.softmax(-(scores**2) / 2)[:, None, None])
+    places = np.flatnonzero(on), np.flatnonzero(~on)
+    return Joined([flat(diagonal).take(places[0]), off.take(places[1])], places)

@@ -1,0 +1,225 @@
+"""Laws made of other laws: mixtures, and batches joined side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.exact.laws.base import Cost, Law
+from bayeslab.links import Link
+
+_NEGLIGIBLE_MASS = 1e-11
+_FRINGE_SHARE = 1e-5
+_CHEAP_COMPONENTS = 16
+_BLOCK = 4_000_000
+
+
+@dataclass(frozen=True)
+class Mixture(Law):
+    """A mixture along the first axis of a batch of components."""
+
+    component: Law
+    weights: Floats
+    """With as many axes as the component; those after the first may have length one."""
+    fringe: Floats | None = None
+    """The part of each weight at the rim of a grid. A moment that it sways does not exist."""
+
+    def __post_init__(self) -> None:
+        pass
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.component.shape[1:]
+
+    @property
+    def whole(self) -> bool:  # type: ignore[override]
+        return self.component.whole
+
+    @property
+    def range(self) -> Link:
+        return self.component.range
+
+    @property
+    def cdf_cost(self) -> Cost:
+        return self.component.cdf_cost if len(self.weights) <= _CHEAP_COMPONENTS else "costly"
+
+    def select(self, pick: Callable[[Array], Array]) -> Self:
+        weights = self.weights
+        if weights.size > len(weights):
+            weights = pick(np.broadcast_to(weights, self.component.shape))
+        component = self.component.select(pick)
+        if weights.ndim != len(component.shape):
+            weights = weights.reshape(-1, *[1] * (len(component.shape) - 1))
+        return replace(self, component=component, weights=weights)
+
+    def take(self, entries: Ints) -> "Mixture":
+        weights = self.weights if self.weights.shape[-1] == 1 else self.weights[..., entries]
+        return replace(self, component=self.component.take(entries), weights=weights)
+
+    def _heaviest(self, count: int) -> tuple[Law, Floats]:
+        order = np.argsort(-self.weights.reshape(len(self.weights), -1).max(1))[:count]
+        axis = -len(self.component.shape)
+        return self.component.select(lambda array: array.take(order, axis)), self.weights[order]
+
+    @cached_property
+    def _bulk(self) -> tuple[Law, Floats]:
+        """The components that hold all but a negligible part of the mass, with their weights."""
+        largest = np.sort(self.weights.reshape(len(self.weights), -1).max(1))
+        droppable = len(largest) > _CHEAP_COMPONENTS
+        return self._heaviest(int(np.sum(np.cumsum(largest) > _NEGLIGIBLE_MASS * droppable)))
+
+    def _summed(self, term: Callable[[Floats], Floats], x: Floats) -> Floats:
+        weights, rank = self._bulk[1], len(self.shape)
+        shape = np.broadcast_shapes(x.shape, self.shape)
+        points = np.broadcast_to(x, shape).reshape(-1, 1, *shape[len(shape) - rank :])
+        stride = max(1, _BLOCK // max(1, len(weights) * points[:1].size))
+        blocks = (term(points[i : i + stride]) for i in range(0, max(len(points), 1), stride))
+        return np.concatenate(
+            [np.where(weights > 0, weights * b, 0).sum(1) for b in blocks]
+        ).reshape(shape)
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return np.minimum(self._summed(lambda points: self._bulk[0].tail(points, upper), x), 1)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return np.log(self._summed(self._bulk[0].pdf, x))
+
+    def log_mixed(self, x: Floats) -> Floats:
+        """`logpdf` at one point a law, exact however far out the point lies."""
+        with np.errstate(divide="ignore"):
+            terms = np.where(
+                self.weights > 0, np.log(self.weights) + self.component.logpdf(x), -np.inf
+            )
+        return np.asarray(special.logsumexp(terms, axis=0))
+
+    def guess(self, q: Floats, upper: bool) -> Floats:
+        if self.whole:
+            return super().guess(q, upper)
+        heaviest, _ = self._heaviest(1)
+        rank = len(self.shape)
+        q = np.broadcast_to(q, np.broadcast_shapes(q.shape, self.shape))
+        return heaviest.quantile(np.expand_dims(q, -rank - 1), upper).squeeze(-rank - 1)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        means, variances = self.component.moments()
+        mean = self._expectation(means)
+        return mean, np.where(
+            np.isfinite(mean), self._expectation(variances + (means - mean) ** 2), np.inf
+        )
+
+    def _expectation(self, values: Floats) -> Floats:
+        terms = np.where(self.weights > 0, self.weights * values, 0)
+        if self.fringe is None:
+            return np.asarray(terms.sum(0))
+        rim = np.tensordot(self.fringe, np.abs(terms), 1)
+        return np.where(rim <= _FRINGE_SHARE * np.abs(terms).sum(0), terms.sum(0), np.nan)
+
+
+def mixed(component: Law, weights: Floats, fringe: Floats | None = None) -> Law:
+    """The mixture over nodes of a batch of shape (nodes, entries). One node needs no mixing."""
+    if component.shape[0] == 1:
+        return component.select(lambda array: array[..., 0, :])
+    return Mixture(component, weights[:, None], fringe)
+
+
+@dataclass(frozen=True)
+class Joined(Law):
+    """Batches of any kinds of law, whose entries stand at the given places of one last axis."""
+
+    laws: Sequence[Law]
+    places: Sequence[Ints]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.laws[0].shape[:-1], sum(map(len, self.places)))
+
+    @property
+    def whole(self) -> bool:  # type: ignore[override]
+        return all(law.whole for law in self.laws)
+
+    @property
+    def cdf_cost(self) -> Cost:
+        order: tuple[Cost, ...] = ("closed", "costly", "absent")
+        return max((law.cdf_cost for law in self.laws), key=order.index)
+
+    def select(self, pick: Callable[[Array], Array]) -> Self:
+        return replace(self, laws=[law.select(pick) for law in self.laws])
+
+    @cached_property
+    def _owners(self) -> Ints:
+        """For each entry, its law and its place within that law."""
+        owners = np.empty((2, self.shape[-1]), dtype=np.intp)
+        for number, places in enumerate(self.places):
+            owners[0, places], owners[1, places] = number, np.arange(len(places))
+        return owners
+
+    def take(self, entries: Ints) -> Law:
+        numbers, inner = self._owners[:, entries]
+        places = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+        laws = [self.laws[numbers[own[0]]].take(inner[own]) for own in places]
+        return joined(laws, places) if laws else self.laws[0].take(entries)
+
+    def _each(self, answer: Callable[[Law, Floats], Floats], x: Floats) -> Floats:
+        x = np.broadcast_to(x, np.broadcast_shapes(x.shape, self.shape))
+        result = np.empty(x.shape)
+        for law, places in zip(self.laws, self.places, strict=True):
+            result[..., places] = answer(law, x[..., places])
+        return result
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return self._each(lambda law, points: law.tail(points, upper), x)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._each(lambda law, levels: law.quantile(levels, upper), q)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return self._each(lambda law, points: law.logpdf(points), x)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self._each(lambda law, _: law.mean(), np.zeros(())), self._each(
+            lambda law, _: law.var(), np.zeros(())
+        )
+
+
+def joined(laws: Sequence[Law], places: Sequence[Ints]) -> Law:
+    if len(laws) == 1 and np.array_equal(places[0], np.arange(len(places[0]))):
+        return laws[0]
+    return Joined(laws, places)
+
+
+@dataclass(frozen=True)
+class WithMoments(Law):
+    """A law whose moments are known better than its own method would find them."""
+
+    law: Law
+    known_mean: Floats
+    known_variance: Floats
+
+    @property
+    def cdf_cost(self) -> Cost:
+        return self.law.cdf_cost
+
+    @property
+    def range(self) -> Link:
+        return self.law.range
+
+    def take(self, entries: Ints) -> "WithMoments":
+        return WithMoments(
+            self.law.take(entries), self.known_mean[..., entries], self.known_variance[..., entries]
+        )
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return self.law.tail(x, upper)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self.law.quantile(q, upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return self.law.logpdf(x)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.known_mean, self.known_variance

@@ -1,0 +1,184 @@
+"""The continuous laws that conjugate posteriors and predictives take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats
+from bayeslab.exact.laws.base import Law, existing, within
+from bayeslab.links import Link
+
+_POSITIVE = Link(0.0)
+
+
+@dataclass(frozen=True)
+class Beta(Law):
+    alpha: Floats
+    beta: Floats
+    link = Link(0.0, 1.0)
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        x = np.clip(x, 0, 1)
+        if not upper:
+            return np.asarray(special.betainc(self.alpha, self.beta, x))
+        return np.asarray(special.betaincc(self.alpha, self.beta, x))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        inverse = special.betainccinv if upper else special.betaincinv
+        return np.asarray(inverse(self.alpha, self.beta, q))
+
+    def _logpdf(self, x: Floats) -> Floats:
+        kernel = special.xlogy(self.alpha - 1, x) + special.xlog1py(self.beta - 1, -x)
+        return within((x >= 0) & (x <= 1), kernel - special.betaln(self.alpha, self.beta))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        total = self.alpha + self.beta
+        return self.alpha / total, (self.alpha / total) * (self.beta / total) / (total + 1)
+
+
+@dataclass(frozen=True)
+class Gamma(Law):
+    alpha: Floats
+    beta: Floats
+    link = _POSITIVE
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        tail = special.gammaincc if upper else special.gammainc
+        return np.asarray(tail(self.alpha, self.beta * np.maximum(x, 0)))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        inverse = special.gammainccinv if upper else special.gammaincinv
+        return np.asarray(inverse(self.alpha, q) / self.beta)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        scaled = self.beta * x
+        kernel = special.xlogy(self.alpha - 1, scaled) - scaled + np.log(self.beta)
+        return within((x >= 0) & (x < np.inf), kernel - special.gammaln(self.alpha))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.alpha / self.beta, self.alpha / self.beta**2
+
+
+@dataclass(frozen=True)
+class InverseGamma(Law):
+    alpha: Floats
+    beta: Floats
+    link = _POSITIVE
+
+    @property
+    def _reciprocal(self) -> Gamma:
+        return Gamma(self.alpha, self.beta)
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return self._reciprocal.tail(1 / np.maximum(x, 0), not upper)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return 1 / self._reciprocal.quantile(q, not upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return within(x > 0, self._reciprocal.logpdf(1 / x) - 2 * np.log(x))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        mean = existing(self.alpha > 1, self.beta / (self.alpha - 1))
+        return mean, existing(self.alpha > 2, mean**2 / (self.alpha - 2))
+
+
+@dataclass(frozen=True)
+class BetaPrime(Law):
+    """`scale` times the odds of a Beta. With `alpha` 1 it is the Lomax law."""
+
+    alpha: Floats
+    beta: Floats
+    scale: Floats
+    link = _POSITIVE
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        odds = np.maximum(x, 0) / self.scale
+        return np.where(
+            odds < 1,
+            Beta(self.alpha, self.beta).tail(odds / (1 + odds), upper),
+            Beta(self.beta, self.alpha).tail(1 / (1 + odds), not upper),
+        )
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        share = Beta(self.alpha, self.beta).quantile(q, upper)
+        return self.scale * share / Beta(self.beta, self.alpha).quantile(q, not upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        odds = x / self.scale
+        kernel = special.xlogy(self.alpha - 1, odds) - (self.alpha + self.beta) * np.log1p(odds)
+        return within(x >= 0, kernel - special.betaln(self.alpha, self.beta) - np.log(self.scale))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        mean = existing(self.beta > 1, self.scale * self.alpha / (self.beta - 1))
+        spread = (self.alpha + self.beta - 1) / (self.alpha * (self.beta - 2))
+        return mean, existing(self.beta > 2, mean**2 * spread)
+
+
+@dataclass(frozen=True)
+class Normal(Law):
+    mu: Floats
+    sigma: Floats
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return np.asarray(special.ndtr((self.mu - x if upper else x - self.mu) / self.sigma))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return np.asarray(self.mu + (-1 if upper else 1) * self.sigma * special.ndtri(q))
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return -0.5 * ((x - self.mu) / self.sigma) ** 2 - np.log(self.sigma * np.sqrt(2 * np.pi))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.mu, self.sigma**2
+
+
+@dataclass(frozen=True)
+class StudentT(Law):
+    nu: Floats
+    mu: Floats
+    sigma: Floats
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        gap = self.mu - x if upper else x - self.mu
+        return np.asarray(special.stdtr(self.nu, gap / self.sigma))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        standard = np.where(q == 0, -np.inf, special.stdtrit(self.nu, q))
+        return self.mu + (-1 if upper else 1) * self.sigma * standard
+
+    def _logpdf(self, x: Floats) -> Floats:
+        nu, sigma = compact(self.nu), compact(self.sigma)
+        constant = special.betaln(nu / 2, 0.5) + np.log(sigma * np.sqrt(nu))
+        return np.asarray(-(nu + 1) / 2 * np.log1p(((x - self.mu) / sigma) ** 2 / nu) - constant)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        variance = existing(self.nu > 2, self.sigma**2 * self.nu / (self.nu - 2))
+        return np.where(self.nu > 1, self.mu, np.nan), variance
+
+
+@dataclass(frozen=True)
+class Pareto(Law):
+    alpha: Floats
+    m: Floats
+    link = _POSITIVE
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        log_survival = self.alpha * np.log(self.m / np.maximum(x, self.m))
+        return np.exp(log_survival) if upper else -np.expm1(log_survival)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self.m * np.exp(-(np.log(q) if upper else np.log1p(-q)) / self.alpha)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return within(x >= self.m, np.log(self.alpha / x) + self.alpha * np.log(self.m / x))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        mean = existing(self.alpha > 1, self.alpha * self.m / (self.alpha - 1))
+        return mean, existing(self.alpha > 2, mean**2 / (self.alpha * (self.alpha - 2)))
+
+
+def compact(array: Floats) -> Floats:
+    """An array without the repeats that broadcasting gave it, so that each is worked on once."""
+    return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]

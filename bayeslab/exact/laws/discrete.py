@@ -1,0 +1,191 @@
+"""Laws of counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats
+from bayeslab.exact.laws.base import Law, existing, within
+from bayeslab.exact.laws.continuous import Beta, Gamma
+
+_MOST_SUMMED = 200_000
+_BLOCK = 2_000_000
+_SCORES = np.linspace(-8, 8, 129)
+
+
+def _is_count(k: Floats) -> Floats:
+    return np.asarray((k >= 0) & (k % 1 == 0))
+
+
+def _log_choose(n: Floats, k: Floats) -> Floats:
+    return np.asarray(-np.log1p(n) - special.betaln(k + 1, n - k + 1))
+
+
+def _bounded(tail: Floats, k: Floats, most: Floats | float, upper: bool) -> Floats:
+    """A tail, with its values outside 0 to `most` put right."""
+    return np.where(k < 0, float(upper), np.where(k >= most, float(not upper), tail))
+
+
+@dataclass(frozen=True)
+class Binomial(Law):
+    n: Floats
+    p: Floats
+    whole = True
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return _bounded(Beta(x + 1, self.n - x).tail(self.p, not upper), x, self.n, upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        kernel = special.xlogy(x, self.p) + special.xlog1py(self.n - x, -self.p)
+        return within(_is_count(x) & (x <= self.n), _log_choose(self.n, x) + kernel)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.n * self.p, self.n * self.p * (1 - self.p)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return rng.binomial(self.n.astype(np.int64), self.p).astype(float)
+
+
+@dataclass(frozen=True)
+class Poisson(Law):
+    mu: Floats
+    whole = True
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return _bounded(Gamma(x + 1, np.ones(())).tail(self.mu, not upper), x, np.inf, upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return within(_is_count(x), special.xlogy(x, self.mu) - self.mu - special.gammaln(x + 1))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.mu, self.mu
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return rng.poisson(self.mu).astype(float)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Law):
+    """`start` plus the failures before `n` successes, at the given odds of a failure."""
+
+    n: Floats
+    odds: Floats
+    start: int = 0
+    whole = True
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        k = x - self.start
+        tail = Beta(k + 1, self.n).tail(self.odds / (1 + self.odds), not upper)
+        return _bounded(tail, k, np.inf, upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        k = x - self.start
+        kernel = special.xlogy(k, self.odds) - (self.n + k) * np.log1p(self.odds)
+        return within(_is_count(k), _log_choose(self.n + k - 1, k) + kernel)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.start + self.n * self.odds, self.n * self.odds * (1 + self.odds)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self.start + rng.poisson(rng.gamma(self.n, self.odds)).astype(float)
+
+
+@dataclass(frozen=True)
+class _BetaCount(Law):
+    """A count of trials whose chance of success has a Beta law."""
+
+    n: Floats
+    alpha: Floats
+    beta: Floats
+    whole = True
+
+    def _summed(self, first: Floats, last: Floats) -> Floats:
+        shape = np.broadcast_shapes(first.shape, last.shape, self.shape)
+        total, longest = np.zeros(shape), int(np.nan_to_num(last - first).max(initial=-1)) + 1
+        stride = max(1, _BLOCK // max(total.size, 1))
+        for start in range(0, longest, stride):
+            k = first + np.arange(start, min(start + stride, longest)).reshape(
+                -1, *[1] * len(shape)
+            )
+            total += np.where(k <= last, self.pdf(k), 0).sum(0)
+        return np.minimum(total, 1)
+
+    def _chance_below(self, other: Beta) -> Floats:
+        """The probability that the chance of success is below a draw of `other`."""
+        own = Beta(self.alpha, self.beta)
+        q = special.ndtr(_SCORES).reshape(-1, *[1] * max(len(other.shape), len(self.shape)))
+        # Integrate over the narrower of the two, along which the other's tail is smooth.
+        terms = np.where(own.var() < other.var(), other.sf(own.ppf(q)), own.cdf(other.ppf(q)))
+        return np.tensordot(special.softmax(-(_SCORES**2) / 2), terms, 1)
+
+
+@dataclass(frozen=True)
+class BetaBinomial(_BetaCount):
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        if self.n.max(initial=0) <= _MOST_SUMMED:
+            k = np.clip(x, -1, self.n)
+            tail = self._summed(k + 1, self.n) if upper else self._summed(np.zeros(()), k)
+        else:
+            below = self._chance_below(Beta(x + 1, self.n - x))
+            tail = 1 - below if upper else below
+        return _bounded(tail, x, self.n, upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        ratio = special.betaln(self.alpha + x, self.beta + self.n - x)
+        ratio -= special.betaln(self.alpha, self.beta)
+        return within(_is_count(x) & (x <= self.n), _log_choose(self.n, x) + ratio)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        mean, variance = Beta(self.alpha, self.beta).moments()
+        return self.n * mean, self.n * variance * (self.alpha + self.beta + self.n)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return Binomial(self.n, rng.beta(self.alpha, self.beta)).draw(rng)
+
+
+@dataclass(frozen=True)
+class BetaNegativeBinomial(_BetaCount):
+    start: int = 0
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        k = x - self.start
+        if np.all(k <= _MOST_SUMMED):
+            above = 1 - self._summed(np.zeros(()), x)
+        else:
+            above = self._chance_below(Beta(self.n, k + 1))
+        return _bounded(above if upper else 1 - above, k, np.inf, upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        k = x - self.start
+        ratio = special.betaln(self.alpha + self.n, self.beta + k)
+        ratio -= special.betaln(self.alpha, self.beta)
+        return within(_is_count(k), _log_choose(self.n + k - 1, k) + ratio)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        n, a, b = self.n, self.alpha, self.beta
+        variance = n * b * (n + a - 1) * (b + a - 1) / ((a - 2) * (a - 1) ** 2)
+        return existing(a > 1, self.start + n * b / (a - 1)), existing(a > 2, variance)
+
+
+@dataclass(frozen=True)
+class Indicator(Law):
+    """1 with probability `p`, and else 0."""
+
+    p: Floats
+    whole = True
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return _bounded(self.p if upper else 1 - self.p, x, 1, upper)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return np.asarray(q < self.p if upper else q > 1 - self.p, dtype=float)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return within((x == 0) | (x == 1), np.log(np.where(x == 1, self.p, 1 - self.p)))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.p, self.p * (1 - self.p)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return (rng.random(self.shape) < self.p).astype(float)

@@ -1,0 +1,118 @@
+"""The law of each scalar distribution that a spec may name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayeslab.arrays import Array, Bools, Floats
+from bayeslab.exact.laws import continuous, discrete
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.laws.continuous import Gamma, Normal, StudentT
+from bayeslab.exact.laws.transformed import Half, Linked
+from bayeslab.links import Link
+from bayeslab.spec.records import Distribution
+
+_ZERO, _ONE = np.zeros(()), np.ones(())
+
+
+@dataclass(frozen=True)
+class _Scipy(Law):
+    """A law that no conjugate family needs, left to `scipy.stats`."""
+
+    name: str
+    arguments: tuple[Floats, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(*(argument.shape for argument in self.arguments))
+
+    def select(self, pick: Callable[[Array], Array]) -> Self:
+        return replace(self, arguments=tuple(map(pick, np.broadcast_arrays(*self.arguments))))
+
+    def _ask(self, method: str, *first: Floats) -> Floats:
+        import scipy.stats
+
+        return np.asarray(getattr(getattr(scipy.stats, self.name), method)(*first, *self.arguments))
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return self._ask("sf" if upper else "cdf", x)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._ask("isf" if upper else "ppf", q)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return self._ask("logpdf", x)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self._ask("mean"), self._ask("var")
+
+
+_LAWS: Mapping[str, Callable[..., Law]] = {
+    "Bernoulli": discrete.Indicator,
+    "Beta": continuous.Beta,
+    "BetaBinomial": discrete.BetaBinomial,
+    "Binomial": discrete.Binomial,
+    "Cauchy": lambda alpha, beta: StudentT(_ONE, alpha, beta),
+    "ChiSquared": lambda nu: Gamma(nu / 2, _ONE / 2),
+    "Exponential": lambda lam: Gamma(_ONE, lam),
+    "Gamma": Gamma,
+    "Geometric": lambda p: discrete.NegativeBinomial(_ONE, (1 - p) / p, start=1),
+    "Gumbel": lambda mu, beta: _Scipy("gumbel_r", (mu, beta)),
+    "HalfCauchy": lambda beta: Half(StudentT(_ONE, _ZERO, beta)),
+    "HalfNormal": lambda sigma: Half(Normal(_ZERO, sigma)),
+    "HalfStudentT": lambda nu, sigma: Half(StudentT(nu, _ZERO, sigma)),
+    "InverseGamma": continuous.InverseGamma,
+    "Laplace": lambda mu, b: _Scipy("laplace", (mu, b)),
+    "Logistic": lambda mu, s: _Scipy("logistic", (mu, s)),
+    "LogitNormal": lambda mu, sigma: on_scale_of("LogitNormal", Normal(mu, sigma)),
+    "LogNormal": lambda mu, sigma: on_scale_of("LogNormal", Normal(mu, sigma)),
+    "NegativeBinomial": lambda p, n: discrete.NegativeBinomial(n, (1 - p) / p),
+    "Normal": Normal,
+    "Pareto": continuous.Pareto,
+    "Poisson": discrete.Poisson,
+    "StudentT": StudentT,
+    "Triangular": lambda lower, upper, c: _Scipy(
+        "triang", ((c - lower) / (upper - lower), lower, upper - lower)
+    ),
+    "TruncatedNormal": lambda mu, sigma, lower, upper: _Scipy(
+        "truncnorm", ((lower - mu) / sigma, (upper - mu) / sigma, mu, sigma)
+    ),
+    "Uniform": lambda lower, upper: _Scipy("uniform", (lower, upper - lower)),
+    "Weibull": lambda alpha, beta: _Scipy("weibull_min", (alpha, _ZERO, beta)),
+}
+
+
+def on_scale_of(likelihood: str, law: Law) -> Law:
+    """The law of an observation, from that of its log or logit if the likelihood takes one."""
+    links = {"LogNormal": Link(0.0), "LogitNormal": Link(0.0, 1.0)}
+    return Linked(law, links[likelihood]) if likelihood in links else law
+
+
+def law_of(name: str, arguments: Mapping[str, Any]) -> Law:
+    """The law of a value before any censoring."""
+    with np.errstate(all="ignore"):
+        return _LAWS[name](**{k: np.asarray(v) for k, v in arguments.items() if k != "censored"})
+
+
+def in_range(distribution: Distribution, arguments: Mapping[str, Any]) -> Bools:
+    """Where scalar arguments are all allowed."""
+    allowed: Any = True
+    for name, value in arguments.items():
+        if not (within := distribution.signature.ranges[name]).rank:
+            allowed = allowed & within.holds(value)
+    return np.asarray(allowed)
+
+
+def log_chance(law: Law, x: Floats, censored: Any = 0) -> Floats:
+    """The log density of a value, or of surviving past it where it is censored."""
+    if not np.any(censored):
+        return law.logpdf(x)
+    with np.errstate(divide="ignore"):
+        return np.where(censored, np.log(law.sf(x)), law.logpdf(x))
+
+
+def row_density(distribution: Distribution, arguments: Mapping[str, Any], x: Floats) -> Floats:
+    density = log_chance(law_of(distribution.name, arguments), x, arguments.get("censored", 0))
+    return np.where(in_range(distribution, arguments), density, -np.inf)

@@ -1,0 +1,83 @@
+"""Predictive laws of observations that are more than one number.
+
+Each has a batch of shape (nodes, rows), like the scalar laws beside which it stands.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Bools, Floats, Ints
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.laws.continuous import Normal, StudentT
+from bayeslab.exact.laws.discrete import BetaBinomial, Binomial
+from bayeslab.statistics.grouping import Grouping
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The states of a categorical, words, or a Multinomial, whose probabilities may be uncertain."""
+
+    table: Floats
+    """Shape (nodes, cells, states): probabilities, or if `uncertain` the weights of a Dirichlet."""
+    cells: Ints
+    """The cell of each row."""
+    uncertain: bool
+
+    def probabilities(self) -> Floats:
+        """Of each state, for one observation: shape (nodes, rows, states)."""
+        return (self.table / self.table.sum(-1, keepdims=True))[:, self.cells]
+
+    def log_sequence(self, rows: Ints, states: Ints, counts: Floats) -> Floats:
+        """The log probability of each row's items, in one order: shape (nodes, rows)."""
+        by_row, held = Grouping(rows, len(self.cells)), self.table[:, self.cells[rows], states]
+        if not self.uncertain:
+            return by_row.sum(special.xlogy(counts, held))
+        totals = self.table.sum(-1)[:, self.cells]
+        rising = special.gammaln(held + counts) - special.gammaln(held)
+        return np.asarray(
+            by_row.sum(rising)
+            + special.gammaln(totals)
+            - special.gammaln(totals + by_row.sum(counts))
+        )
+
+    def count_of(self, state: int, trials: Floats) -> Law:
+        """The law of how often one state comes up."""
+        own, totals = self.table[:, self.cells, state], self.table.sum(-1)[:, self.cells]
+        return BetaBinomial(trials, own, totals - own) if self.uncertain else Binomial(trials, own)
+
+
+@dataclass(frozen=True)
+class Elliptical:
+    """A multivariate Student t, or with no `nu` a multivariate Normal."""
+
+    mean: Floats
+    """Shape (nodes, rows, columns)."""
+    scale: Floats
+    """Shape (nodes, rows, columns, columns)."""
+    nu: Floats | None = None
+
+    def given(self, values: Floats, known: Bools) -> tuple[Floats, "Elliptical"]:
+        """The log density of the `known` values, and the law of the others given them."""
+        nu, mean, scale, log_density = self.nu, self.mean, self.scale, np.zeros(())
+        for column in np.flatnonzero(known.any(0)):
+            use, value = known[:, column], np.nan_to_num(values[:, column])
+            own = Elliptical(mean, scale, nu).column(column)
+            log_density = log_density + np.where(use, own.logpdf(value), 0)
+            spread, gap = scale[..., column, column], value - mean[..., column]
+            slope = use[:, None] * scale[..., column] / spread[..., None]
+            slope[..., column] = 0
+            mean = mean + slope * gap[..., None]
+            scale = scale - slope[..., :, None] * slope[..., None, :] * spread[..., None, None]
+            if nu is not None:
+                growth = np.where(use, (nu + gap**2 / spread) / (nu + 1), 1)
+                nu, scale = nu + use, scale * growth[..., None, None]
+        return log_density, Elliptical(mean, scale, nu)
+
+    def column(self, column: int) -> Law:
+        mean, sigma = self.mean[..., column], np.sqrt(self.scale[..., column, column])
+        return Normal(mean, sigma) if self.nu is None else StudentT(self.nu, mean, sigma)
+
+
+type Predictive = Law | Shares | Elliptical

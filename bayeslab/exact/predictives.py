@@ -1,0 +1,166 @@
+"""The law of one observation in new rows, under full Bayes or at the ML or MAP values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.data import Chunk
+from bayeslab.errors import BayeslabError
+from bayeslab.exact import linear_algebra as la
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.laws.named import law_of, log_chance
+from bayeslab.exact.laws.vectors import Elliptical, Predictive, Shares
+from bayeslab.exact.part import PartPosterior
+from bayeslab.exact.solution import Solution
+from bayeslab.plan.factor import whitening
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.records import Observation
+from bayeslab.statistics.reduction import items_of
+
+type Method = Literal["bayes", "map", "ml"]
+METHODS: tuple[Method, ...] = ("bayes", "map", "ml")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The predictive of some rows, for each node: its batch has the shape (nodes, rows)."""
+
+    rows: Ints
+    predictive: Predictive
+    weights: Floats
+    fringe: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    solution: Solution
+    observation: Observation
+    method: Method
+
+    @cached_property
+    def parts(self) -> list[PartPosterior]:
+        used = self.observation.likelihood.parameters
+        return self.solution.owners[used[0]] if used else []
+
+    @property
+    def nodes(self) -> int:
+        return (
+            max((len(part.weights) for part in self.parts), default=1)
+            if self.method == "bayes"
+            else 1
+        )
+
+    def pieces(self, scope: Scope) -> Iterator[Piece]:
+        """For a scope of one axis, in which every column that the observation depends on is known."""
+        every = np.arange(scope.shape[0])
+        if self.method != "bayes" or not self.parts:
+            yield Piece(
+                every, given_values(self.observation, scope.given(self._estimates)), np.ones(1)
+            )
+            return
+        for solved in self.parts:
+            pinned = solved.part.pinned
+            rows = (
+                np.flatnonzero(np.all([scope.codes[d] == c for d, c in pinned.items()], axis=0))
+                if pinned
+                else every
+            )
+            if len(rows):
+                own = (scope.take(rows) if pinned else scope).given(solved.nodes)
+                yield Piece(rows, self._bayes(solved, own), solved.weights, solved.fringe)
+
+    def _bayes(self, solved: PartPosterior, scope: Scope) -> Predictive:
+        for block in solved.blocks:
+            if any(use.form.observation is self.observation for use in block.block.uses):
+                return block.predictive(self.observation.likelihood, scope)
+        return given_values(self.observation, scope)
+
+    @cached_property
+    def _estimates(self) -> Values:
+        values = {}
+        for name in self.observation.likelihood.parameters:
+            assert self.method != "bayes"
+            value = self.solution.estimate(self.method)[name][None]
+            if self.solution.plan.spec.variables[name].discrete:
+                if np.isnan(value).any():
+                    raise undefined(self.method, name)
+                value = value.astype(np.intp)
+            values[name] = value
+        return values
+
+    def probabilities(self, scope: Scope) -> Floats:
+        """Of each state of a categorical observation: shape (rows, states)."""
+        result = np.empty((scope.shape[0], len(scope.states[self.observation.key])))
+        for piece in self.pieces(scope):
+            if isinstance(law := piece.predictive, Shares):
+                each = law.probabilities()
+            else:
+                assert isinstance(law, Law)
+                each = np.stack([1 - law.mean(), law.mean()], axis=-1)
+            result[piece.rows] = each[0] if len(each) == 1 else np.tensordot(piece.weights, each, 1)
+        return result
+
+    def log_chances(self, scope: Scope, chunk: Chunk) -> Floats:
+        """The log density of the observed cells of a chunk, whose rows are those of the scope."""
+        result = np.empty(scope.shape[0])
+        for piece in self.pieces(scope):
+            whole = len(piece.rows) == len(result)
+            each = self._log_chances(
+                piece.predictive,
+                scope if whole else scope.take(piece.rows),
+                chunk if whole else chunk.take(piece.rows),
+            )
+            result[piece.rows] = (
+                each[0]
+                if len(each) == 1
+                else special.logsumexp(each, axis=0, b=piece.weights[:, None])
+            )
+        return result
+
+    def _log_chances(self, predictive: Predictive, scope: Scope, chunk: Chunk) -> Floats:
+        columns, arguments = self.observation.columns, self.observation.likelihood.arguments
+        if isinstance(predictive, Shares):
+            return predictive.log_sequence(*items_of(chunk, columns))
+        if isinstance(predictive, Elliptical):
+            values = np.stack([chunk.numbers[column] for column in columns], axis=1)
+            return predictive.given(values, ~np.isnan(values))[0]
+        censored = scope(arguments["censored"]) if "censored" in arguments else 0
+        return log_chance(predictive, chunk.numbers[columns[0]], censored)
+
+
+def given_values(observation: Observation, scope: Scope) -> Predictive:
+    """The likelihood itself, at the batch of values in the scope."""
+    likelihood = observation.likelihood
+    if likelihood.name == "MvNormal":
+        whitener, _ = whitening(likelihood.arguments, likelihood.event, scope)
+        mean = scope.along(likelihood.event[:1]).wide(likelihood.arguments["mu"])
+        return Elliptical(mean, np.linalg.inv(la.gram(whitener)))
+    if not likelihood.event:
+        uncensored = {
+            name: expr for name, expr in likelihood.arguments.items() if name != "censored"
+        }
+        return law_of(likelihood.name, scope.arguments(replace(likelihood, arguments=uncensored)))
+    # Rows that share their parents share a table, which for words is far too long to repeat.
+    cells = np.arange(scope.shape[0])
+    if likelihood.name == "Words" and not observation.covariates:
+        keys = np.zeros(scope.shape, np.intp)
+        for dim in observation.parents:
+            keys = keys * len(scope.states[dim]) + scope.codes[dim]
+        _, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
+        scope = scope.take(firsts)
+    return Shares(
+        scope.along(likelihood.event).wide(likelihood.arguments["p"]), cells, uncertain=False
+    )
+
+
+def undefined(method: str, name: str) -> BayeslabError:
+    estimate = "maximum likelihood" if method == "ml" else "MAP"
+    return BayeslabError(
+        f"this needs the {estimate} value of {name}, and there is none: the data does not single "
+        "one out, or it is degenerate. Use the method bayes, which smooths."
+    )

@@ -1,0 +1,139 @@
+"""Finds the peaks of a log density of one or two unbounded variables."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.arrays import Floats
+
+type LogDensity = Callable[[Floats], Floats]
+"""From points of shape (batch, variables) to a value each."""
+
+_STEPS = 80
+_MULTIPLES = np.concatenate(
+    [4.0 ** np.arange(5, 0, -1), 2.0 ** np.arange(1, -3, -1), 8.0 ** np.arange(-1, -9, -1)]
+)
+_MOST_CLIMBS = 4
+_NEGLIGIBLE_LOG_MASS = -18.0
+
+
+@dataclass(frozen=True)
+class Peak:
+    point: Floats
+    height: float
+    basis: Floats
+    """Its columns are steps of about one standard deviation."""
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + float(np.linalg.slogdet(self.basis)[1])
+
+    def distance(self, point: Floats) -> float:
+        return float(np.linalg.norm(np.linalg.lstsq(self.basis, point - self.point)[0]))
+
+
+def climb(
+    density: LogDensity, start: Floats, basis: Floats, reach: float, known: Sequence[Peak] = ()
+) -> Peak:
+    """Newton's method by differences over `reach` standard deviations, which it learns as it goes.
+
+    A wide reach measures the bulk and ignores kinks; a narrow one finds the very top.
+    """
+    point, width = start, len(start)
+    height = float(density(start[None])[0])
+    offsets = np.array(list(itertools.product((-1.0, 0.0, 1.0), repeat=width)))
+    for _ in range(_STEPS):
+        # Far from the peak the density is so low that its rounding would swamp a short step.
+        step = max(reach, np.sqrt(abs(height) * 1e-11))
+        around = point + step * offsets @ basis.T
+        heights = density(around)
+        trials, settled = around, False
+        if np.isfinite(heights).all():
+            slope, curvature = _derivatives(heights.reshape((3,) * width), step)
+            strengths, axes = np.linalg.eigh(-curvature)
+            strengths = np.clip(np.abs(strengths), 1e-2, 1e8)
+            move = basis @ axes @ (axes.T @ slope / strengths)
+            line = point + _MULTIPLES[:, None] * move
+            trials, heights = (
+                np.concatenate([around, line]),
+                np.concatenate([heights, density(line)]),
+            )
+            basis = basis @ axes / strengths ** (0.5 if reach < 0.1 else 0.35)
+            settled = bool(np.all((strengths > 0.5) & (strengths < 2)))
+        else:
+            basis = basis / 8
+        best = int(heights.argmax())
+        gain = heights[best] - height
+        if gain > 0:
+            point, height = trials[best], float(heights[best])
+        if (
+            (settled and gain < reach**4 / 100)
+            or not np.isfinite(height)
+            or np.abs(basis).max() > 1e30
+        ):
+            break
+        if merged := next((peak for peak in known if peak.distance(point) < 1), None):
+            return merged
+    return Peak(point, height, basis)
+
+
+def _derivatives(heights: Floats, step: float) -> tuple[Floats, Floats]:
+    lines = [heights] if heights.ndim == 1 else [heights[:, 1], heights[1]]
+    slope = np.array([line[2] - line[0] for line in lines]) / (2 * step)
+    curvature = np.diag([line[2] - 2 * line[1] + line[0] for line in lines])
+    if heights.ndim == 2:
+        cross = (heights[2, 2] - heights[2, 0] - heights[0, 2] + heights[0, 0]) / 4
+        curvature[0, 1] = curvature[1, 0] = cross
+    return slope, curvature / step**2
+
+
+def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
+    """The peaks that hold any mass, largest first; none if the density is zero all over `scan`.
+
+    `scan` is a grid of shape (..., variables) that spans the prior. A second scan, at distances
+    that grow geometrically from the first peak, looks for peaks that it was too coarse to show.
+    """
+    width = scan.shape[-1]
+    points = scan.reshape(-1, width)
+    extent = np.maximum(np.ptp(points, axis=0), 1e-9 * (1 + np.abs(points).max(0)))
+    peaks: list[Peak] = []
+
+    def climb_from(starts: Floats, basis: Floats) -> None:
+        for start in starts:
+            if all(peak.distance(start) > 2 for peak in peaks):
+                found = climb(density, start, basis, 0.7, peaks)
+                if np.isfinite(found.log_mass) and all(
+                    peak.distance(found.point) > 1 for peak in peaks
+                ):
+                    peaks.append(found)
+
+    climb_from(_tops(density, scan), np.diag(np.minimum(extent / 64, np.maximum(1, extent / 1e4))))
+    if not peaks:
+        return []
+    first = peaks[0]
+    sds = np.linalg.norm(first.basis, axis=1)
+    count = 401 if width == 1 else 21
+    ends = np.arcsinh((extent + np.abs(first.point - points.mean(0))) / sds)
+    axes = [
+        c + sd * np.sinh(np.linspace(-e, e, count))
+        for c, sd, e in zip(first.point, sds, ends, strict=True)
+    ]
+    climb_from(_tops(density, np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)), first.basis)
+    # A symmetry of the likelihood puts its twin peak at a mirror image.
+    signs = np.array(list(itertools.product((1, -1), repeat=width)))
+    mirrors = np.concatenate([signs * first.point, signs * first.point[::-1]])
+    climb_from(mirrors[density(mirrors) > first.height + 2 * _NEGLIGIBLE_LOG_MASS], first.basis)
+    peaks.sort(key=lambda peak: -peak.log_mass)
+    return [peak for peak in peaks if peak.log_mass - peaks[0].log_mass > _NEGLIGIBLE_LOG_MASS]
+
+
+def _tops(density: LogDensity, grid: Floats) -> Floats:
+    """The highest few points of a grid that no neighbour tops."""
+    width = grid.shape[-1]
+    heights = density(grid.reshape(-1, width)).reshape(grid.shape[:-1])
+    padded = np.pad(heights, 1, constant_values=-np.inf)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3,) * width)
+    is_top = np.isfinite(heights) & (heights >= windows.max(tuple(range(width, 2 * width))))
+    return np.asarray(grid[is_top][np.argsort(-heights[is_top])[:_MOST_CLIMBS]])

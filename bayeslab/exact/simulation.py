@@ -1,0 +1,121 @@
+"""New rows from the predictive distribution."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.data import Chunk
+from bayeslab.errors import DataError
+from bayeslab.exact import linear_algebra as la
+from bayeslab.exact.laws.vectors import Elliptical, Shares
+from bayeslab.exact.predictives import given_values
+from bayeslab.exact.solution import Solution
+from bayeslab.spec.evaluation import Scope, Tensor
+from bayeslab.spec.expression import Column, columns_in
+from bayeslab.spec.lines import parents_first
+from bayeslab.spec.records import Observation, Spec
+
+_DRAWN_NUMBERS = 10_000_000
+_BLOCK = 100_000
+
+
+@dataclass(frozen=True)
+class _PairedScope(Scope):
+    """Rows that each use one of a batch of parameter values, and not all of them."""
+
+    draws: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+
+    def _pick(self, value: Tensor, positions: list[Tensor]) -> Tensor:
+        return value[self.draws.reshape(1, -1, *[1] * (len(self.shape) - 1)), *positions]
+
+
+def simulated(spec: Spec) -> list[Observation]:
+    """The observations that can be simulated, parents first. Words are not among them."""
+    by_column = {c: o for o in spec.observations if o.likelihood.name != "Words" for c in o.columns}
+    parents = {c: (*o.parents, *o.covariates) for c, o in by_column.items()}
+    return list({by_column[c].key: by_column[c] for c in parents_first(parents, {})}.values())
+
+
+def given_columns(spec: Spec) -> list[str]:
+    """The columns that simulation needs and the model does not produce, such as a Binomial's n."""
+    observations = simulated(spec)
+    made = {column for o in observations for column in o.columns}
+    needed = [
+        column
+        for o in observations
+        for column in (
+            *o.parents,
+            *columns_in(*(e for k, e in o.likelihood.arguments.items() if k != "censored")),
+        )
+        if column not in made or column in o.columns
+    ]
+    return list(dict.fromkeys(needed))
+
+
+def simulate(
+    solution: Solution, template: Chunk, rng: np.random.Generator, *, worlds: Ints | None = None
+) -> Mapping[str, Array]:
+    """A row for each row of the template, which holds the given columns. Labels come as codes.
+
+    Each row has its own draw of the parameters, unless `worlds` numbers the draw that each uses.
+    """
+    plan, size = solution.plan, template.size
+    observations = simulated(plan.spec)
+    names = list(dict.fromkeys(name for o in observations for name in o.likelihood.parameters))
+    if worlds is None:
+        # With very many cells, rows share draws. Each row's own distribution is still exact.
+        cells = sum(plan.quantities[name].entries for name in names)
+        worlds = np.arange(size) % max(100, _DRAWN_NUMBERS // max(cells, 1))
+    values = solution.sample(int(worlds.max(initial=0)) + 1, rng, names)
+    blocks = []
+    for start in range(0, size, _BLOCK):
+        rows = np.arange(start, min(start + _BLOCK, size))
+        given = plan.rows(template.take(rows))
+        codes, numbers = dict(given.codes), dict(given.numbers)
+        scope = _PairedScope(
+            plan.states, plan.spec.variables, given.shape, codes, numbers, values, worlds[rows]
+        )
+        for observation in observations:
+            for column, drawn in zip(
+                observation.columns, _draw(observation, scope, rng), strict=True
+            ):
+                if observation.is_categorical:
+                    codes[column] = drawn.astype(np.intp)
+                numbers[column] = (
+                    _as_numbers(plan.states[column])[codes[column]]
+                    if observation.is_categorical
+                    else drawn
+                )
+            if isinstance(censored := observation.likelihood.arguments.get("censored"), Column):
+                numbers[censored.name] = np.zeros(len(rows))
+        blocks.append(numbers | codes)
+    return {column: np.concatenate([block[column] for block in blocks]) for column in blocks[0]}
+
+
+def _as_numbers(states: tuple[str, ...]) -> Floats:
+    """For a categorical column that another observation uses as a number."""
+    try:
+        return np.array(states, dtype=float)
+    except ValueError:
+        return np.arange(len(states), dtype=float)
+
+
+def _draw(observation: Observation, scope: Scope, rng: np.random.Generator) -> list[Array]:
+    law = given_values(observation, scope)
+    try:
+        if isinstance(law, Elliptical):
+            noise = rng.standard_normal(law.mean.shape)
+            return list((law.mean + la.times(np.linalg.cholesky(law.scale), noise))[0].T)
+        if isinstance(law, Shares):
+            shares = law.probabilities()[0]
+            if observation.is_categorical:
+                return [(shares.cumsum(-1)[:, :-1] <= rng.random((len(shares), 1))).sum(-1)]
+            trials = scope.wide(observation.likelihood.arguments["n"])[0]
+            return list(rng.multinomial(trials.astype(np.int64), shares).T.astype(float))
+        return [law.draw(rng)[0]]
+    except ValueError as error:
+        raise DataError(
+            f"{observation.likelihood.where}: cannot simulate '{observation.key}': {error}. The prior may be too vague."
+        ) from None

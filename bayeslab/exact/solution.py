@@ -1,0 +1,175 @@
+"""The exact posterior of a whole model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.exact import density
+from bayeslab.exact.derived import derived_marginal, evaluate_derived
+from bayeslab.exact.families import FAMILIES
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.laws.composite import joined
+from bayeslab.exact.part import PartPosterior, solve_part
+from bayeslab.plan.plan import Plan
+from bayeslab.plan.structure import Block, Part, split
+from bayeslab.progress import progress
+from bayeslab.quantities import Quantity
+from bayeslab.spec.expression import parameters_in
+
+type Method = Literal["ml", "map"]
+
+_DRAWN_AT_ONCE = 5_000_000
+
+
+def parts_of(plan: Plan) -> list[Part]:
+    return split(plan, FAMILIES.keys(), coupled=True)
+
+
+def log_joint(plan: Plan, values: Values) -> Floats:
+    """The log of prior times likelihood at a batch of points, by way of the exact posterior."""
+    return np.asarray(sum(density.joint(part, values) for part in parts_of(plan)))
+
+
+@dataclass(frozen=True)
+class Solution:
+    plan: Plan
+    parts: Sequence[PartPosterior]
+    summaries: dict[tuple[str, float], Mapping[str, Floats]] = field(
+        default_factory=dict, repr=False
+    )
+    """Kept for `summarise`, by quantity and interval."""
+    _marginals: dict[str, Law] = field(default_factory=dict, repr=False)
+    _estimates: dict[Method, Values] = field(default_factory=dict, repr=False)
+
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        return list(self.plan.quantities.values())
+
+    @property
+    def log_evidence(self) -> float:
+        return math.fsum(part.log_evidence for part in self.parts)
+
+    @property
+    def quadrature_error(self) -> float | None:
+        """The largest relative error estimate, if any part was integrated numerically."""
+        return max((part.error for part in self.parts if part.error is not None), default=None)
+
+    @cached_property
+    def owners(self) -> Mapping[str, list[PartPosterior]]:
+        """The parts that hold each parameter: several, if its cells are solved one by one."""
+        owners: dict[str, list[PartPosterior]] = {}
+        for solved in self.parts:
+            for name in (name for cells in solved.part.members for name in cells.parameter.names):
+                owners.setdefault(name, []).append(solved)
+        return owners
+
+    def _window(self, name: str, solved: PartPosterior) -> tuple[slice, ...]:
+        """The cells of a parameter that a part holds."""
+        pinned = solved.part.pinned
+        dims = self.plan.quantities[name].dims
+        return tuple(
+            slice(pinned[dim], pinned[dim] + 1) if dim in pinned else slice(None) for dim in dims
+        )
+
+    def marginal(self, name: str) -> Law:
+        """The law of each entry of a quantity, along one axis."""
+        if name not in self._marginals:
+            quantity = self.plan.quantities[name]
+            if quantity.derived:
+                self._marginals[name] = derived_marginal(
+                    self, next(d for d in self.plan.spec.derived if d.name == name)
+                )
+            else:
+                entries = np.arange(quantity.entries).reshape(
+                    [len(axis) for axis in quantity.entry_coords]
+                )
+                places = [
+                    np.ravel(entries[self._window(name, solved)]) for solved in self.owners[name]
+                ]
+                self._marginals[name] = joined(
+                    [solved.marginals[name] for solved in self.owners[name]], places
+                )
+        return self._marginals[name]
+
+    def estimate(self, method: Method) -> Values:
+        """The ML or MAP value of every quantity, without a batch axis; NaN where there is none."""
+        if method not in self._estimates:
+            values = {name: np.empty(self.plan.quantities[name].shape) for name in self.owners}
+            for solved in self.parts:
+                for name, value in solved.estimate(method).items():
+                    values[name][self._window(name, solved)] = value
+            derived = self.derive({name: value[None] for name, value in values.items()})
+            self._estimates[method] = values | {name: value[0] for name, value in derived.items()}
+        return self._estimates[method]
+
+    def dependence(self, name: str) -> Ints:
+        """A group number for each cell of a parameter. Cells of unlike groups are independent."""
+        return self._groups[name].ravel()
+
+    @cached_property
+    def _groups(self) -> Mapping[str, Ints]:
+        groups = {name: np.empty(self.plan.quantities[name].shape, np.intp) for name in self.owners}
+        first = 0
+        for solved in self.parts:
+            part, count = solved.part, 1
+            block = part.blocks[0] if part.blocks and not part.outer else None
+            by_cell = isinstance(block, Block) or (block and block.local and not block.shared)
+            for cells in part.members:
+                count = cells.size if by_cell else 1
+                for variable in cells.parameter.variables:
+                    numbers = (
+                        np.arange(count).reshape(*cells.scope.shape, *[1] * len(variable.own))
+                        if by_cell
+                        else 0
+                    )
+                    groups[variable.name][self._window(variable.name, solved)] = first + numbers
+            first += count
+        return groups
+
+    def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
+        """Independent joint draws of the named quantities: shape (size, *quantity.shape)."""
+        derived = [d for d in self.plan.spec.derived if d.name in names]
+        needed = [
+            n
+            for n in dict.fromkeys([*names, *parameters_in(*(d.expression for d in derived))])
+            if n in self.owners
+        ]
+        values: Values = {
+            name: np.empty((size, *q.shape), np.intp if q.states else float)
+            for name, q in self.plan.quantities.items()
+            if name in needed
+        }
+        for solved in {id(s): s for name in needed for s in self.owners[name]}.values():
+            stride = max(1, _DRAWN_AT_ONCE // density.work(solved.part))
+            for start in range(0, size, stride):
+                with np.errstate(over="ignore", divide="ignore"):
+                    drawn = solved.draw(min(stride, size - start), rng)
+                for name in values.keys() & drawn.keys():
+                    values[name][slice(start, start + stride), *self._window(name, solved)] = drawn[
+                        name
+                    ]
+        values |= {d.name: evaluate_derived(self.plan, d, values, size) for d in derived}
+        return {name: values[name] for name in names}
+
+    def derive(self, values: Values) -> Values:
+        """Every derived quantity that a batch of values of the parameters determines."""
+        size = max(map(len, values.values()), default=1)
+        known = [
+            d for d in self.plan.spec.derived if set(parameters_in(d.expression)) <= values.keys()
+        ]
+        return {d.name: evaluate_derived(self.plan, d, values, size) for d in known}
+
+
+def solve(plan: Plan) -> Solution:
+    parts = [piece for part in parts_of(plan) for piece in part.slices(plan)]
+    solved = []
+    with progress("Solving", len(parts)) as advance:
+        for part in parts:
+            solved.append(solve_part(part))
+            advance(1)
+    return Solution(plan, solved)

@@ -1,0 +1,27 @@
+"""The stated limits. Input past one is refused before memory or time is spent on it."""
+
+from bayeslab.errors import LimitError
+
+SPEC_BYTES = 5_000_000
+SPEC_ITEMS = 1_000_000
+SPEC_DEPTH = 20
+EXPRESSION_LENGTH = 20_000
+EXPRESSION_DEPTH = 100
+EXPONENT = 1_000
+STATES = 100_000
+WORDS = 1_000_000
+CELLS = 5_000_000
+DISTINCT_ROWS = 200_000
+NODES = 1_000_000
+CONTINUOUS_OUTER = 2
+JOINT_NORMALS = 1_000
+QUERY_CELLS = 10_000_000
+SEQUENCE_ROWS = 10_000
+SIMULATED_ROWS = 10_000_000
+
+
+def require_at_most(limit: int, count: float, what: str, advice: str = "") -> None:
+    """Refuse a `count` past `limit`. `what` has a `{}` where the count goes."""
+    if count > limit:
+        found = what.replace("{}", f"{count:,.0f}")
+        raise LimitError(f"{found}; the limit is {limit:,}. {advice}".strip())

@@ -1,0 +1,95 @@
+"""The marginal posterior of a quantity, or of one of its entries."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayeslab.arrays import Floats
+from bayeslab.errors import BayeslabError, suggestion
+from bayeslab.exact.laws.base import Law
+
+
+@dataclass(frozen=True, repr=False)
+class Marginal:
+    """Answers as a frozen SciPy distribution with parameters of this `shape` would.
+
+    An entry of a discrete parameter is 1 where the parameter has that state, and else 0.
+    """
+
+    name: str
+    law: Law
+    shape: tuple[int, ...] = ()
+    states: tuple[str, ...] | None = None
+
+    def __repr__(self) -> str:
+        return f"<marginal of {self.name}: mean {self.mean()}, sd {self.std()}>"
+
+    def _at(self, method: str, x: ArrayLike) -> Any:
+        x = np.asarray(x, dtype=float)
+        shape = np.broadcast_shapes(x.shape, self.shape)
+        lead = shape[: len(shape) - len(self.shape)]
+        answer: Floats = getattr(self.law, method)(np.broadcast_to(x, shape).reshape(*lead, -1))
+        return _plain(answer.reshape(shape))
+
+    def cdf(self, x: ArrayLike) -> Any:
+        return self._at("cdf", x)
+
+    def sf(self, x: ArrayLike) -> Any:
+        return self._at("sf", x)
+
+    def ppf(self, q: ArrayLike) -> Any:
+        return self._at("ppf", q)
+
+    def isf(self, q: ArrayLike) -> Any:
+        return self._at("isf", q)
+
+    def pdf(self, x: ArrayLike) -> Any:
+        return self._at("pdf", x)
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        return self._at("logpdf", x)
+
+    def logcdf(self, x: ArrayLike) -> Any:
+        return np.log(self.cdf(x))
+
+    def logsf(self, x: ArrayLike) -> Any:
+        return np.log(self.sf(x))
+
+    def pmf(self, k: ArrayLike | str) -> Any:
+        """For a discrete parameter, the probability of a state, by its label or its position."""
+        if self.states is None:
+            return self.pdf(k)
+        if isinstance(k, str) and k not in self.states:
+            raise BayeslabError(f"{self.name} has no state '{k}'. {suggestion(k, self.states)}")
+        return _plain(self.mean()[..., self.states.index(k) if isinstance(k, str) else k])
+
+    def mean(self) -> Any:
+        return _plain(self.law.mean().reshape(self.shape))
+
+    def var(self) -> Any:
+        return _plain(self.law.var().reshape(self.shape))
+
+    def std(self) -> Any:
+        return _plain(self.law.std().reshape(self.shape))
+
+    def median(self) -> Any:
+        return self.ppf(0.5)
+
+    def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
+        """The equal-tailed interval."""
+        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+
+    def rvs(
+        self,
+        size: int | tuple[int, ...] = (),
+        random_state: int | np.random.Generator | None = None,
+    ) -> Any:
+        """Draws of shape (*size, *shape), each entry on its own. `Posterior.sample` draws jointly."""
+        lead = (size,) if isinstance(size, int) else size
+        return self.ppf(np.random.default_rng(random_state).random((*lead, *self.shape)))
+
+
+def _plain(array: Floats) -> Any:
+    return array.item() if array.ndim == 0 else array

@@ -1,0 +1,141 @@
+"""A spec with its states known and its statistics aligned to them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab import limits
+from bayeslab.data import Chunk
+from bayeslab.plan.factor import Factor, factor_of
+from bayeslab.plan.ranges import check_distribution
+from bayeslab.plan.states import positions, resolve_states
+from bayeslab.quantities import Quantity
+from bayeslab.spec import syntax
+from bayeslab.spec.evaluation import Scope, States
+from bayeslab.spec.records import Parameter, Spec
+from bayeslab.statistics.grouping import Grouping
+from bayeslab.statistics.record import Statistics
+from bayeslab.statistics.reduction import Reducer
+
+_WEAK = 0.01
+"""The weight of a default prior's location and scale, in rows."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    statistics: Statistics
+    states: States
+    parameters: tuple[Parameter, ...]
+    """Those of the spec, with default priors scaled to their columns."""
+    factors: tuple[Factor, ...]
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.states, self.spec.variables)
+
+    @cached_property
+    def quantities(self) -> Mapping[str, Quantity]:
+        """The parameters, then the derived quantities."""
+        found = [
+            Quantity(
+                v.name, v.dims, self._coords(v.dims), self.states[v.name] if v.discrete else None
+            )
+            for v in self.spec.variables.values()
+        ]
+        found += (
+            Quantity(d.name, d.dims, self._coords(d.dims), derived=True) for d in self.spec.derived
+        )
+        return {quantity.name: quantity for quantity in found}
+
+    @property
+    def inferred_states(self) -> States:
+        """The states that came from the data and not from the spec."""
+        columns = self.statistics.labels
+        return {dim: self.states[dim] for dim in columns if not self.spec.domains[dim].states}
+
+    def _coords(self, dims: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+        return tuple(self.states[dim] for dim in dims)
+
+    def size(self, dims: tuple[str, ...]) -> int:
+        return math.prod(len(self.states[dim]) for dim in dims)
+
+    def rows(self, chunk: Chunk) -> Scope:
+        """The scope of some data rows. A label that is no state counts as missing."""
+        places = positions(
+            self.spec, self.states, {dim: c.names for dim, c in chunk.labels.items()}
+        )
+        codes = {
+            dim: places[dim][c.codes] if dim in places else c.codes
+            for dim, c in chunk.labels.items()
+        }
+        return replace(self.scope, shape=(chunk.size,), codes=codes, numbers=chunk.numbers)
+
+    def on(self, statistics: Statistics) -> "Plan":
+        """The same model, with the same states and priors, on the statistics of other rows."""
+        places = positions(self.spec, self.states, statistics.labels)
+        factors = tuple(
+            factor_of(f.form, statistics.tables[f.form.observation.key].recoded(places), self.scope)
+            for f in self.factors
+        )
+        return replace(self, statistics=statistics, factors=factors)
+
+
+def make_plan(reducer: Reducer, statistics: Statistics, states: States | None = None) -> Plan:
+    spec = reducer.spec
+    states = states or resolve_states(spec, statistics.labels)
+    scope = Scope(states, spec.variables)
+    blank = tuple(
+        Factor(form, statistics.tables[form.observation.key], scope) for form in reducer.forms
+    )
+    plan = Plan(spec, statistics, states, spec.parameters, blank).on(statistics)
+    _check_size(plan)
+    by_column = {factor.form.observation.key: factor for factor in plan.factors}
+    parameters = tuple(
+        _scaled(p, by_column[p.scaled_to]) if p.scaled_to else p for p in spec.parameters
+    )
+    for parameter in parameters:
+        check_distribution(parameter.prior, scope.along(parameter.cell_dims))
+    for factor in plan.factors:
+        parents = factor.form.observation.parents
+        grid = scope.along(parents) if plan.size(parents) <= limits.CELLS else scope
+        check_distribution(factor.likelihood, factor.scope if factor.table.numbers else grid)
+    return replace(plan, parameters=parameters)
+
+
+def _check_size(plan: Plan) -> None:
+    largest = max(plan.quantities.values(), key=lambda quantity: quantity.entries)
+    sizes = " by ".join(f"{len(axis):,}" for axis in largest.entry_coords)
+    limits.require_at_most(
+        limits.CELLS,
+        sum(quantity.entries for quantity in plan.quantities.values()),
+        f"{plan.spec.document.name}: the model has {{}} cells",
+        f"The largest parameter is {largest.name}[{', '.join(largest.dims)}], {sizes}. Is one of its indices an identifier?",
+    )
+
+
+def _scaled(parameter: Parameter, factor: Factor) -> Parameter:
+    """A weak prior that moves and scales with its column."""
+    table = factor.table
+    rows = table.sums["rows"].sum()
+    if not rows:
+        return parameter
+    if table.moments:
+        whole = table.moments.pooled(Grouping(np.zeros(table.size, np.intp), 1))
+        mean, variance = whole.mean.item(), whole.root.item() ** 2 / rows
+        values = {
+            "mu": mean,
+            "kappa": _WEAK,
+            "alpha": 1.0,
+            "beta": _WEAK * (variance or mean**2 or 1),
+        }
+    else:
+        values = {"alpha": 1.0, "beta": rows / (table.sums["events"].sum() or 1)}
+    numbers = {name: syntax.number(float(value)) for name, value in values.items()}
+    text = syntax.unparse(syntax.Call(parameter.prior.name, (), tuple(numbers.items())))
+    return replace(
+        parameter, prior=replace(parameter.prior, arguments=numbers, written={}, text=text)
+    )

@@ -1,0 +1,80 @@
+"""Checks that the arguments of a distribution are in range, wherever that can be known."""
+
+import itertools
+import math
+
+import numpy as np
+
+from bayeslab import limits
+from bayeslab.arrays import Array, Values
+from bayeslab.errors import SpecError
+from bayeslab.spec.catalogue import COVARIANCE, SIMPLEX
+from bayeslab.spec.document import located
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.expression import Expr, columns_in, dims_in, parameters_in
+from bayeslab.spec.records import Distribution
+
+
+def check_distribution(distribution: Distribution, scope: Scope) -> None:
+    """Check each argument that the scope determines, under every state of discrete parameters."""
+    discrete = [
+        n for n in distribution.parameters if scope.variables[n].discrete and n not in scope.values
+    ]
+    lengths = [len(scope.states[name]) for name in discrete]
+    if (
+        discrete
+        and not scope.values
+        and math.prod(lengths) * math.prod(scope.shape) <= limits.NODES * 10
+    ):
+        grid = np.indices(lengths).reshape(len(discrete), -1)
+        cells: Values = {
+            name: codes.reshape(-1, *[1] * len(scope.variables[name].dims))
+            for name, codes in zip(discrete, grid, strict=True)
+        }
+        scope = scope.given(cells)
+    known: dict[str, Array] = {}
+    with located(distribution.where):
+        for name, expr in itertools.chain(
+            distribution.written.items(), distribution.arguments.items()
+        ):
+            axes = distribution.axes(name)
+            if name not in known and _is_determined(expr, scope, axes):
+                known[name] = scope.along(axes).wide(expr)
+                _check_argument(distribution, name, known[name])
+        _check_together(distribution, known, scope)
+
+
+def _is_determined(expr: Expr, scope: Scope, axes: tuple[str, ...]) -> bool:
+    return (
+        all(name in scope.values for name in parameters_in(expr))
+        and all(name in scope.numbers for name in columns_in(expr))
+        and all(dim in scope.codes or dim in axes for dim in dims_in(expr))
+    )
+
+
+def _check_argument(distribution: Distribution, name: str, value: Array) -> None:
+    allowed = distribution.signature.ranges[name]
+    holds = allowed.holds(value)
+    if holds.all():
+        return
+    bad = value[~holds][0]
+    shown = np.array2string(bad, precision=6, separator=", ", threshold=12).replace("\n", "")
+    if allowed is SIMPLEX:
+        shown += f", whose sum is {bad.sum():.6g}"
+    elif allowed is not COVARIANCE:
+        shown = f"{bad:.6g}"
+    raise SpecError(f"in {distribution.text}, {name} must be {allowed.words}, but is {shown}.")
+
+
+def _check_together(distribution: Distribution, known: dict[str, Array], scope: Scope) -> None:
+    text = distribution.text
+    if {"lower", "upper"} <= known.keys():
+        lower, upper = known["lower"], known["upper"]
+        if not np.all(lower < upper):
+            raise SpecError(f"in {text}, lower must be below upper.")
+        if "c" in known and not np.all((lower <= known["c"]) & (known["c"] <= upper)):
+            raise SpecError(f"in {text}, c must lie from lower to upper.")
+    if "nu" in known and len(distribution.event) == 2:
+        least = len(scope.states[distribution.event[0]]) - 1
+        if not np.all(known["nu"] > least):
+            raise SpecError(f"in {text}, nu must be greater than {least}, the dimension less one.")

@@ -1,0 +1,73 @@
+"""The states of every axis, from the spec where it gives them and else from the data."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayeslab.arrays import Ints
+from bayeslab.data import FLAG_SPELLINGS, MISSING
+from bayeslab.errors import DataError, SpecError
+from bayeslab.spec.evaluation import States, term_labels
+from bayeslab.spec.records import Domain, Spec
+
+
+def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
+    states: dict[str, tuple[str, ...]] = {}
+    # The terms of a regression are named after the states of other columns, so they come last.
+    for dim, domain in sorted(spec.domains.items(), key=lambda item: bool(item[1].terms)):
+        if dim not in states:
+            found = (
+                term_labels(domain.terms, states) if domain.terms else _states(spec, domain, labels)
+            )
+            if not found:
+                raise SpecError(
+                    f"{spec.document.name}: nothing gives '{dim}' any states. "
+                    f"Supply data that has it, or declare `states: {{{dim}: [a, b]}}`."
+                )
+            states |= dict.fromkeys(domain.members, found)
+    return states
+
+
+def _states(spec: Spec, domain: Domain, labels: States) -> tuple[str, ...]:
+    if domain.states:
+        return domain.states
+    seen = [labels[member] for member in domain.members if labels.get(member)]
+    if domain.flag:
+        return seen[0] if seen else FLAG_SPELLINGS[0]
+    if not seen:
+        return tuple(map(str, range(domain.length or 0)))
+    distinct = {label for names in seen for label in names}
+    if len({label.casefold() for label in distinct}) < len(distinct):
+        _refuse_twins(domain.members[0], sorted(distinct))
+    try:
+        numbers = {label: float(label) for label in distinct}
+    except ValueError:
+        return tuple(sorted(distinct))
+    if not all(map(math.isfinite, numbers.values())):
+        return tuple(sorted(distinct))
+    return tuple(sorted(distinct, key=lambda label: (numbers[label], label)))
+
+
+def _refuse_twins(column: str, labels: list[str]) -> None:
+    first_spelling: dict[str, str] = {}
+    for label in labels:
+        if (twin := first_spelling.setdefault(label.casefold(), label)) != label:
+            raise DataError(
+                f"the column '{column}' has both '{twin}' and '{label}', which differ only in "
+                f"case. Declare `states: {{{column}: [...]}}` with one of them if they are the "
+                "same, or with both if they are not."
+            )
+
+
+def positions(spec: Spec, states: States, labels: States) -> Mapping[str, Ints]:
+    """For each column coded by `labels`, the position of each among the column's `states`.
+
+    A last item keeps `MISSING` as it is. Columns that need no recoding are left out.
+    """
+    found = {}
+    for dim, names in labels.items():
+        if names != states[dim] and not spec.domains[dim].flag:
+            places = {state: place for place, state in enumerate(states[dim])}
+            found[dim] = np.array([*(places.get(name, MISSING) for name in names), MISSING])
+    return found

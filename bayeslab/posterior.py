@@ -1,0 +1,293 @@
+"""The exact posterior of a model, as users hold it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslab import limits
+from bayeslab.errors import BayeslabError, SpecError, suggestion
+from bayeslab.exact.predictives import Method
+from bayeslab.exact.solution import Solution, solve
+from bayeslab.exact.summary import COLUMNS, summarise
+from bayeslab.forecast import Forecast, resolve_target
+from bayeslab.invention import invent_rows
+from bayeslab.learning import Learnt
+from bayeslab.marginal import Marginal
+from bayeslab.pins import Miss, misses
+from bayeslab.plan.plan import Plan, make_plan
+from bayeslab.quantities import tight
+from bayeslab.sequence import Step, steps
+from bayeslab.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
+from bayeslab.statistics import storage
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from xarray import DataTree
+
+    from bayeslab.arrays import Array
+    from bayeslab.result import Result
+
+
+class UnknownLabelError(BayeslabError, KeyError):
+    """No quantity or entry has this name."""
+
+    __str__ = BaseException.__str__
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior:
+    """What a model believes after its data. Nothing here changes it: `update` gives a new one."""
+
+    learnt: Learnt
+    solution: Solution
+    _forecasts: dict[tuple[str | None, str], Forecast] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, learnt: Learnt) -> "Posterior":
+        return cls(learnt, solve(make_plan(learnt.reducer, learnt.statistics)))
+
+    @property
+    def plan(self) -> Plan:
+        return self.solution.plan
+
+    @property
+    def title(self) -> str:
+        return self.plan.spec.document.title
+
+    @property
+    def rows(self) -> float:
+        """How many rows it has learnt from, each as often as its count."""
+        rows = self.learnt.statistics.rows
+        return int(rows) if rows % 1 == 0 else rows
+
+    @property
+    def log_evidence(self) -> float:
+        """The natural log of the probability of the rows in their order."""
+        return self.solution.log_evidence
+
+    @cached_property
+    def misses(self) -> list[Miss]:
+        """The pins that it misses. They speak of the spec's own data and constants only."""
+        return misses(self.solution) if self.is_pinnable else []
+
+    @cached_property
+    def headlines(self) -> dict[str, str]:
+        """The plain name that `labels` gives each headline entry."""
+        document, quantities, found = self.plan.spec.document, self.plan.quantities, {}
+        for key, name in document.fields.labels.items():
+            if quantity := quantities.get(key):
+                found |= {
+                    label: name
+                    + label.removeprefix(key).replace("[", " (", 1)[:-1]
+                    + ")" * (label != key)
+                    for label in quantity.labels
+                }
+            elif (label := self._label(key)) is not None:
+                found[label] = name
+            elif key.partition("[")[0] not in quantities or self.is_pinnable:
+                entries = (label for quantity in quantities.values() for label in quantity.labels)
+                raise SpecError(
+                    f"{document.where('labels', key)}: the model has no '{key}'. {suggestion(key, entries)}"
+                )
+        return found
+
+    def _label(self, key: str) -> str | None:
+        quantities = (q for q in self.plan.quantities.values() if key.startswith(f"{q.name}["))
+        return next(
+            (label for q in quantities for label in q.labels if tight(label) == tight(key)), None
+        )
+
+    @property
+    def is_pinnable(self) -> bool:
+        return self.learnt.is_own_data and not self.plan.spec.document.is_altered
+
+    def __getitem__(self, key: str) -> Marginal:
+        """The marginal of a quantity, such as `theta`, or of an entry, such as `theta[A]`."""
+        quantities = self.plan.quantities
+        if quantity := quantities.get(key):
+            shape = tuple(map(len, quantity.entry_coords))
+            return Marginal(key, self.solution.marginal(key), shape, quantity.states)
+        label = self._label(key)
+        for quantity in quantities.values():
+            if label in quantity.labels:
+                return Marginal(
+                    key,
+                    self.solution.marginal(quantity.name).take(
+                        np.array([quantity.labels.index(label)])
+                    ),
+                )
+        options = [
+            *quantities,
+            *(label for quantity in quantities.values() for label in quantity.labels),
+        ]
+        raise UnknownLabelError(
+            f"the model has no '{key}'. {suggestion(key, dict.fromkeys(options))}"
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the quantities."""
+        return iter(self.plan.quantities)
+
+    def summary(self, interval: float = 0.95) -> "pd.DataFrame":
+        """A row an entry: mean, sd, median, the interval's lower and upper end, ml and map."""
+        import pandas as pd
+
+        tables = [
+            summarise(self.solution, quantity, interval) for quantity in self.solution.quantities
+        ]
+        names = [*COLUMNS, *["mcse"] * any("mcse" in table for table in tables)]
+        columns = {
+            name: np.concatenate([t.get(name, t["mean"] * np.nan) for t in tables])
+            for name in names
+        }
+        return pd.DataFrame(
+            columns, [label for quantity in self.solution.quantities for label in quantity.labels]
+        )
+
+    def update(self, data: Any, *, scheduler: str | None = None) -> "Posterior":
+        """The posterior after more rows. A file that is already counted is refused."""
+        if data is None:
+            raise BayeslabError("update needs the new rows.")
+        return Posterior.of(self.learnt.adding(data, scheduler))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the spec and the statistics, from which `load_posterior` solves it again."""
+        storage.save(
+            storage.Saved(self.plan.spec, self.learnt.statistics, self.learnt.counted), path
+        )
+
+    def forecast(self, target: str | None = None, method: Method = "bayes") -> Forecast:
+        """What `predict` runs, kept so that its tables are made once."""
+        if (target, method) not in self._forecasts:
+            column = resolve_target(self.plan.spec, target)
+            self._forecasts[target, method] = Forecast(
+                self.solution, self.learnt.reducer, column, method
+            )
+        return self._forecasts[target, method]
+
+    def predict(
+        self,
+        rows: Any = None,
+        *,
+        target: str | None = None,
+        method: Method = "bayes",
+        interval: float = 0.95,
+        at_least: float | None = None,
+    ) -> "pd.DataFrame":
+        """The distribution of `target` in each of `rows`, or in one new row.
+
+        For a categorical target, the frame has the `prediction` and a column a state. For a
+        numeric one it has the mean, sd, median, lower and upper.
+        """
+        import pandas as pd
+
+        forecast = self.forecast(target, method)
+        frames = [
+            pd.DataFrame(forecast.predictions(chunk, interval, at_least).table())
+            for chunk in forecast.chunks(rows)
+        ]
+        frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        return (
+            frame.set_axis(rows.index)
+            if isinstance(rows, pd.DataFrame) and len(rows) == len(frame)
+            else frame
+        )
+
+    def sample(
+        self, draws: int = 1000, *, seed: int | None = DEFAULT_SEED, chains: int = 1
+    ) -> "DataTree":
+        """Independent exact draws, as ArviZ holds them."""
+        from bayeslab.agreement import Draws, to_datatree
+
+        if draws < 1 or chains < 1:
+            raise BayeslabError("ask for 1 or more draws and chains.")
+        values = self.solution.sample(chains * draws, np.random.default_rng(seed), list(self))
+        shaped = {
+            name: value.reshape(chains, draws, *value.shape[1:]) for name, value in values.items()
+        }
+        return to_datatree(Draws(shaped), self.solution.quantities)
+
+    def simulate(
+        self,
+        n: int | None = None,
+        *,
+        on: Any = None,
+        prior: bool = False,
+        one_draw: bool = False,
+        seed: int = DEFAULT_SEED,
+    ) -> "pd.DataFrame":
+        """New rows from the posterior predictive, or from the prior's.
+
+        Each row has its own draw of the parameters. With `one_draw`, all share one, as the rows
+        of one data set do. Columns that the model takes as given come from `on`, or from the data.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.simulated_columns(n, on=on, prior=prior, one_draw=one_draw, seed=seed)
+        )
+
+    def simulated_columns(
+        self, n: int | None, *, on: Any, prior: bool, one_draw: bool, seed: int
+    ) -> "Mapping[str, Array]":
+        reducer, sample = self.learnt.reducer, self.learnt.statistics.sample
+        solution = solve(self.plan.on(reducer.nothing)) if prior else self.solution
+        return invent_rows(
+            solution, reducer, n, on, sample and sample.rows, seed, one_draw=one_draw
+        )
+
+    def steps(self) -> Iterator[Step]:
+        """The posterior after each row."""
+        advice = "Give fewer rows, or see the report, which plots the path."
+        size = 0 if self.plan.spec.count else self.rows
+        limits.require_at_most(limits.SEQUENCE_ROWS, size, "a sequence would have {} steps", advice)
+        if rows := self.learnt.rows():
+            limits.require_at_most(
+                limits.SEQUENCE_ROWS, rows.size, "a sequence would have {} steps", advice
+            )
+            yield from steps(self.plan, self.learnt.reducer, rows, range(1, rows.size + 1))
+
+    def sequence(self) -> "pd.DataFrame":
+        """A row for each row of the data: each entry's mean after it, and the next prediction."""
+        import pandas as pd
+
+        from bayeslab.report.records import sequence_row
+
+        rows = {step.row: sequence_row(step) for step in self.steps()}
+        return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("row")
+
+    def check(
+        self,
+        draws: Any = None,
+        *,
+        seed: int = DEFAULT_SEED,
+        sampler: str = "nutpie",
+        parametrisation: str = "auto",
+        error_rate: float = DEFAULT_ERROR_RATE,
+        only: Sequence[str] | None = None,
+        rename: Mapping[str, str] | None = None,
+    ) -> "Result":
+        """Judge anyone's `draws`, or with none, sample the model and judge those.
+
+        `draws` is a DataTree, `{name: array (chain, draw, ...)}`, or paths of netCDF or CSV files.
+        """
+        from bayeslab.checking import run_check
+        from bayeslab.result import Result
+
+        settings = Settings(seed, sampler, parametrisation, error_rate, only, rename)
+        self.misses  # noqa: B018 (a faulty pin is reported before the time is spent)
+        return Result(
+            self,
+            settings,
+            *run_check(self.solution, settings, draws, self.learnt.rows),
+            is_foreign=draws is not None,
+        )
+
+    def __repr__(self) -> str:
+        from bayeslab.report.terminal import posterior_text
+
+        return posterior_text(self, most=40)

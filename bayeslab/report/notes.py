@@ -1,0 +1,104 @@
+"""Sentences and numbers that every view shares."""
+
+import math
+from typing import TYPE_CHECKING
+
+from bayeslab.errors import listing
+from bayeslab.plan.coverage import prior_only
+from bayeslab.posterior import Posterior
+from bayeslab.report.records import method_of
+
+if TYPE_CHECKING:
+    from bayeslab.result import Result
+
+ABSENT = "-"
+
+
+def figure(value: float | None, spread: float | None = None) -> str:
+    """Four significant digits, or more where a small `spread` needs them to show."""
+    if value is None or not math.isfinite(value):
+        return ABSENT
+    ratio = abs(value) / spread if spread and spread > 0 else 0
+    digits = min(15, max(4, math.floor(math.log10(ratio)) + 3)) if 0 < ratio < math.inf else 4
+    return f"{value + 0.0:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.{0 if count % 1 == 0 else 2}f} {noun}{'s' * (count != 1)}"
+
+
+def gap_notes(posterior: Posterior) -> list[str]:
+    """What was missing or dropped."""
+    statistics, notes = posterior.learnt.statistics, []
+    if not statistics.rows:
+        notes.append("There is no data, so this is the prior.")
+    for heading, counts in (
+        ("Missing cells", statistics.missing),
+        ("Rows dropped for a missing", statistics.dropped),
+    ):
+        if counts:
+            notes.append(
+                f"{heading}: {', '.join(f'{column} {count:,.0f}' for column, count in counts.items())}."
+            )
+    return notes
+
+
+def data_notes(posterior: Posterior) -> list[str]:
+    """What was missing, dropped or inferred."""
+    plan, notes = posterior.plan, gap_notes(posterior)
+    for kind in ("categorical", "normal"):
+        if columns := [column for column, own in plan.spec.survey.features.items() if own == kind]:
+            notes.append(f"Features taken as {kind}: {', '.join(columns)}.")
+    notes += (
+        f"States of {dim}, from the data: {listing(states)}."
+        for dim, states in plan.inferred_states.items()
+    )
+    notes += (f"Default prior of {p.key}: {p.prior.text}." for p in plan.parameters if p.scaled_to)
+    if unreached := prior_only(plan):
+        notes.append(f"Prior only, since no row has their states: {listing(unreached)}.")
+    return notes
+
+
+def method_notes(posterior: Posterior) -> list[str]:
+    """Which figures are not in closed form."""
+    solution, notes = posterior.solution, []
+    methods = {q.name: method_of(solution, q.name) for q in solution.quantities}
+    if (error := solution.quadrature_error) is not None:
+        names = [name for name in solution.owners if methods[name] == "by quadrature"]
+        notes.append(
+            f"Found by quadrature, with an estimated relative error below {max(error, 1e-12):.0e}: {listing(names)}."
+        )
+    for method, how in (
+        ("by quadrature", "Derived by quadrature"),
+        ("by exact draws", "Derived from seeded exact draws, so with a Monte Carlo error"),
+    ):
+        if names := [d.name for d in posterior.plan.spec.derived if methods[d.name] == method]:
+            notes.append(f"{how}: {listing(names)}.")
+    if posterior.plan.spec.document.fields.expect and not posterior.is_pinnable:
+        notes.append(
+            "The pins under expect were not checked, since they speak of the spec's own data and constants."
+        )
+    return notes
+
+
+def sampling_notes(result: "Result") -> list[str]:
+    """Where the draws came from, and which cells have them."""
+    draws, settings = result.chains, result.settings
+    chains, length = draws.shape
+    origin = (
+        "from elsewhere" if result.is_foreign else f"by {settings.sampler}, seed {settings.seed}"
+    )
+    divergences = (
+        "" if draws.divergences is None else f", {counted(draws.divergences, 'divergence')}"
+    )
+    notes = [
+        f"{counted(chains, 'chain')} of {counted(length, 'draw')} {origin}{divergences}.",
+        *draws.notes,
+    ]
+    for name, cells in () if result.is_foreign else draws.cells.items():
+        labels = result.posterior.plan.quantities[name].labels
+        notes.append(
+            f"Only {len(cells):,} of the {len(labels):,} entries of {name} were sampled, and --json "
+            f"has the verdict of each: {listing(labels[cell] for cell in cells)}."
+        )
+    return notes

@@ -1,0 +1,72 @@
+"""An exact posterior beside draws, with the verdict on them."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bayeslab.agreement import Draws, Judgement, Verdict, to_datatree, with_derived
+from bayeslab.errors import BayeslabError
+from bayeslab.pins import Miss
+from bayeslab.posterior import Posterior
+from bayeslab.settings import Settings
+from bayeslab.writing import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from xarray import DataTree
+
+SAMPLED_COLUMNS = ("mean", "sd", "mcse", "ess_bulk", "ess_tail", "r_hat")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    posterior: Posterior
+    settings: Settings
+    judgement: Judgement
+    chains: Draws
+    is_foreign: bool = False
+    """Whether the draws came from elsewhere."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """Equal to "agree", "disagree" or "inconclusive"."""
+        return self.judgement.verdict
+
+    @property
+    def sentence(self) -> str:
+        """The verdict in plain words."""
+        return self.judgement.sentence
+
+    @property
+    def misses(self) -> list[Miss]:
+        return self.posterior.misses
+
+    @cached_property
+    def draws(self) -> "DataTree":
+        """The draws that were judged, derived quantities included, as ArviZ holds them."""
+        solution = self.posterior.solution
+        return to_datatree(with_derived(solution, self.chains), solution.quantities)
+
+    def summary(self, interval: float = 0.95) -> "pd.DataFrame":
+        """The exact summary, beside the sampled figures and each entry's verdict."""
+        table = self.posterior.summary(interval).rename(columns={"mcse": "exact_mcse"})
+        entries = [self.judgement.entries[label] for label in table.index]
+        for name in SAMPLED_COLUMNS:
+            table[f"sampled_{name}" if name in table else name] = [
+                getattr(entry, name) for entry in entries
+            ]
+        return table.assign(verdict=[str(entry.verdict) for entry in entries])
+
+    def save_draws(self, path: str | os.PathLike[str]) -> None:
+        """Write the draws as ArviZ netCDF."""
+        with replacing(path) as temporary:
+            try:
+                self.draws.to_netcdf(temporary, engine="h5netcdf")
+            except ValueError as error:
+                raise BayeslabError(f"cannot write {path}: {error}") from None
+
+    def __repr__(self) -> str:
+        from bayeslab.report.terminal import result_text
+
+        return result_text(self)

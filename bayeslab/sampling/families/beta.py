@@ -1,0 +1,58 @@
+"""A Beta block, on the logit scale."""
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy import special
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
+from bayeslab.spec.evaluation import Tensor
+
+
+class Beta(Uncentrable):
+    prior, role = "Beta", "trials"
+
+    @classmethod
+    def setup(cls, prior: Values, data: Values) -> Setup:
+        ups, downs = (
+            prior["alpha"] + data["successes"] + 0.5,
+            prior["beta"] + data["failures"] + 0.5,
+        )
+        # `later` counts the states that share what is left after a success: for a Beta, one.
+        return Setup(
+            {"later": np.ones(ups.shape)} | data, np.log(ups / downs), np.sqrt(1 / ups + 1 / downs)
+        )
+
+    @classmethod
+    def fields(cls, prior: Fields, constants: Fields) -> Fields:
+        alpha, beta = prior["alpha"], prior["beta"]
+        if namespace(alpha, beta) is np:
+            normaliser = special.betaln(alpha, beta)
+        else:
+            normaliser = log_gamma(alpha) + log_gamma(beta) - log_gamma(alpha + beta)
+        return {**constants, "alpha": alpha, "beta": beta, "normaliser": normaliser}
+
+    @staticmethod
+    def density(z: Tensor, fields: Fields) -> Terms:
+        soft = pt.log1p(pt.exp(-abs(z)))
+        log_p, log_q = pt.minimum(z, 0) - soft, pt.minimum(-z, 0) - soft
+        later = fields["later"]
+        return Terms(
+            (fields["alpha"] - 1) * log_p + (fields["beta"] - later) * log_q - fields["normaliser"],
+            fields["successes"] * log_p + fields["failures"] * log_q,
+            log_p + later * log_q,
+        )
+
+    @classmethod
+    def values(cls, z: Floats, prior: Values, constants: Values) -> tuple[Floats, ...]:
+        return (special.expit(z),)
+
+    @classmethod
+    def prior_location(cls, prior: Fields) -> tuple[Tensor, Tensor]:
+        alpha, beta = prior["alpha"], prior["beta"]
+        return namespace(alpha, beta).log(alpha / beta), (1 / alpha + 1 / beta) ** 0.5
+
+    @classmethod
+    def data_location(cls, data: Values) -> tuple[Floats, Floats]:
+        ups, downs = data["successes"] + 0.5, data["failures"] + 0.5
+        return np.log(ups / downs), 1 / ups + 1 / downs

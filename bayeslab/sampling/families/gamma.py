@@ -1,0 +1,69 @@
+"""A Gamma block on the log scale, and the Exponential and InverseGamma blocks that reduce to it."""
+
+from typing import ClassVar
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
+from bayeslab.spec.evaluation import Tensor
+
+
+class Gamma(Uncentrable):
+    prior, role = "Gamma", "rate"
+    power: ClassVar[float] = 1.0
+    """The parameter is the rate to this power."""
+
+    @classmethod
+    def shape_and_rate(cls, prior: Fields) -> tuple[Tensor, Tensor]:
+        return prior["alpha"], prior["beta"]
+
+    @classmethod
+    def setup(cls, prior: Values, data: Values) -> Setup:
+        alpha, beta = cls.shape_and_rate(prior)
+        events = alpha + data["events"] + 0.5
+        constants = data | {"power": np.full(events.shape, cls.power)}
+        return Setup(constants, np.log(events / (beta + data["exposure"])), events**-0.5)
+
+    @classmethod
+    def fields(cls, prior: Fields, constants: Fields) -> Fields:
+        alpha, beta = cls.shape_and_rate(prior)
+        normaliser = log_gamma(alpha) - alpha * namespace(beta).log(beta)
+        return {**constants, "alpha": alpha, "beta": beta, "normaliser": normaliser}
+
+    @staticmethod
+    def density(z: Tensor, fields: Fields) -> Terms:
+        rate = pt.exp(z)
+        return Terms(
+            (fields["alpha"] - fields["power"]) * z - fields["beta"] * rate - fields["normaliser"],
+            fields["events"] * z - fields["exposure"] * rate,
+            fields["power"] * z,
+        )
+
+    @classmethod
+    def values(cls, z: Floats, prior: Values, constants: Values) -> tuple[Floats, ...]:
+        return (np.exp(cls.power * z),)
+
+    @classmethod
+    def prior_location(cls, prior: Fields) -> tuple[Tensor, Tensor]:
+        alpha, beta = cls.shape_and_rate(prior)
+        return namespace(alpha, beta).log(alpha / beta), alpha**-0.5
+
+    @classmethod
+    def data_location(cls, data: Values) -> tuple[Floats, Floats]:
+        events = data["events"] + 0.5
+        return np.log(events / data["exposure"]), 1 / events
+
+
+class Exponential(Gamma):
+    prior = "Exponential"
+
+    @classmethod
+    def shape_and_rate(cls, prior: Fields) -> tuple[Tensor, Tensor]:
+        return prior["lam"] ** 0, prior["lam"]
+
+
+class InverseGamma(Gamma):
+    prior, role = "InverseGamma", "scale"
+    power = -1.0

@@ -1,0 +1,96 @@
+"""Samples a packed model with nutpie, through PyTensor's cached function.
+
+`nutpie.compile_pymc_model` spends seconds in every process on a wrapper that is never cached.
+This file alone uses the private parts that avoid it: `vm.jit_fn` and `from_pyfunc`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pyarrow
+import pytensor.tensor as pt
+from nutpie.compiled_pyfunc import from_pyfunc
+from pymc.pytensorf import rewrite_pregrad
+
+from bayeslab.arrays import Bools, Floats
+from bayeslab.progress import progress
+from bayeslab.sampling.packed import CHAINS, Packed
+from bayeslab.sampling.singles import Singles
+
+
+@dataclass(frozen=True)
+class Nuts:
+    packed: Packed
+
+    @cached_property
+    def _gradient(self) -> Callable[[Floats], tuple[float, Floats]]:
+        (z,) = self.packed.inputs
+        logp = rewrite_pregrad(self.packed.model.logp())
+        function = pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA")
+        compiled = function.vm.jit_fn
+        shared = [container.data for container in function.input_storage[1:]]
+
+        def gradient(point: Floats) -> tuple[float, Floats]:
+            value, slope = compiled(point, *shared)
+            return value.item(), slope
+
+        with progress("Compiling", at_once=True):
+            gradient(np.zeros(self.packed.size))
+        return gradient
+
+    def run(self, draws: int, seed: int) -> tuple[Floats, Bools]:
+        """Coordinates of shape (chain, draw, size), and which transitions diverged."""
+        size, is_hard = self.packed.size, any(isinstance(p, Singles) for p in self.packed.pieces)
+        gradient, tune = self._gradient, 600 if is_hard else 250
+        model = from_pyfunc(
+            size,
+            lambda: gradient,
+            lambda *_: lambda point: {"z": point},
+            [np.dtype(float)],
+            [(size,)],
+            ["z"],
+            make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+        )
+        with progress("Sampling", CHAINS * (tune + draws), at_once=True) as advance:
+            trace = nutpie.sample(
+                model,
+                draws=draws,
+                tune=tune,
+                chains=CHAINS,
+                # Each gradient takes the GIL, so a second thread would only fight for it.
+                cores=1,
+                seed=seed,
+                adaptation="low_rank" if self.packed.is_correlated else "diag",
+                target_accept=0.9 if is_hard else 0.8,
+                progress_bar=False,
+                progress_callback=_counting(advance),
+                return_raw_trace=True,
+            )
+        points, statistics = trace.get_arrow_trace()
+        z = [
+            pyarrow.array(chain.column("z")).flatten().to_numpy().reshape(-1, size)[tune:]
+            for chain in points
+        ]
+        return np.stack(z), np.stack(
+            [
+                pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False)[tune:]
+                for chain in statistics
+            ]
+        )
+
+
+def _counting(advance: Callable[[int], None]) -> Callable[[list[Any]], None]:
+    counted = 0
+
+    def count(chains: list[Any]) -> None:
+        nonlocal counted
+        finished = sum(chain.finished_draws for chain in chains)
+        advance(finished - counted)
+        counted = finished
+
+    return count

@@ -1,0 +1,158 @@
+"""Conjugate blocks as pieces of the packed model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.plan.roles import cell_statistics
+from bayeslab.plan.structure import Block
+from bayeslab.sampling.centring import Parametrisation, is_hierarchical, placed, uncentred
+from bayeslab.sampling.families import PACKS
+from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, Uncentrable
+from bayeslab.sampling.tensors import DataScope, data
+from bayeslab.spec.evaluation import Tensor
+
+
+@dataclass(frozen=True)
+class PackedBlock:
+    block: Block
+    pack: type[Pack]
+    prior: Values
+    """At typical values of the outer variables."""
+    setup: Setup
+    constant: float
+    is_uncentred: Floats | None = None
+    cells: Ints | None = None
+    states: Ints | None = None
+    """The cells and the states that are sampled, if not all are."""
+
+    @classmethod
+    def of(cls, block: Block, typical: Values, choice: Parametrisation) -> "PackedBlock":
+        pack = PACKS[block.cells.parameter.prior.name, block.role]
+        statistics, constant = _statistics(block)
+        prior = {name: value[0] for name, value in block.cells.prior(typical).items()}
+        setup, mask = pack.setup(prior, statistics), None
+        if issubclass(pack, Uncentrable) and is_hierarchical(block.cells):
+            mask = uncentred(*pack.data_location(statistics), choice)
+            setup = Setup(
+                setup.constants, setup.centre * (1 - mask), np.where(mask, 0.5, setup.spread)
+            )
+        return cls(block, pack, prior, setup, constant, mask)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its prior is plain numbers."""
+        return not self.block.cells.parameter.prior.parameters
+
+    def narrowed(self, most: int, rng: np.random.Generator) -> "PackedBlock":
+        """Some of the block's cells, which are independent of the others."""
+        if not self.is_fixed or self.setup.centre.size <= most:
+            return self
+        prior, statistics, cells, states = self.pack.narrowed(
+            self.prior, _statistics(self.block)[0], most, rng
+        )
+        return PackedBlock(
+            self.block,
+            self.pack,
+            prior,
+            self.pack.setup(prior, statistics),
+            0.0,
+            None,
+            cells,
+            states,
+        )
+
+    def sampled_entries(self) -> dict[str, Ints]:
+        """The flat positions that have draws, for each variable of a narrowed block."""
+        if self.cells is None:
+            return {}
+        entries = {}
+        for position, name in enumerate(self.block.cells.parameter.names):
+            each = int(np.prod(self.block.cells.own_shape(position)))
+            entries[name] = (
+                self.cells[:, None] * each
+                + (np.arange(each) if self.states is None else self.states)
+            ).ravel()
+        return entries
+
+    def values(self, z: Floats, outer: Values) -> Values:
+        cells = self.block.cells
+        prior = {k: v[None] for k, v in self.prior.items()} if self.is_fixed else cells.prior(outer)
+        z = z.reshape(len(z), *self.setup.centre.shape)
+        if self.is_uncentred is not None and issubclass(self.pack, Uncentrable):
+            z, _ = placed(z, *self.pack.prior_location(prior), self.is_uncentred, np)
+        values = self.pack.values(z, prior, self.setup.constants)
+        if self.states is not None:
+            values = (values[0][..., :-1],)
+        return {
+            name: value.reshape(len(z), *(cells.shape(position) if self.cells is None else [-1]))
+            for position, (name, value) in enumerate(
+                zip(cells.parameter.names, values, strict=True)
+            )
+        }
+
+
+def _statistics(block: Block) -> tuple[Values, float]:
+    statistics, constant = cell_statistics(block.cells, block.role, block.uses, {})
+    if block.role in ("rate", "scale"):
+        statistics = {name: value[0] for name, value in statistics.items()}
+    return statistics, float(constant.sum())
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Blocks that share one vector of coordinates and one piece of the graph."""
+
+    blocks: Sequence[PackedBlock]
+
+    @property
+    def centre(self) -> Floats:
+        return np.concatenate([block.setup.centre.ravel() for block in self.blocks])
+
+    @property
+    def spread(self) -> Floats:
+        return np.concatenate([block.setup.spread.ravel() for block in self.blocks])
+
+    @property
+    def constant(self) -> float:
+        return sum(block.constant for block in self.blocks)
+
+    def terms(self, z: Tensor, values: dict[str, Tensor]) -> Terms:
+        first = self.blocks[0]
+        if widths := first.setup.centre.shape[1:]:
+            z = pt.specify_shape(z.reshape((-1, *widths)), (None, *widths))
+        if first.is_fixed:
+            each = [block.pack.fields(block.prior, block.setup.constants) for block in self.blocks]
+            fields: Fields = {
+                name: data(np.concatenate([f[name] for f in each])) for name in sorted(each[0])
+            }
+            return first.pack.density(z, fields)
+        cells = first.block.cells
+        prior = DataScope.of(cells.prior_scope, values).arguments(cells.parameter.prior)
+        fields = first.pack.fields(
+            prior, {name: data(value) for name, value in first.setup.constants.items()}
+        )
+        if first.is_uncentred is None or not issubclass(first.pack, Uncentrable):
+            return first.pack.density(z, fields)
+        z, log_slope = placed(z, *first.pack.prior_location(prior), data(first.is_uncentred), pt)
+        terms = first.pack.density(z, fields)
+        return terms._replace(jacobian=terms.jacobian + log_slope)
+
+    def values(self, z: Floats, outer: Values) -> Values:
+        ends = np.cumsum([block.setup.centre.size for block in self.blocks])
+        parts = zip(self.blocks, np.split(z, ends[:-1], axis=1), strict=True)
+        return {
+            name: value for block, own in parts for name, value in block.values(own, outer).items()
+        }
+
+
+def bundles(blocks: Sequence[PackedBlock]) -> list[Bundle]:
+    """One bundle for each kind of density. A block whose prior varies has its own."""
+    groups: dict[object, list[PackedBlock]] = {}
+    for block in blocks:
+        kind = (block.pack.density, block.setup.centre.shape[1:]) if block.is_fixed else id(block)
+        groups.setdefault(kind, []).append(block)
+    return [Bundle(group) for group in groups.values()]

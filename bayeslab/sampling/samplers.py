@@ -1,0 +1,140 @@
+"""The samplers that `check` offers, behind one shape."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayeslab.arrays import Bools, Ints, Values
+from bayeslab.data import Chunk
+from bayeslab.errors import BayeslabError
+from bayeslab.plan.plan import Plan
+from bayeslab.progress import progress
+from bayeslab.sampling.packed import CHAINS, Packed
+from bayeslab.sampling.plain import plain_model, pymc_name
+
+_ADVI_STEPS = 30_000
+
+
+@dataclass(frozen=True)
+class Run:
+    values: Values
+    """Each of shape (chain, draw, ...)."""
+    diverging: Bools | None = None
+    cells: dict[str, Ints] = field(default_factory=dict)
+    resampled: bool = False
+
+
+type Sampler = Callable[[int, int], Run]
+"""From a number of draws a chain and a seed, fresh chains."""
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Keep PyMC's log and warnings to itself. What they would say, the verdict says."""
+    loggers = [logging.getLogger(name) for name in ("pymc", "pytensor", "arviz")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL)
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+def packed_sampler(packed: Packed) -> Sampler:
+    engine: Any
+    if packed.discrete:
+        from bayeslab.sampling.steps import Steps
+
+        engine = Steps(packed)
+    elif packed.size:
+        from bayeslab.sampling.nuts import Nuts
+
+        engine = Nuts(packed)
+
+    def sample(draws: int, seed: int) -> Run:
+        states: Values = {}
+        if packed.discrete:
+            z, states, diverging = engine.run(draws, seed)
+        else:
+            z, diverging = (
+                engine.run(draws, seed) if packed.size else (np.zeros((CHAINS, draws, 0)), None)
+            )
+        total = CHAINS * draws
+        values = packed.values(
+            z.reshape(total, -1), {k: v.reshape(total, *v.shape[2:]) for k, v in states.items()}
+        )
+        return Run(
+            {k: v.reshape(CHAINS, draws, *v.shape[1:]) for k, v in values.items()},
+            diverging,
+            packed.sampled_entries,
+        )
+
+    return sample
+
+
+def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
+    """One of PyMC's methods on the plain model."""
+    model = plain_model(plan, rows)
+    if (
+        method in ("advi", "slice")
+        and not model.continuous_value_vars
+        or (method == "advi" and model.discrete_value_vars)
+    ):
+        raise BayeslabError(f"{method} cannot sample a discrete parameter. Choose another sampler.")
+
+    def sample(draws: int, seed: int) -> Run:
+        try:
+            with model:
+                tree = _run(method, draws, seed)
+        except (pm.exceptions.SamplingError, FloatingPointError) as error:
+            reason = str(error).splitlines()[0]
+            raise BayeslabError(
+                f"PyMC's {method} sampler failed on the plain model: {reason} Try the default sampler."
+            ) from None
+        values = {name: tree.posterior[pymc_name(name)].to_numpy() for name in plan.spec.variables}
+        if method == "advi":
+            return Run(
+                {
+                    name: value.reshape(CHAINS, draws, *value.shape[2:])
+                    for name, value in values.items()
+                }
+            )
+        statistics = tree["sample_stats"] if "sample_stats" in tree.children else {}
+        diverging = statistics["diverging"].to_numpy() if "diverging" in statistics else None
+        return Run(values, diverging, resampled=method == "smc")
+
+    return sample
+
+
+def _run(method: str, draws: int, seed: int) -> Any:
+    # One process: a second would re-import a user's script on platforms that spawn.
+    shared = {
+        "chains": CHAINS,
+        "cores": 1,
+        "random_seed": seed,
+        "progressbar": False,
+        "compute_convergence_checks": False,
+    }
+    with progress("Sampling", at_once=True):
+        if method == "advi":
+            fitted = pm.fit(_ADVI_STEPS, method="advi", random_seed=seed, progressbar=False)
+            return fitted.sample(CHAINS * draws, random_seed=seed)
+        if method == "smc":
+            return pm.sample_smc(draws, **shared)
+        continuous = pm.modelcontext(None).continuous_value_vars
+        make = {"metropolis": pm.Metropolis, "slice": pm.Slice}.get(method)
+        return pm.sample(
+            draws,
+            step=make(continuous) if make and continuous else None,
+            nuts_sampler="pymc",
+            **shared,
+        )

@@ -1,0 +1,130 @@
+"""The spec's expressions and distributions in PyTensor and PyMC."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import toposort
+
+from bayeslab.arrays import Array, Floats
+from bayeslab.spec.evaluation import Scope, Tensor
+from bayeslab.spec.expression import Expr, parameters_in
+from bayeslab.spec.records import Distribution
+from bayeslab.spec.syntax import Number
+
+
+@dataclass(frozen=True)
+class TensorScope(Scope):
+    """A scope whose parameters are tensors, with no batch axis. Numbers become constants."""
+
+    xp: ClassVar[Any] = pt
+
+    @classmethod
+    def of(cls, scope: Scope, values: Mapping[str, Tensor]) -> Self:
+        return cls(*(getattr(scope, field.name) for field in fields(Scope))).given(values)
+
+    def __call__(self, expr: Expr) -> Tensor:
+        if isinstance(expr, Number):
+            return pt.constant(expr.value, dtype="float64")
+        return super().__call__(expr) if parameters_in(expr) else self.lift(self.numeric()(expr))
+
+    def lift(self, array: Any) -> Tensor:
+        return pt.constant(np.asarray(array))
+
+    def lift_table(self, values: Floats) -> Tensor:
+        return pt.constant(values)
+
+    def wide(self, expr: Expr) -> Tensor:
+        if not parameters_in(expr):
+            return self.lift(self.numeric().wide(expr)[0])
+        return self(expr) + self.lift(np.zeros(self.shape))
+
+    def inner(self, left: Tensor, right: Tensor) -> Tensor:
+        return (left * right).sum(-1)
+
+    def cholesky(self, matrix: Tensor) -> Tensor:
+        return pt.linalg.cholesky(matrix)
+
+    def _pick(self, value: Tensor, positions: list[Tensor]) -> Tensor:
+        return value[tuple(positions)] if positions else value
+
+
+@dataclass(frozen=True)
+class DataScope(TensorScope):
+    """Numbers become `pm.Data`, so that the compiled graph serves any data of any size."""
+
+    def lift(self, array: Any) -> Tensor:
+        # PyTensor broadcasts only an axis whose length of one is part of the graph.
+        array = np.asarray(array)
+        single = tuple(axis for axis, length in enumerate(array.shape) if length == 1)
+        return pt.expand_dims(data(array.squeeze()), single)
+
+    def lift_table(self, values: Floats) -> Tensor:
+        return data(values)
+
+
+def data(array: Any) -> Tensor:
+    """An array as `pm.Data` of the current model."""
+    name = f"data_{len(pm.modelcontext(None).named_vars)}"
+    array = np.asarray(array)
+    return pm.Data(
+        name, np.array(array, dtype=float if array.dtype.kind == "f" else np.int64, order="C")
+    )
+
+
+def pymc_arguments(
+    distribution: Distribution, arguments: Mapping[str, Tensor]
+) -> dict[str, Tensor]:
+    """The arguments that PyMC's own class takes: no censoring, and no bound at infinity."""
+
+    def is_infinite(expr: Expr) -> bool:
+        return isinstance(expr, Number) and np.isinf(expr.value)
+
+    given = distribution.arguments
+    return {k: v for k, v in arguments.items() if k != "censored" and not is_infinite(given[k])}
+
+
+def is_censored(distribution: Distribution) -> bool:
+    return "censored" in distribution.written
+
+
+def unnamed(distribution: Distribution, arguments: Mapping[str, Tensor]) -> Tensor:
+    return getattr(pm, distribution.name).dist(**pymc_arguments(distribution, arguments))
+
+
+def row_density(distribution: Distribution, arguments: Mapping[str, Tensor], x: Tensor) -> Tensor:
+    variable = unnamed(distribution, arguments)
+    if is_censored(distribution):
+        variable = pm.Censored.dist(variable, upper=pt.where(arguments["censored"], x, np.inf))
+    return pm.logp(variable, x)
+
+
+def interpret(
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor], points: Sequence[Sequence[Any]]
+) -> list[list[Array]]:
+    """The outputs at each of a few points, node by node in NumPy, which beats compiling them."""
+    nodes = list(toposort(outputs, blockers=inputs))
+    results = []
+    for point in points:
+        known = {
+            v: np.asarray(value, dtype=v.dtype) for v, value in zip(inputs, point, strict=True)
+        }
+
+        def value_of(variable: Tensor, known: dict[Tensor, Any] = known) -> Any:
+            if variable in known:
+                return known[variable]
+            return (
+                variable.data if isinstance(variable, Constant) else variable.get_value(borrow=True)
+            )
+
+        with np.errstate(all="ignore"):
+            for node in nodes:
+                storage: list[list[Any]] = [[None] for _ in node.outputs]
+                node.op.perform(node, [value_of(variable) for variable in node.inputs], storage)
+                known.update(zip(node.outputs, (cell[0] for cell in storage), strict=True))
+        results.append([np.asarray(value_of(output)) for output in outputs])
+    return results

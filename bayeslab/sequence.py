@@ -1,0 +1,52 @@
+"""How the posterior and the prediction move as rows come in."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.data import Chunk
+from bayeslab.errors import BayeslabError, UnsolvableError
+from bayeslab.exact.predictives import METHODS, Method
+from bayeslab.exact.solution import Solution, solve
+from bayeslab.forecast import Forecast, Predictions, default_target
+from bayeslab.plan.plan import Plan
+from bayeslab.progress import progress
+from bayeslab.statistics.record import merge
+from bayeslab.statistics.reduction import Reducer
+
+
+@dataclass(frozen=True)
+class Step:
+    row: int
+    """How many rows of the data have been read. With `count`, each may stand for several."""
+    solution: Solution
+    reducer: Reducer
+
+    @cached_property
+    def predictions(self) -> Mapping[Method, Predictions]:
+        """For one new row, under each method that has an answer. Empty if it needs covariates."""
+        found = {}
+        if target := default_target(self.reducer.spec):
+            for method in METHODS:
+                with contextlib.suppress(BayeslabError):
+                    forecast = Forecast(self.solution, self.reducer, target, method)
+                    found[method] = forecast.predictions(next(forecast.chunks(None)))
+        return found
+
+
+def steps(plan: Plan, reducer: Reducer, rows: Chunk, stops: Sequence[int]) -> Iterator[Step]:
+    """The posterior after each of `stops` rows, with the states and the priors of `plan`.
+
+    A stop at which quadrature cannot converge, as under a very vague prior, is passed over.
+    """
+    statistics, done = reducer.nothing, 0
+    with progress("Updating", len(stops)) as advance:
+        for stop in stops:
+            more = reducer.reduce(rows.take(np.arange(done, stop)), keep_rows=False)
+            statistics, done = merge(reducer.spec, [statistics, more]), stop
+            with contextlib.suppress(UnsolvableError):
+                yield Step(stop, solve(plan.on(statistics)), reducer)
+            advance(1)

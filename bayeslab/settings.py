@@ -1,0 +1,35 @@
+"""The options of a check. The command line reads them without importing anything heavy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bayeslab.errors import BayeslabError, suggestion
+
+SAMPLERS = ("nutpie", "pymc", "metropolis", "slice", "smc", "advi")
+PARAMETRISATIONS = ("auto", "centred", "non-centred")
+DEFAULT_SEED = 1
+DEFAULT_ERROR_RATE = 0.001
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = DEFAULT_SEED
+    sampler: str = "nutpie"
+    parametrisation: str = "auto"
+    error_rate: float = DEFAULT_ERROR_RATE
+    only: Sequence[str] | None = None
+    rename: Mapping[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        for kind, choice, options in (
+            ("sampler", self.sampler, SAMPLERS),
+            ("parametrisation", self.parametrisation, PARAMETRISATIONS),
+        ):
+            if choice not in options:
+                raise BayeslabError(f"'{choice}' is not a {kind}. {suggestion(choice, options)}")
+        if self.parametrisation != "auto" and self.sampler != "nutpie":
+            raise BayeslabError(
+                f"the {self.sampler} sampler takes the model as the spec writes it, so it has no parametrisation to choose."
+            )
+        if self.seed < 0:
+            raise BayeslabError(f"the seed is {self.seed}, but must be 0 or more.")

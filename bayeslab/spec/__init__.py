@@ -1,0 +1,1 @@
+"""YAML and shorthands to immutable, validated records."""

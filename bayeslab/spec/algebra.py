@@ -1,0 +1,105 @@
+"""The little algebra that finds sufficient statistics and conjugacy in an expression."""
+
+import functools
+from collections.abc import Collection
+
+from bayeslab.spec.expression import (
+    ONE,
+    ZERO,
+    Apply,
+    Choice,
+    Expr,
+    Linear,
+    Ref,
+    columns_in,
+    dims_in,
+    parameters_in,
+)
+from bayeslab.spec.syntax import Number, number
+
+type Factor = tuple[Expr, float]
+"""A base and its exponent."""
+
+
+def factors(expr: Expr, power: float = 1.0) -> list[Factor]:
+    """The expression as a product of powers."""
+    match expr:
+        case Apply("*", (left, right)):
+            return factors(left, power) + factors(right, power)
+        case Apply("/", (left, right)):
+            return factors(left, power) + factors(right, -power)
+        case Apply("sqrt", (operand,)):
+            return _root_factors(operand, power / 2)
+        case Apply("**", (base, Number(exponent))):
+            split = factors if exponent.is_integer() else _root_factors
+            return split(base, power * exponent)
+    return [(expr, power)]
+
+
+def _root_factors(expr: Expr, power: float) -> list[Factor]:
+    # sqrt(x ** 2) is not x, so a root is not taken through an even power.
+    inner = factors(expr)
+    if any(exponent % 2 == 0 for _, exponent in inner):
+        return [(expr, power)]
+    return [(base, exponent * power) for base, exponent in inner]
+
+
+def product(parts: list[Factor]) -> Expr:
+    powers = [base if p == 1 else Apply("**", (base, number(p))) for base, p in parts]
+    return functools.reduce(lambda a, b: Apply("*", (a, b)), powers) if powers else ONE
+
+
+def total(parts: list[Expr]) -> Expr:
+    return functools.reduce(lambda a, b: Apply("+", (a, b)), parts) if parts else ZERO
+
+
+def summands(expr: Expr, sign: float = 1.0) -> list[Expr]:
+    """The expression as a sum."""
+    match expr:
+        case Apply("+", (left, right)):
+            return summands(left, sign) + summands(right, sign)
+        case Apply("-", (left, right)):
+            return summands(left, sign) + summands(right, -sign)
+        case Apply("neg", (operand,)):
+            return summands(operand, -sign)
+    return [expr if sign > 0 else Apply("*", (number(sign), expr))]
+
+
+def separate(expr: Expr) -> tuple[Expr, Expr]:
+    """The expression as a product of two: all the rest, and what numeric columns alone give."""
+    rest: list[Factor] = []
+    numeric: list[Factor] = []
+    for base, power in factors(expr):
+        alone = columns_in(base) and not parameters_in(base) and not dims_in(base)
+        (numeric if alone else rest).append((base, power))
+    return (product(rest), product(numeric)) if numeric else (expr, ONE)
+
+
+def sole_power(expr: Expr) -> tuple[Ref, float] | None:
+    """The cell and the exponent, if the expression is a known multiple of a power of one cell."""
+    unknown = [(base, power) for base, power in factors(expr) if parameters_in(base)]
+    match unknown:
+        case [(Ref() as ref, power)]:
+            return ref, power
+    return None
+
+
+def is_affine(expr: Expr, names: Collection[str]) -> bool:
+    """Whether the expression is a constant plus multiples of these parameters."""
+
+    def mentions(part: Expr) -> bool:
+        return any(name in names for name in parameters_in(part))
+
+    if not mentions(expr):
+        return True
+    match expr:
+        case Ref() | Linear():
+            return True
+        case Apply("+" | "-" | "neg", parts) | Choice(_, parts):
+            return all(is_affine(part, names) for part in parts)
+        case Apply("*", (left, right)):
+            fixed_one = not (mentions(left) and mentions(right))
+            return fixed_one and is_affine(left, names) and is_affine(right, names)
+        case Apply("/", (left, right)):
+            return not mentions(right) and is_affine(left, names)
+    return False

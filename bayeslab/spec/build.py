@@ -1,0 +1,208 @@
+"""Turns a document into a `Spec`, with every check that needs no data."""
+
+from dataclasses import replace
+
+from bayeslab import limits
+from bayeslab.errors import SpecError, listing, suggestion
+from bayeslab.spec import shorthands, syntax
+from bayeslab.spec.algebra import sole_power
+from bayeslab.spec.arguments import bind_distribution, signature_of
+from bayeslab.spec.binding import Binder, Names, free_dims
+from bayeslab.spec.constants import read_table
+from bayeslab.spec.document import Document, located
+from bayeslab.spec.domains import Domains
+from bayeslab.spec.expression import ONE, Apply, Choice, Dim, columns_in, dims_in
+from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
+from bayeslab.spec.records import Derived, Observation, Parameter, Spec, Survey, Variable
+
+
+def build_spec(document: Document, survey: Survey) -> Spec:
+    fields = document.fields
+    priors, observed = shorthands.expand(document, survey.features)
+    priors += written_lines(document, "parameters")
+    observed += written_lines(document, "observed")
+    if not priors:
+        raise SpecError(
+            f"{document.name} has nothing to infer. Add parameters, naive_bayes or network."
+        )
+    if fields.count and fields.weight:
+        raise SpecError(f"{document.where('weight')}: give count or weight, not both.")
+
+    names = _declare(document, survey, priors, observed)
+    priors = _in_order(priors)
+    observations = tuple(_observation(line, names) for line in observed)
+    # Users of a parameter come first, since they name its axes.
+    parameters = tuple(reversed([_parameter(line, names) for line in reversed(priors)]))
+    derived = tuple(_derived(document, key, names) for key in fields.derived)
+    _check_observations(observations, parameters)
+    _declare_states(document, names.domains)
+    return Spec(document, survey, parameters, observations, derived, names.domains.settle())
+
+
+def _declare(document: Document, survey: Survey, priors: list[Line], observed: list[Line]) -> Names:
+    fields = document.fields
+    names = Names({}, {*fields.states, *survey.text_terms}, Domains())
+    for name, tree in fields.constants.items():
+        with located(document.where("constants", name)):
+            names.constants[name] = read_table(name, tree)
+    for line in priors:
+        with located(line.where):
+            _declare_variables(line, names)
+    columns = {name: line.where for line in priors for name in line.index}
+    columns |= {name: line.where for line in observed for name in line.names}
+    for name, where in columns.items():
+        if name in names.variables:
+            raise SpecError(f"{where}: '{name}' is a parameter, so it cannot name a column too.")
+    mentioned = {n for line in (*priors, *observed) for n in syntax.names_in(line.distribution)}
+    names.unused = set(names.variables) - mentioned
+    return names
+
+
+def _declare_variables(line: Line, names: Names) -> None:
+    prior = line.distribution.function
+    support = signature_of(line.distribution, "prior").support
+    if len(line.names) != len(support):
+        example = "mean, var" if len(support) == 2 else "theta"
+        raise SpecError(
+            f"{prior} is a prior on {len(support)} name(s), as in `{example}: {prior}(...)`."
+        )
+    for name, values in zip(line.names, support, strict=True):
+        if name in names.variables or name in names.constants:
+            raise SpecError(f"the name '{name}' is already taken. Choose another.")
+        names.variables[name] = Variable(name, line.index, discrete=values.whole)
+        names.ranks[name] = values.rank
+    for dim in line.index:
+        names.domains.add(dim)
+
+
+def _in_order(priors: list[Line]) -> list[Line]:
+    owner = {name: line for line in priors for name in line.names}
+    parents = {
+        line.names[0]: [owner[n].names[0] for n in syntax.names_in(line.distribution) if n in owner]
+        for line in priors
+    }
+    wheres = {name: line.where for name, line in owner.items()}
+    return [owner[name] for name in parents_first(parents, wheres)]
+
+
+def _observation(line: Line, names: Names) -> Observation:
+    call, columns = line.distribution, line.names
+    with located(line.where):
+        (support,) = signature_of(call, "likelihood").support
+        event: tuple[str, ...] = ()
+        if support.rank and call.function != "Words":
+            if len(columns) < 2:
+                raise SpecError(
+                    f"{call.function} observes several columns: `a, b: {call.function}(...)`."
+                )
+            axis = "_".join(columns)
+            event = (axis, f"{axis}_bis")[: 1 + (call.function == "MvNormal")]
+            names.domains.declare(axis, columns, "the observation", line.where)
+            names.domains.join(axis, event[-1])
+        elif len(columns) > 1:
+            raise SpecError(
+                f"{call.function} observes one column. Give each its own line, or put a name "
+                "that has a comma in backticks."
+            )
+        elif call.function in ("Categorical", "Words"):
+            event = columns
+            names.domains.add(columns[0])
+        elif call.function == "Bernoulli":
+            names.domains.add(columns[0])
+            names.domains.flags.add(columns[0])
+        return Observation(
+            columns, bind_distribution(call, Binder(names, line.where), event, columns)
+        )
+
+
+def _parameter(line: Line, names: Names) -> Parameter:
+    call, first = line.distribution, line.names[0]
+    with located(line.where):
+        signature = signature_of(call, "prior")
+        own = names.own_axes(first)
+        for name in line.names[1:]:
+            for axis in names.own_axes(name, own):
+                names.domains.join(own[0], axis)
+        event: tuple[str, ...] = ()
+        if call.function == "Categorical":
+            event = (first,)
+            names.domains.add(first)
+        elif rank := max(allowed.rank for allowed in signature.ranges.values()):
+            event = (own[0], f"{own[0]}_bis")[:rank]
+            names.domains.join(own[0], event[-1])
+        cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
+        prior = bind_distribution(call, Binder(names, line.where, cells), event)
+        if (
+            len(line.names) == 2
+            and not event
+            and set(own) & set(dims_in(prior.arguments["alpha"], prior.arguments["beta"]))
+        ):
+            raise SpecError("all the terms share one variance, so alpha and beta cannot be lists.")
+    if prior.name == "Bernoulli":
+        names.domains.meet(first, None, 2, "a Bernoulli prior", line.where)
+        p = prior.arguments["p"]
+        shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
+        prior = replace(prior, name="Categorical", arguments=shares, event=(first,), written={})
+    return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)
+
+
+def _derived(document: Document, key: str, names: Names) -> Derived:
+    where, text = document.where("derived", key), document.fields.derived[key]
+    with located(where):
+        (name, index), *others = read_key(key, indexed=True)
+        if others or name in {*names.variables, *names.constants, *names.derived}:
+            raise SpecError(f"'{key}' must be one name that is not yet taken.")
+        node = syntax.parse(text)
+        expression = Binder(names, where, deriving=True).bind(node)
+        dims = free_dims(expression)
+        if index and index != dims:
+            raise SpecError(f"{name} varies with {listing(dims) or 'no axis'}. Index it so.")
+    names.derived[name] = node
+    return Derived(name, dims, expression, text, where)
+
+
+def _check_observations(
+    observations: tuple[Observation, ...], parameters: tuple[Parameter, ...]
+) -> None:
+    variances = {p.names[1] for p in parameters if p.prior.name == "NormalInverseGamma"}
+    parents: dict[str, tuple[str, ...]] = {}
+    wheres = {}
+    for observation in observations:
+        likelihood = observation.likelihood
+        for column in observation.columns:
+            if column in parents:
+                raise SpecError(
+                    f"{likelihood.where}: the column '{column}' is observed twice. Keep one."
+                )
+            parents[column] = (*observation.parents, *observation.covariates)
+            wheres[column] = likelihood.where
+        sigma = sole_power(likelihood.written.get("sigma", ONE))
+        if sigma and sigma[0].name in variances and sigma[1] == 1:
+            name = sigma[0].name
+            raise SpecError(
+                f"{likelihood.where}: {name} is a variance, but stands where {likelihood.name} "
+                f"takes sigma. Write variance={name}."
+            )
+        if likelihood.name != "Multinomial" and set(observation.columns) & set(
+            columns_in(*likelihood.arguments.values())
+        ):
+            raise SpecError(
+                f"{likelihood.where}: {observation.key} depends on itself, which is a cycle."
+            )
+    parents_first(parents, wheres)
+
+
+def _declare_states(document: Document, domains: Domains) -> None:
+    shorthand = document.fields.naive_bayes
+    for dim, listed in document.fields.states.items():
+        where = document.where("states", dim)
+        states = tuple(state.strip() for state in listed)
+        limits.require_at_most(limits.STATES, len(states), f"{where}: {dim} has {{}} states")
+        if not states or not all(states) or len(set(states)) < len(states):
+            raise SpecError(f"{where}: the states of {dim} must be one or more distinct labels.")
+        # Naive Bayes may yet find the column in the data.
+        if dim not in domains and not shorthand:
+            raise SpecError(
+                f"{where}: the model has no categorical column '{dim}'. {suggestion(dim, domains)}"
+            )
+        domains.declare(dim, states, f"states: {dim}", where)

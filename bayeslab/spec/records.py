@@ -1,0 +1,160 @@
+"""A spec with its shorthands expanded and its names resolved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from bayeslab.spec.catalogue import CATALOGUE, Signature
+from bayeslab.spec.document import Document
+from bayeslab.spec.expression import Expr, Term, columns_in, dims_in, parameters_in
+from bayeslab.spec.schema import FeatureKind
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    arguments: Mapping[str, Expr]
+    """In one canonical form, whichever was written: a Normal has `mu` and `sigma`."""
+    event: tuple[str, ...] = ()
+    """The axes of its vector and matrix arguments. A vector uses the first."""
+    written: Mapping[str, Expr] = field(default_factory=dict, compare=False)
+    text: str = field(default="", compare=False)
+    where: str = field(default="", compare=False)
+
+    @property
+    def signature(self) -> Signature:
+        return CATALOGUE[self.name]
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        return parameters_in(*self.arguments.values())
+
+    def axes(self, argument: str) -> tuple[str, ...]:
+        return self.event[: self.signature.ranges[argument].rank]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One named parameter."""
+
+    name: str
+    index: tuple[str, ...]
+    own: tuple[str, ...] = ()
+    """The axes that one cell has: a Dirichlet's states, a regression's terms."""
+    discrete: bool = False
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return self.index + self.own
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A line of `parameters`: a prior on one variable, or jointly on two."""
+
+    variables: tuple[Variable, ...]
+    prior: Distribution
+    key: str
+    scaled_to: str | None = None
+    """The column whose scale sets this default prior."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.variables)
+
+    @property
+    def first(self) -> Variable:
+        return self.variables[0]
+
+    @property
+    def cell_dims(self) -> tuple[str, ...]:
+        """The axes along which the prior's scalar arguments may vary."""
+        return tuple(dim for dim in self.first.dims if dim not in self.prior.event)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A line of `observed`: a likelihood for one column, or for several as a vector."""
+
+    columns: tuple[str, ...]
+    likelihood: Distribution
+
+    @property
+    def key(self) -> str:
+        return ", ".join(self.columns)
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.likelihood.name in ("Bernoulli", "Categorical")
+
+    @cached_property
+    def parents(self) -> tuple[str, ...]:
+        """The categorical columns that it depends on."""
+        dims = dims_in(*self.likelihood.arguments.values())
+        return tuple(dim for dim in dims if dim not in self.likelihood.event)
+
+    @cached_property
+    def covariates(self) -> tuple[str, ...]:
+        """The numeric columns that it depends on."""
+        columns = columns_in(*self.likelihood.arguments.values())
+        return tuple(column for column in columns if column not in self.columns)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """Every column that it reads."""
+        return (*self.columns, *self.parents, *self.covariates)
+
+
+@dataclass(frozen=True)
+class Derived:
+    name: str
+    dims: tuple[str, ...]
+    expression: Expr
+    """Over parameters alone: earlier derived names are written out."""
+    text: str
+    where: str
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Columns and axes that share their states."""
+
+    members: tuple[str, ...]
+    states: tuple[str, ...] | None = None
+    """The states, if the spec gives them."""
+    length: int | None = None
+    """How many there must be, if a list says so."""
+    flag: bool = False
+    """Whether a Bernoulli column among them must supply its own two states."""
+    terms: tuple[Term, ...] = ()
+    """The terms of `linear()`, whose coefficients are the states."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the data said where the spec was silent."""
+
+    features: Mapping[str, FeatureKind] = field(default_factory=dict)
+    text_terms: tuple[str, ...] = ()
+    """The columns of `linear()` that hold text."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    document: Document
+    survey: Survey
+    parameters: tuple[Parameter, ...]
+    """Each after those that its prior mentions."""
+    observations: tuple[Observation, ...]
+    derived: tuple[Derived, ...]
+    domains: Mapping[str, Domain]
+    """By the name of each member."""
+
+    @cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        return {v.name: v for parameter in self.parameters for v in parameter.variables}
+
+    @property
+    def count(self) -> str | None:
+        """The column that says how many rows each row stands for."""
+        return self.document.fields.count or self.document.fields.weight

@@ -1,0 +1,1 @@
+"""Chunks of rows to sufficient statistics, keyed by label, that merge."""

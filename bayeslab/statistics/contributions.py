@@ -1,0 +1,88 @@
+"""What each data row adds to the statistics of its kernel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Floats
+from bayeslab.statistics.forms import Form
+
+_LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """Each field has a value a row, or one for all. The row's count is not yet applied."""
+
+    sums: Mapping[str, Any] = field(default_factory=dict)
+    constant: Any = 0.0
+    columns: tuple[Floats, ...] = ()
+    """Those whose moments are kept."""
+    precision: Any = 1.0
+    """The row's weight in the moments."""
+    maximum: Floats | None = None
+
+
+def contributions(
+    form: Form, observed: list[Floats], inputs: Mapping[str, Any], regressors: list[Floats]
+) -> Contributions:
+    name = form.observation.likelihood.name
+    match form.kernel:
+        case "trials":
+            return _trials(name, observed[0], inputs)
+        case "events":
+            return _events(name, observed[0], inputs)
+        case "normal":
+            return _normal(name, observed[0], inputs["multiple"], regressors)
+        case "vector":
+            return Contributions(
+                constant=-len(observed) * _LOG_ROOT_TWO_PI, columns=tuple(observed)
+            )
+        case "bound":
+            return Contributions(maximum=observed[0])
+        case "tally" if name == "Multinomial":
+            orders = special.gammaln(inputs["n"] + 1) - sum(
+                special.gammaln(y + 1) for y in observed
+            )
+            return Contributions(constant=orders)
+    return Contributions()
+
+
+def _trials(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
+    n = inputs.get("n", 1.0)
+    successes, failures, constant = y, n - y, 0.0
+    match name:
+        case "Binomial":
+            constant = -np.log1p(n) - special.betaln(y + 1, failures + 1)
+        case "Geometric":
+            successes, failures = n, y - 1
+        case "NegativeBinomial":
+            successes, failures, constant = n, y, -np.log(y + n) - special.betaln(n, y + 1)
+    return Contributions({"successes": successes, "failures": failures}, constant)
+
+
+def _events(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
+    multiple = inputs["multiple"]
+    match name:
+        case "Poisson":
+            events, exposure, constant = y, 1.0, -special.gammaln(y + 1)
+        case "Exponential":
+            events, exposure, constant = 1 - inputs["censored"], y, 0.0
+        case _:
+            events, exposure = inputs["alpha"], y
+            constant = (events - 1) * np.log(y) - special.gammaln(events)
+    sums = {"events": events, "exposure": exposure * multiple}
+    return Contributions(sums, constant + special.xlogy(events, multiple))
+
+
+def _normal(name: str, y: Floats, multiple: Any, regressors: list[Floats]) -> Contributions:
+    constant = -_LOG_ROOT_TWO_PI - np.log(multiple)
+    if name == "LogNormal":
+        y = np.log(y)
+        constant = constant - y
+    elif name == "LogitNormal":
+        y, constant = special.logit(y), constant - np.log(y) - np.log1p(-y)
+    return Contributions(constant=constant, columns=(*regressors, y), precision=multiple**-2)

@@ -1,0 +1,110 @@
+"""Sums, and triangular roots of sums of squares, over groups of rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.arrays import Array, Floats, Ints
+
+_DENSE_SLOTS = 1 << 16
+_PADDED_ITEMS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Rows sorted into `size` groups, some of which may be empty."""
+
+    ids: Ints
+    size: int
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.ids, minlength=self.size)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The rows, group by group."""
+        return np.argsort(self.ids.astype(np.min_scalar_type(self.size)), kind="stable")
+
+    def sum(self, values: Array | float) -> Floats:
+        """Each group's total along the last axis. A scalar stands for every row."""
+        if not isinstance(values, np.ndarray) or values.ndim == 0:
+            return self.counts * float(values)
+        if values.ndim == 1:
+            return np.bincount(self.ids, values, self.size).astype(float, copy=False)
+        return self.sum_sorted(values[..., self.order])
+
+    def sum_sorted(self, values: Floats) -> Floats:
+        """`sum`, for values that are already in `order`. It adds pairwise, which is more exact."""
+        totals = np.zeros((*values.shape[:-1], self.size))
+        filled = np.flatnonzero(self.counts)
+        if len(filled):
+            starts = (np.cumsum(self.counts) - self.counts)[filled]
+            totals[..., filled] = np.add.reduceat(values, starts, axis=-1)
+        return totals
+
+    def maximum(self, values: Floats) -> Floats:
+        """Each group's largest value, for values that are 0 or more."""
+        largest = np.zeros(self.size)
+        np.maximum.at(largest, self.ids, values)
+        return largest
+
+    def root(self, rows: Floats) -> Floats:
+        """For each group of `rows` (rows, width), a triangular R with R'R = rows'rows."""
+        return self.root_sorted(rows[self.order])
+
+    def root_sorted(self, rows: Floats) -> Floats:
+        width = rows.shape[1]
+        if width == 1:
+            return np.sqrt(self.sum_sorted(np.square(rows[:, 0])))[:, None, None]
+        starts = np.cumsum(self.counts) - self.counts
+        height = max(int(self.counts.max(initial=0)), width)
+        if self.size > 16 and self.size * height * width <= max(_PADDED_ITEMS, 4 * rows.size):
+            ids = np.repeat(np.arange(self.size), self.counts)
+            padded = np.zeros((self.size, height, width))
+            padded[ids, np.arange(len(ids)) - starts[ids]] = rows
+            return np.linalg.qr(padded, mode="r")
+        roots = np.zeros((self.size, width, width))
+        for group in np.flatnonzero(self.counts):
+            root = np.linalg.qr(rows[starts[group] :][: self.counts[group]], mode="r")
+            roots[group, : len(root)] = root
+        return roots
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The distinct keys among some rows."""
+
+    grouping: Grouping
+    kept: Ints
+    """The groups that have rows."""
+    keys: Sequence[Array]
+    """The keys of those groups."""
+
+
+def group_by(
+    rows: int, codes: Sequence[Ints], sizes: Sequence[int], numbers: Mapping[str, Floats]
+) -> Groups:
+    """Group rows by categorical `codes`, each below its size, and by the values of `numbers`."""
+    if not numbers and math.prod(sizes) <= max(_DENSE_SLOTS, rows):
+        ids = codes[0].astype(np.intp) if codes else np.zeros(rows, np.intp)
+        for column, size in zip(codes[1:], sizes[1:], strict=True):
+            ids *= size
+            ids += column
+        grouping = Grouping(ids, math.prod(sizes))
+        kept = np.flatnonzero(grouping.counts)
+        return Groups(grouping, kept, np.unravel_index(kept, sizes) if codes and rows else codes)
+    keys = [*codes, *numbers.values()]
+    order = np.lexsort(keys[::-1])
+    is_first = np.zeros(rows, dtype=bool)
+    is_first[:1] = True
+    for key in keys:
+        ordered = key[order]
+        is_first[1:] |= ordered[1:] != ordered[:-1]
+    ids = np.empty(rows, np.intp)
+    ids[order] = np.cumsum(is_first) - 1
+    firsts = order[is_first]
+    return Groups(Grouping(ids, len(firsts)), np.arange(len(firsts)), [key[firsts] for key in keys])

@@ -1,0 +1,107 @@
+"""All that a model keeps of its data."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayeslab import limits
+from bayeslab.arrays import Floats, Ints
+from bayeslab.data import Chunk, concatenate
+from bayeslab.spec.records import Spec
+from bayeslab.statistics.table import Table, merge_tables
+
+KEPT_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A bounded number of the rows themselves, in their order: those of the lowest priority."""
+
+    rows: Chunk
+    priorities: Floats
+
+    @classmethod
+    def of(cls, chunk: Chunk, rows: Ints, priorities: Floats) -> "Sample":
+        # A chunk's own `locate` holds its file, and could not cross to another process.
+        return cls(replace(chunk.take(rows), locate=Chunk(0).locate), priorities)
+
+    @classmethod
+    def merge(cls, samples: Sequence["Sample"]) -> "Sample":
+        priorities = np.concatenate([sample.priorities for sample in samples])
+        kept = np.sort(np.argsort(priorities, kind="stable")[:KEPT_ROWS])
+        if len(kept) == len(samples[0].priorities) and kept[-1] == len(kept) - 1:
+            return samples[0]
+        return cls.of(concatenate([sample.rows for sample in samples]), kept, priorities[kept])
+
+
+@dataclass(frozen=True)
+class Statistics:
+    tables: Mapping[str, Table]
+    """By the key of the observation."""
+    labels: Mapping[str, tuple[str, ...]]
+    """What the codes of each categorical column stand for."""
+    rows: float = 0.0
+    """The rows used, each as often as its count."""
+    missing: Mapping[str, float] = field(default_factory=dict)
+    """The missing observations, by column."""
+    dropped: Mapping[str, float] = field(default_factory=dict)
+    """The incomplete rows that were dropped, by the first needed column that each lacked."""
+    head: Sample | None = None
+    """The first rows."""
+    sample: Sample | None = None
+    """Rows taken evenly from all."""
+
+
+def merge(spec: Spec, parts: Sequence[Statistics]) -> Statistics:
+    """The statistics of all the rows behind `parts`, in that order."""
+    if len(parts) == 1:
+        return parts[0]
+    labels: dict[str, tuple[str, ...]] = {}
+    new_codes: list[dict[str, Ints]] = [{} for _ in parts]
+    for dim, first in parts[0].labels.items():
+        each = [part.labels[dim] for part in parts]
+        if spec.domains[dim].flag or all(names == first for names in each):
+            labels[dim] = next(filter(None, each), ())
+            continue
+        labels[dim] = tuple(dict.fromkeys(name for names in each for name in names))
+        places = {name: place for place, name in enumerate(labels[dim])}
+        for codes, names in zip(new_codes, each, strict=True):
+            codes[dim] = np.array([places[name] for name in names], dtype=np.intp)
+    sizes = {dim: len(names) for dim, names in labels.items()}
+    tables = {
+        key: merge_tables(
+            [p.tables[key].recoded(c) for p, c in zip(parts, new_codes, strict=True)], sizes
+        )
+        for key in parts[0].tables
+    }
+    heads = [part.head for part in parts if part.head]
+    samples = [part.sample for part in parts if part.sample]
+    merged = Statistics(
+        tables,
+        labels,
+        sum(part.rows for part in parts),
+        sum((Counter(part.missing) for part in parts), Counter()),
+        sum((Counter(part.dropped) for part in parts), Counter()),
+        Sample.merge(heads) if heads else None,
+        Sample.merge(samples) if samples else None,
+    )
+    check_limits(spec, merged)
+    return merged
+
+
+def check_limits(spec: Spec, statistics: Statistics) -> None:
+    texts = {o.key for o in spec.observations if o.likelihood.name == "Words"}
+    for dim, names in statistics.labels.items():
+        most = limits.WORDS if dim in texts else limits.STATES
+        advice = "Is it an identifier, or a measurement, used as a category?"
+        limits.require_at_most(
+            most, len(names), f"the column '{dim}' has {{}} labels or more", advice
+        )
+    for key, table in statistics.tables.items():
+        most = limits.DISTINCT_ROWS if table.numbers else limits.CELLS
+        advice = "Round or bin its numeric columns, or use fewer index columns."
+        limits.require_at_most(
+            most, table.size, f"'{key}' needs {{}} distinct rows or more", advice
+        )

@@ -1,0 +1,44 @@
+"""Assertions for regression tests on a sampler's draws. Inconclusive fails, as disagree does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bayeslab.agreement import Verdict, compare_moments
+from bayeslab.model import Model
+from bayeslab.posterior import Posterior
+from bayeslab.report.terminal import result_text, table
+from bayeslab.result import Result
+from bayeslab.settings import DEFAULT_ERROR_RATE
+
+
+def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: Any) -> Result:
+    """Assert that draws follow the exact posterior, and that it meets the spec's pins.
+
+    With no `draws`, the model is sampled. The options are those of `Posterior.check`.
+    """
+    __tracebackhide__ = True
+    result = (posterior.fit() if isinstance(posterior, Model) else posterior).check(
+        draws, **options
+    )
+    if result.verdict != Verdict.AGREE or result.misses:
+        raise AssertionError(result_text(result))
+    return result
+
+
+def assert_moments(
+    draws: Any, expected: Mapping[str, Mapping[str, Any]], *, error_rate: float = DEFAULT_ERROR_RATE
+) -> None:
+    """Assert means and sds of a model with no exact answer, within their Monte Carlo error.
+
+    `expected` maps a label to its `mean`, its `sd`, and a `tolerance` for their own error.
+    """
+    __tracebackhide__ = True
+    rows = compare_moments(draws, expected, error_rate=error_rate)
+    if faults := [row for row in rows if row.verdict != Verdict.AGREE]:
+        headings = ("", "moment", "expected", "sampled", "allowed", "ess", "verdict")
+        cells = [
+            (r.label, r.moment, r.expected, r.sampled, r.allowed, r.ess, r.verdict) for r in rows
+        ]
+        raise AssertionError(
+            "\n".join([*dict.fromkeys(row.reason for row in faults), "", table(headings, cells)])
+        )
