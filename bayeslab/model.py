@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bayeslab.learning import Learnt
 from bayeslab.plan.plan import Plan, make_plan
 from bayeslab.posterior import Posterior
+from bayeslab.settings import DEFAULT_SEED
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import read_document
 from bayeslab.spec.records import Spec, Survey
@@ -16,6 +17,7 @@ from bayeslab.statistics import storage
 if TYPE_CHECKING:
     import pymc as pm
 
+    from bayeslab.evaluation import Evaluation
     from bayeslab.result import Result
 
 
@@ -55,6 +57,19 @@ class Model:
         """Fit, sample and judge. The options are those of `Posterior.check`, such as `seed`."""
         return self.fit(data).check(**options)
 
+    def evaluate(
+        self,
+        data: Any = None,
+        *,
+        target: str | None = None,
+        folds: int = 10,
+        seed: int = DEFAULT_SEED,
+    ) -> "Evaluation":
+        """Cross-validated accuracy, log loss and confusion matrices under ML, MAP and Bayes."""
+        from bayeslab.evaluation import evaluate
+
+        return evaluate(self.fit(data), target=target, folds=folds, seed=seed)
+
     def to_pymc(self, data: Any = None) -> "pm.Model":
         """An ordinary PyMC model of the spec, whether or not it has an exact solution."""
         from bayeslab.sampling.plain import plain_model
@@ -72,6 +87,11 @@ class Model:
         from bayeslab.report.expanded import expanded_text
 
         return expanded_text(self.plan(data))
+
+    def _repr_html_(self) -> str:
+        from bayeslab.report.pages import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         lines = [

@@ -287,6 +287,11 @@ class Posterior:
             is_foreign=draws is not None,
         )
 
+    def _repr_html_(self) -> str:
+        from bayeslab.report.pages import posterior_html
+
+        return posterior_html(self)
+
     def __repr__(self) -> str:
         from bayeslab.report.terminal import posterior_text
 

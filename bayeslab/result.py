@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayeslab.agreement import Draws, Judgement, Verdict, to_datatree, with_derived
@@ -65,6 +66,17 @@ class Result:
                 self.draws.to_netcdf(temporary, engine="h5netcdf")
             except ValueError as error:
                 raise BayeslabError(f"cannot write {path}: {error}") from None
+
+    def report(self, path: str | os.PathLike[str], *, interval: float = 0.95) -> Path:
+        """Write a self-contained HTML page, or Markdown if the path ends in `.md`."""
+        from bayeslab.report.pages import write_report
+
+        return write_report(self, Path(path), interval)
+
+    def _repr_html_(self) -> str:
+        from bayeslab.report.pages import result_html
+
+        return result_html(self)
 
     def __repr__(self) -> str:
         from bayeslab.report.terminal import result_text

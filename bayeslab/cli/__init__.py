@@ -1,5 +1,6 @@
 """The command line. Parsing imports nothing heavy, so that `--help` is instant."""
 
+import importlib
 import io
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,5 @@ def main(arguments: Sequence[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     options = build_parser().parse_args(arguments)
-    from bayeslab.cli import commands
-
-    status: Status = reporting(lambda: getattr(commands, options.command)(options))
-    return status
+    command = importlib.import_module(f"bayeslab.cli.commands.{options.command}")
+    return reporting(lambda: command.run(options))

@@ -120,6 +120,17 @@ def build_parser() -> ArgumentParser:
         "--posterior", metavar="FILE", help="predict from a saved posterior, and read no data"
     )
 
+    predict.add_argument(
+        "--explain",
+        action="store_true",
+        help="for Naive Bayes, add an interval on each probability and each feature's weight of evidence",
+    )
+
+    evaluate = command("evaluate", "cross-validated accuracy and log loss of ML, MAP and Bayes")
+    evaluate.add_argument("--target", metavar="COLUMN", help="by default the class")
+    evaluate.add_argument("--folds", metavar="K", type=whole, default=10, help="(10)")
+    evaluate.add_argument("--seed", type=whole, default=DEFAULT_SEED)
+
     pin = commands.add_parser("pin", help="write today's exact moments as the spec's expect")
     pin.add_argument("specs", metavar="SPEC", nargs="+", help="a YAML model")
 

@@ -123,7 +123,7 @@ class Solution:
                 count = cells.size if by_cell else 1
                 for variable in cells.parameter.variables:
                     numbers = (
-                        np.arange(count).reshape(*cells.scope.shape, *[1] * len(variable.own))
+                        np.arange(count).reshape((*cells.scope.shape, *[1] * len(variable.own)))
                         if by_cell
                         else 0
                     )

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import nutpie
-import pymc as pm
 import pyarrow
+import pymc as pm
 import pytensor.tensor as pt
 from nutpie.compiled_pyfunc import from_pyfunc
 from pymc.pytensorf import rewrite_pregrad

@@ -47,7 +47,7 @@ class Steps:
             for rng in np.random.default_rng(seed).spawn(CHAINS):
                 point = self._start(rng)
                 for step in steps:
-                    step.set_rng(rng.spawn(1)[0])
+                    step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
                     step.reset_tuning()
                     step.tune = True
                 # The prior's favourite states may be impossible, and NUTS cannot start there.

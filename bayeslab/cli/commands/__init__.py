@@ -1,0 +1,1 @@
+"""One module a command, each with a `run`, so that a command imports only what it needs."""

@@ -1,0 +1,16 @@
+"""`bayeslab examples`: a copy of the shipped models."""
+
+from argparse import Namespace
+
+from bayeslab.cli.status import Status
+from bayeslab.report.notes import counted
+
+
+def run(options: Namespace) -> Status:
+    from bayeslab.shipped import copy_examples
+
+    specs = copy_examples(options.folder)
+    print(
+        f"Copied {counted(len(specs), 'model')} to {options.folder}: {', '.join(spec.name for spec in specs)}."
+    )
+    return Status.DONE

@@ -1,0 +1,37 @@
+"""`bayeslab predict`: a column in new rows."""
+
+from argparse import Namespace
+
+from bayeslab.cli.common import model_of, posterior_of, warn_of_gaps
+from bayeslab.cli.output import print_csv, print_json_list
+from bayeslab.cli.status import Status
+from bayeslab.errors import BayeslabError
+from bayeslab.learning import Learnt
+from bayeslab.posterior import Posterior
+from bayeslab.report import records
+from bayeslab.statistics import storage
+
+
+def run(options: Namespace) -> Status:
+    if options.posterior:
+        if options.data:
+            raise BayeslabError(
+                "give --data or --posterior, not both. `fit --resume` adds data to a posterior."
+            )
+        document = model_of(options.spec, options).spec.document
+        posterior = Posterior.of(Learnt.resumed(storage.load(options.posterior), document))
+    else:
+        posterior = posterior_of(options.spec, options)
+    warn_of_gaps(posterior)
+    forecast = posterior.forecast(options.target, options.method)
+    blocks = (
+        forecast.predictions(chunk, options.interval, options.at_least)
+        for chunk in forecast.chunks(options.on)
+    )
+    if options.json:
+        print_json_list(
+            "predictions", (list(records.prediction_records(block)) for block in blocks)
+        )
+    else:
+        print_csv(block.table() for block in blocks)
+    return Status.DONE

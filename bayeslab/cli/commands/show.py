@@ -1,0 +1,19 @@
+"""`bayeslab show`: the expanded spec."""
+
+from argparse import Namespace
+
+from bayeslab.cli.common import model_of
+from bayeslab.cli.output import as_json
+from bayeslab.cli.status import Status
+
+
+def run(options: Namespace) -> Status:
+    from bayeslab.report.expanded import expanded_record, expanded_text, solved_how
+
+    plan = model_of(options.spec, options).plan(options.data)
+    print(
+        as_json(expanded_record(plan) | {"solved": solved_how(plan)})
+        if options.json
+        else expanded_text(plan)
+    )
+    return Status.DONE
