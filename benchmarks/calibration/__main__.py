@@ -68,7 +68,7 @@ def heading(*names: str) -> None:
 
 
 def shares(counts: Counter[str], runs: int) -> list[str]:
-    return [f"{100 * counts[column] / runs:.3g}%" for column in COLUMNS]
+    return [f"{round(100 * counts[column] / runs, 2):g}%" for column in COLUMNS]
 
 
 def right_draws(scale: float) -> None:
