@@ -171,6 +171,19 @@ class Forecast:
             ].sum(0)
         return Predictions(states, columns, extras)
 
+    def log_probabilities(self, chunk: Chunk, *, strict: bool = True) -> Floats:
+        """Of each state of a categorical target. Unless `strict`, NaN where there is no answer."""
+        try:
+            with np.errstate(divide="ignore"):
+                return np.log(np.array(list(self.predictions(chunk).columns.values())).T)
+        except BayeslabError:
+            if strict:
+                raise
+        if chunk.size == 1:
+            return np.full((1, len(self.predictor.states or ())), np.nan)
+        halves = np.array_split(np.arange(chunk.size), 2)
+        return np.concatenate([self.log_probabilities(chunk.take(h), strict=False) for h in halves])
+
     def with_target(self, chunk: Chunk) -> Chunk:
         """The chunk with a target column in which every cell is missing."""
         request, labels, numbers = self.reducer.request, dict(chunk.labels), dict(chunk.numbers)

@@ -1,0 +1,109 @@
+"""Cross-validation in two passes: one for the statistics of each fold, one to predict its rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from bayeslab.data import MISSING, Chunk
+from bayeslab.errors import BayeslabError, DataError
+from bayeslab.evaluation.folds import dealt
+from bayeslab.evaluation.scores import Evaluation, Scorer
+from bayeslab.exact.predictives import METHODS
+from bayeslab.exact.solution import Solution, solve
+from bayeslab.forecast import Forecast
+from bayeslab.learning import Learnt
+from bayeslab.plan.plan import make_plan
+from bayeslab.posterior import Posterior
+from bayeslab.settings import DEFAULT_SEED
+from bayeslab.spec.records import Spec
+from bayeslab.statistics.collection import complete_chunks
+from bayeslab.statistics.record import Statistics, merge
+
+
+def evaluate(
+    posterior: Posterior,
+    *,
+    target: str | None = None,
+    folds: int = 10,
+    seed: int = DEFAULT_SEED,
+    most_rows: int | None = None,
+) -> Evaluation:
+    """Score ML, MAP and Bayes on each fold of the posterior's data, having learnt from the rest.
+
+    Data of more than `most_rows` rows is not read: the sample that the posterior keeps stands in.
+    With fewer rows than `folds`, each row is a fold.
+    """
+    if folds < 2 or seed < 0:
+        raise BayeslabError("cross-validation needs 2 or more folds, and a seed of 0 or more.")
+    whole, reducer = posterior.forecast(target), posterior.learnt.reducer
+    spec, target, states = reducer.spec, whole.target, whole.predictor.states
+    if states is None:
+        raise BayeslabError(f"evaluate needs a categorical target, and '{target}' is numeric.")
+
+    def held_out() -> Iterator[tuple[int, Chunk]]:
+        return dealt(_rows(posterior.learnt, most_rows), spec.document.fields.count, folds, seed)
+
+    own: dict[int, Statistics] = {}
+    for fold, chunk in held_out():
+        more = reducer.reduce(chunk, keep_rows=False)
+        own[fold] = merge(spec, [own[fold], more]) if fold in own else more
+    if len(own) < 2:
+        raise DataError("cross-validation needs 2 or more rows of data.")
+    solutions = map(partial(_solved, posterior), _complements(spec, list(own.values())))
+    forecasts = {
+        fold: [Forecast(solution, reducer, target, method) for method in reversed(METHODS)]
+        for fold, solution in zip(own, solutions, strict=True)
+    }
+
+    scorers = {method: Scorer(len(states)) for method in reversed(METHODS)}
+    for fold, chunk in held_out():
+        truth = posterior.plan.rows(chunk).codes[target]
+        weights = np.broadcast_to(reducer.counts(chunk), chunk.size)
+        if len(rows := np.flatnonzero((truth != MISSING) & (weights > 0))):
+            chunk = chunk.take(rows)
+            for forecast in forecasts[fold]:
+                logs = forecast.log_probabilities(chunk, strict=False)
+                scorers[forecast.method].add(logs, truth[rows], weights[rows])
+    if not (scored := scorers["bayes"].rows):
+        raise DataError(f"no row has a value of '{target}' to compare a prediction with.")
+    scores = {method: scorer.scores() for method, scorer in scorers.items()}
+    return Evaluation(target, states, scored, len(own), scores)
+
+
+def _rows(learnt: Learnt, most_rows: int | None) -> Iterator[Chunk]:
+    sample = learnt.statistics.sample
+    if (
+        sample
+        and most_rows is not None
+        and (learnt.statistics.rows > most_rows or not learnt.sources)
+    ):
+        yield sample.rows
+    elif learnt.sources is None:
+        raise BayeslabError(
+            "cross-validation needs the rows, and a saved posterior holds only their statistics."
+        )
+    else:
+        for source in learnt.sources:
+            yield from complete_chunks(learnt.reducer, source)
+
+
+def _complements(spec: Spec, parts: Sequence[Statistics]) -> Iterator[Statistics]:
+    """For each part, the statistics of all the others: those before it with those after it."""
+    before = list(accumulate(parts[:-1], lambda total, part: merge(spec, [total, part])))
+    after = list(accumulate(parts[:0:-1], lambda total, part: merge(spec, [part, total])))[::-1]
+    yield after[0]
+    yield from (merge(spec, pair) for pair in zip(before[:-1], after[1:], strict=True))
+    yield before[-1]
+
+
+def _solved(posterior: Posterior, training: Statistics) -> Solution:
+    """The states are those of all the data. Default priors and vocabularies are the training's."""
+    reducer, states = posterior.learnt.reducer, dict(posterior.plan.states)
+    for column in reducer.request.texts:
+        domain = reducer.spec.domains[column]
+        if not domain.states and len(domain.members) == 1:
+            codes = np.unique(training.tables[column].codes[column]).tolist()
+            states[column] = tuple(training.labels[column][c] for c in codes) or states[column]
+    return solve(make_plan(reducer, training, states))
