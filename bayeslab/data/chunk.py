@@ -1,6 +1,6 @@
 """What a reader is asked for, and the typed, encoded rows that it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -96,4 +96,12 @@ class Chunk:
             numbers={name: column[rows] for name, column in self.numbers.items()},
             texts={name: column.take(rows) for name, column in self.texts.items()},
             locate=lambda row: locate(int(rows[row])),
+        )
+
+    def only(self, columns: Collection[str | None]) -> "Chunk":
+        return replace(
+            self,
+            labels={name: column for name, column in self.labels.items() if name in columns},
+            numbers={name: column for name, column in self.numbers.items() if name in columns},
+            texts={name: column for name, column in self.texts.items() if name in columns},
         )

@@ -1,0 +1,123 @@
+"""Arrow arrays and tables as cells.
+
+NumPy sees the buffers directly, because Arrow's own conversions import pandas.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayeslab.arrays import Array, Bools, Floats, Ints
+from bayeslab.data.cells import Cells, Coded, factorize, occurring
+from bayeslab.data.chunk import MISSING
+from bayeslab.data.memory import MemorySource
+from bayeslab.data.text import decode
+
+_PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+class ArrowSource(MemorySource):
+    """Anything that exports an Arrow stream, such as an Arrow table or a Polars frame."""
+
+    def __init__(self, name: str, data: Any) -> None:
+        self._table = pa.table(data)
+        super().__init__(name, self._table.column_names, self._table.num_rows)
+
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
+        return [arrow_cells(self._table.column(position)[rows]) for position in positions]
+
+
+def arrow_cells(array: Any) -> Cells:
+    """A typed Arrow column, chunked or not, as cells."""
+    if len(array) == 1:
+        return factorize(array.to_pylist())
+    array = contiguous(array)
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return occurring(_codes(array), array.dictionary.to_pylist(), categorical=True)
+    if pa.types.is_floating(kind):
+        return _filled(array, np.nan)
+    if pa.types.is_integer(kind) and not array.null_count:
+        return _values(array)
+    try:
+        encoded = array.dictionary_encode()
+    except pa.ArrowNotImplementedError:
+        return factorize(array.to_pylist())
+    return Coded(_codes(encoded), encoded.dictionary.to_pylist())
+
+
+def contiguous(array: Any) -> Any:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def decoded(array: Any) -> Coded:
+    """A dictionary array of a text file's bytes, as cells."""
+    return Coded(_values(array.indices), [decode(cell) for cell in array.dictionary.to_pylist()])
+
+
+@dataclass(frozen=True)
+class WrittenColumn:
+    """A binary array of a text file's cells, which are likely to be numbers."""
+
+    array: Any
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice) -> "WrittenColumn":
+        return WrittenColumn(self.array[rows])
+
+    def coded(self) -> Coded:
+        return decoded(self.array.dictionary_encode())
+
+    def has_marks(self) -> bool:
+        content = self.array.buffers()[2].to_pybytes()
+        return b"." in content or b"," in content
+
+    def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
+        import pyarrow.compute as pc
+
+        cells = self.array.view(pa.string())
+        if decimal_mark == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        try:
+            numbers = _values(cells.cast(pa.float64())).copy()
+            # Arrow takes more spellings of NaN than are missing cells.
+            if not np.isnan(numbers).any():
+                return numbers, np.empty(0, np.intp), factorize(())
+        except pa.ArrowInvalid:
+            cells = pc.ascii_trim_whitespace(cells)
+        is_plain = pc.match_substring_regex(cells.view(pa.binary()), _PLAIN_NUMBER)
+        plain = _bits(is_plain, buffer=1)
+        numbers = np.empty(len(cells))
+        numbers[plain] = _values(cells.filter(is_plain).cast(pa.float64()))
+        others = WrittenColumn(self.array.filter(pc.invert(is_plain)))
+        return numbers, np.flatnonzero(~plain), others.coded()
+
+
+def _values(array: Any) -> Array:
+    """A view of a numeric array, with anything at all where it is null."""
+    kind = "f" if pa.types.is_floating(array.type) else str(array.type)[0]
+    width = array.type.byte_width
+    return np.frombuffer(
+        array.buffers()[1] or b"", f"{kind}{width}", len(array), array.offset * width
+    )
+
+
+def _bits(array: Any, buffer: int) -> Bools:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def _filled(array: Any, filler: Any) -> Array:
+    values = _values(array)
+    return np.where(_bits(array, buffer=0), values, filler) if array.null_count else values
+
+
+def _codes(array: Any) -> Ints:
+    return _filled(array.indices.cast(pa.int32()), MISSING)

@@ -1,0 +1,237 @@
+"""Columns as a source holds them, before a request gives them a meaning."""
+
+import datetime
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.data.chunk import MISSING, Words
+
+CHUNK_ROWS = 1 << 17
+
+_MISSING_SPELLINGS = ("", "NA", "N/A", "NaN", "null")
+_INVISIBLE = "\0\ufeff\u200b"
+_LONGEST_QUOTED = 60
+_FEW_ROWS = 64
+_SAMPLE_ROWS = 2048
+_WIDEST_RANGE = 1 << 16
+_EXACT_INTEGERS = 2**53
+
+
+class CellError(Exception):
+    """A cell that cannot be read. The source adds the file, row and column to the message."""
+
+    def __init__(self, problem: str, row: int = 0) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+@dataclass(slots=True)
+class Coded:
+    """Cells as positions in `values`, or `MISSING`. Each of `values` occurs."""
+
+    codes: Ints
+    values: Sequence[Any]
+    categorical: bool = False
+    """Whether the column's own type says that it holds categories."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "Coded":
+        return occurring(self.codes[rows], self.values, self.categorical)
+
+    def read_values[T](self, read: Callable[[Any], T]) -> list[T]:
+        """Read each distinct value once, giving a `CellError` the first row that holds it."""
+        results: list[T] = []
+        try:
+            for value in self.values:
+                results.append(read(value))
+        except CellError as error:
+            error.row = int(np.argmax(self.codes == len(results)))
+            raise
+        return results
+
+
+class Written(Protocol):
+    """Text cells that convert to numbers in bulk."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice) -> "Written": ...
+
+    def coded(self) -> Coded: ...
+
+    def has_marks(self) -> bool:
+        """Whether any cell may hold a point or a comma."""
+
+    def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
+        """The value of each plainly written number, then the other cells' rows and contents."""
+
+
+type Cells = Array | Coded | Written | Words
+"""A column of a batch. An array is of booleans, integers or floats."""
+
+
+@dataclass(frozen=True, slots=True)
+class RowNames:
+    """Names the rows of a batch by the numbers that they have in their source."""
+
+    source: str
+    numbers: Sequence[int]
+
+    def __call__(self, row: int) -> str:
+        return f"{self.source}, row {self.numbers[row]}"
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Consecutive rows of those requested columns that the source has."""
+
+    columns: Mapping[str, Cells]
+    rows: RowNames
+    presumed_marks: Mapping[str, str] | None = None
+    """What the file around these cells says of `1,234` and `1.234`; see `presume_marks`."""
+
+    @property
+    def size(self) -> int:
+        return len(self.rows.numbers)
+
+
+def spans(size: int, step: int = CHUNK_ROWS) -> Iterator[slice]:
+    """Cut `size` rows into slices of at most `step`."""
+    return (slice(start, min(start + step, size)) for start in range(0, size, step))
+
+
+def code_type(count: int) -> type[np.signedinteger[Any]]:
+    """The narrowest type that holds `count` codes and `MISSING`."""
+    return np.int8 if count < 1 << 7 else np.int16 if count < 1 << 15 else np.int32
+
+
+def recode(codes: Ints, new_codes: Sequence[int]) -> Ints:
+    """Replace each code by its item of `new_codes`, keeping `MISSING`."""
+    if len(codes) == 1:
+        code = codes.item()
+        return np.array([MISSING if code == MISSING else new_codes[code]], np.int32)
+    dtype = code_type(max(new_codes, default=0))
+    if new_codes == list(range(len(new_codes))):
+        return codes.astype(dtype, copy=False)
+    return np.array([*new_codes, MISSING], dtype).take(codes)
+
+
+def occurring(codes: Ints, values: Sequence[Any], categorical: bool = False) -> Coded:
+    """Code cells by only those of `values` that they use."""
+    # The first rows usually show every value, which spares a pass over the rest.
+    for sample in (codes[:_SAMPLE_ROWS], codes):
+        used = np.zeros(len(values) + 1, bool)
+        used[sample] = True
+        if used[:-1].all():
+            return Coded(codes, values, categorical)
+    kept = [values[code] for code in np.flatnonzero(used[:-1]).tolist()]
+    return Coded(recode(codes, (np.cumsum(used[:-1]) - 1).tolist()), kept, categorical)
+
+
+def factorize(cells: Sequence[Any]) -> Coded:
+    """Code Python objects in order of appearance."""
+    if len(cells) == 1:
+        return Coded(np.zeros(1, np.int8), cells)
+    try:
+        positions = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+    except TypeError:
+        # Reading the values names the cell that is a list or the like.
+        return Coded(np.arange(len(cells)), cells)
+    codes = np.fromiter(map(positions.__getitem__, cells), code_type(len(positions)), len(cells))
+    return Coded(codes, list(positions))
+
+
+def as_coded(cells: Cells) -> Coded:
+    """Any column as its distinct values and a code a row."""
+    if isinstance(cells, Coded):
+        return cells
+    if isinstance(cells, Words):
+        raise CellError("it holds word counts, which only a 'words' feature can read.")
+    if not isinstance(cells, np.ndarray):
+        return cells.coded()
+    if len(cells) <= _FEW_ROWS:
+        return factorize(cells.tolist())
+    if cells.dtype.kind == "b":
+        return occurring(cells.astype(np.int8), [False, True])
+    cells = np.ascontiguousarray(cells)
+    if coded := _code_by_offset(cells):
+        return coded
+    values, codes = np.unique(cells, return_inverse=True)
+    return Coded(codes, values.tolist())
+
+
+def _code_by_offset(cells: Array) -> Coded | None:
+    """Code whole numbers of a narrow range by their distance from the least, without sorting."""
+    low, high = np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
+    if not (high - low < _WIDEST_RANGE and abs(low) < _EXACT_INTEGERS and low == int(low)):
+        return None
+    values = range(int(low), int(high) + 1)
+    dtype = code_type(len(values))
+    if cells.dtype.kind == "f":
+        gaps = np.isnan(cells)
+        if not ((np.rint(cells) == cells) | gaps).all():
+            return None
+        offsets = np.subtract(cells, low, dtype=np.float64)
+        offsets[gaps] = MISSING
+    else:
+        offsets = np.subtract(cells, low, dtype=np.int64) if low else cells
+    return occurring(offsets.astype(dtype, copy=False), values)
+
+
+def clean(text: str) -> str:
+    """Text without its padding, and with accents in one form."""
+    return unicodedata.normalize("NFC", text.strip().strip(_INVISIBLE).strip())
+
+
+def text_of(value: Any) -> str:
+    """A cell as the label that a person would write for it; empty if it holds nothing."""
+    match value:
+        case str():
+            return clean(value)
+        case bool() | np.bool_():
+            return "true" if value else "false"
+        case int():
+            return str(value)
+        case float() | np.floating():
+            return _float_text(float(value))
+        case bytes():
+            return clean(value.decode(errors="backslashreplace"))
+        case list() | tuple() | dict() | set() | np.ndarray():
+            raise CellError(f"the cell holds a {type(value).__name__}. Give one value a cell.")
+        case _ if value is None or str(value) in ("<NA>", "NaT"):
+            return ""
+        case datetime.datetime():
+            return str(value).removesuffix(" 00:00:00")
+        case _:
+            return clean(str(value))
+
+
+def _float_text(value: float) -> str:
+    if value != value:
+        return ""
+    if value.is_integer():
+        return str(int(value))
+    # A widened float32 has digits that nobody wrote: 0.1 has become 0.10000000149011612.
+    if len(repr(value)) > 15 and float(np.float32(value)) == value:
+        return str(np.float32(value))
+    return repr(value)
+
+
+@lru_cache(maxsize=64)
+def missing_spellings(extra: tuple[str, ...]) -> frozenset[str]:
+    """Every spelling of a missing cell. Mixed case is left out, since `Na` and `Nan` are names."""
+    spellings = [*_MISSING_SPELLINGS, *map(clean, extra)]
+    return frozenset(form for text in spellings for form in (text, text.upper(), text.lower()))
+
+
+def quoted(text: str) -> str:
+    """A cell for a message: on one line, and cut short if long."""
+    return repr(text if len(text) <= _LONGEST_QUOTED else f"{text[:_LONGEST_QUOTED]}...")

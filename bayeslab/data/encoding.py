@@ -1,0 +1,69 @@
+"""Batches of raw cells to the chunks that a request asks for."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from bayeslab.arrays import Floats
+from bayeslab.data.cells import Batch, CellError, Cells, Coded, as_coded, missing_spellings
+from bayeslab.data.chunk import MISSING, Chunk, Labels, Request, Words
+from bayeslab.data.labels import read_flags, read_labels
+from bayeslab.data.numerals import NumberReader
+from bayeslab.data.words import read_words
+from bayeslab.errors import DataError
+
+
+class Encoder:
+    """One pass over a source, which keeps what must not change from chunk to chunk."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._missing = missing_spellings(request.missing)
+        self._flag_names: dict[str, tuple[str, ...]] = {}
+        self._number_readers: dict[str, NumberReader] = {}
+
+    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        """Encode the batches of one file, which may write its numbers in its own way."""
+        self._number_readers = {}
+        return map(self._chunk, batches)
+
+    def _chunk(self, batch: Batch) -> Chunk:
+        labels: dict[str, Labels] = {}
+        numbers: dict[str, Floats] = {}
+        texts: dict[str, Words] = {}
+        absent = Coded(np.full(batch.size, MISSING, np.int8), ())
+        try:
+            for name in self._request.labels:
+                labels[name] = self._labels(name, batch.columns.get(name, absent))
+            for name in self._request.numbers:
+                numbers[name] = self._numbers(name, batch.columns.get(name, absent), batch)
+            for name in self._request.texts:
+                texts[name] = read_words(batch.columns.get(name, absent), self._missing)
+        except CellError as error:
+            raise cell_error(error, batch, name) from None
+        return Chunk(batch.size, labels, numbers, texts, batch.rows)
+
+    def _labels(self, name: str, cells: Cells) -> Labels:
+        states = self._request.labels[name]
+        if states is not None or name not in self._request.flags:
+            return read_labels(as_coded(cells), states, self._missing)
+        flags = read_flags(as_coded(cells), name, self._missing)
+        if not flags.names:
+            return flags
+        return Labels(flags.codes, self._flag_names.setdefault(name, flags.names))
+
+    def _numbers(self, name: str, cells: Cells, batch: Batch) -> Floats:
+        if name in self._request.flags:
+            if name in self._request.labels:
+                codes = self._labels(name, cells).codes
+            else:
+                codes = read_flags(as_coded(cells), name, self._missing).codes
+            return np.where(codes == MISSING, np.nan, codes)
+        if name not in self._number_readers:
+            self._number_readers[name] = NumberReader(self._missing, batch.presumed_marks)
+        return self._number_readers[name].read(cells)
+
+
+def cell_error(error: CellError, batch: Batch, column: str) -> DataError:
+    """The error for the user, which says where the cell is."""
+    return DataError(f"{batch.rows(error.row)}, column '{column}': {error}")

@@ -1,0 +1,109 @@
+"""Cells to labels: as written, matched to declared states, or as flags."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
+from typing import Any
+
+from bayeslab.data.cells import CellError, Coded, clean, quoted, recode, text_of
+from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels
+from bayeslab.data.numerals import parse_number
+from bayeslab.errors import listing, suggestion
+
+_FLAGS = {text: (pair, code) for pair in FLAG_SPELLINGS for code, text in enumerate(pair)}
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
+_SPREADSHEET_ERRORS = frozenset(
+    {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
+)
+
+
+def read_labels(cells: Coded, states: tuple[str, ...] | None, missing: frozenset[str]) -> Labels:
+    """Code cells by `states`, or else by the labels that occur."""
+    if states is not None:
+        codes = cells.read_values(_matcher(states, missing).code)
+        return Labels(recode(cells.codes, codes), states)
+
+    names: dict[str, int] = {}
+
+    def code(value: Any) -> int:
+        text = text_of(value)
+        if text in missing:
+            return MISSING
+        if text in _SPREADSHEET_ERRORS:
+            raise CellError(
+                f"{quoted(text)} is a spreadsheet error. Mend it, or list it under `missing`."
+            )
+        return names.setdefault(text, len(names))
+
+    return Labels(recode(cells.codes, cells.read_values(code)), tuple(names))
+
+
+def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
+    """Code cells as 0 for failure and 1 for success, named as the first of them is spelled."""
+    pairs: list[tuple[str, str]] = []
+
+    def code(value: Any) -> int:
+        text = text_of(value)
+        if text in missing:
+            return MISSING
+        flag = _FLAGS.get(_without_zero_decimals(text).lower())
+        if flag is None:
+            raise CellError(
+                f"{quoted(text)} is not 0/1, false/true or no/yes. If the column has other labels,"
+                f" declare them: `states: {{{column}: [failure, success]}}`."
+            )
+        pairs.append(flag[0])
+        return flag[1]
+
+    codes = recode(cells.codes, cells.read_values(code))
+    return Labels(codes, pairs[0] if pairs else ())
+
+
+def _without_zero_decimals(text: str) -> str:
+    """`1.0` as `1`: pandas writes integers so once their column has a gap."""
+    match = _WHOLE_FLOAT.fullmatch(text)
+    return match[1] if match else text
+
+
+class _StateMatcher:
+    """Finds the state that a cell stands for."""
+
+    def __init__(self, states: tuple[str, ...], missing: frozenset[str]) -> None:
+        self._states = states
+        texts = [clean(state) for state in states]
+        self._exact = {text: code for code, text in enumerate(texts)}
+        self._by_case = _group(texts, str.casefold)
+        self._by_number = _group(texts, parse_number)
+        declared = {text.casefold() for text in texts if text in missing}
+        self._missing = {text for text in missing if text.casefold() not in declared}
+        for pair in FLAG_SPELLINGS:
+            if self._by_case.keys() == set(pair):
+                self._by_case["false"], self._by_case["true"] = map(self._by_case.__getitem__, pair)
+
+    def code(self, value: Any) -> int:
+        text = text_of(value)
+        if text in self._exact:
+            return self._exact[text]
+        if text in self._missing:
+            return MISSING
+        codes = self._by_case.get(text.casefold(), [])
+        is_number = not isinstance(value, str) or _WHOLE_FLOAT.fullmatch(text)
+        if not codes and is_number:
+            codes = self._by_number.get(parse_number(text), [])
+        if len(codes) == 1:
+            return codes[0]
+        if codes:
+            rivals = listing(self._states[code] for code in codes)
+            raise CellError(f"{quoted(text)} could be any of the states {rivals}. Write it as one.")
+        raise CellError(f"{quoted(text)} is not a known state. {suggestion(text, self._states)}")
+
+
+_matcher = lru_cache(maxsize=1024)(_StateMatcher)
+
+
+def _group(texts: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hashable, list[int]]:
+    groups: dict[Hashable, list[int]] = {}
+    for code, text in enumerate(texts):
+        groups.setdefault(key(text), []).append(code)
+    groups.pop(None, None)
+    return groups

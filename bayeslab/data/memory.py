@@ -1,0 +1,157 @@
+"""Data that is already in memory: columns by name, and matrices."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bayeslab.arrays import Array
+from bayeslab.data.cells import Batch, Cells, Coded, RowNames, clean, factorize, occurring, spans
+from bayeslab.data.chunk import Request, Words
+from bayeslab.data.columns import find_columns
+from bayeslab.data.source import Source
+from bayeslab.errors import DataError
+
+_TILE_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A two-dimensional array with a name for each column.
+
+    It reads several times faster than a mapping of the same array's strided columns.
+    """
+
+    array: Array
+    names: Sequence[str]
+
+
+class MemorySource(Source):
+    """A table whose size is known and whose rows can be sliced."""
+
+    def __init__(self, name: str, headings: Sequence[Any], size: int) -> None:
+        self.name = name
+        self._header = _header(tuple(map(str, headings)))
+        self._size = size
+
+    @abstractmethod
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
+        """These rows of the columns at `positions`."""
+
+    def header(self, expected: Sequence[str]) -> tuple[str, ...]:
+        return self._header
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        positions = find_columns(self.name, self._header, request)
+        for rows in spans(self._size):
+            columns = dict(zip(positions, self._slice([*positions.values()], rows), strict=True))
+            yield Batch(columns, RowNames(self.name, range(rows.start + 1, rows.stop + 1)))
+
+
+@lru_cache(maxsize=32)
+def _header(headings: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(clean, headings))
+
+
+class ColumnsSource(MemorySource):
+    """A mapping from names to sequences, arrays, pandas series or `Words`."""
+
+    def __init__(self, name: str, columns: Mapping[Any, Any]) -> None:
+        self._columns = [_sliceable(name, key, column) for key, column in columns.items()]
+        sizes = [len(c.missing if isinstance(c, Words) else c) for c in self._columns]
+        for key, size in zip(columns, sizes, strict=True):
+            if size != sizes[0]:
+                raise DataError(
+                    f"In {name}, column '{next(iter(columns))}' has {sizes[0]:,} values but"
+                    f" '{key}' has {size:,}. Give every column one value a row."
+                )
+        super().__init__(name, list(columns), sizes[0] if sizes else 0)
+
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
+        return [slice_column(self._columns[position], rows) for position in positions]
+
+
+def _sliceable(source: str, key: Any, column: Any) -> Any:
+    if isinstance(column, list | tuple | range | Words):
+        return column
+    if hasattr(column, "to_pylist"):
+        return column.to_pylist()
+    if hasattr(column, "__array__") and getattr(column, "ndim", 1) == 1:
+        is_ready = isinstance(column, np.ndarray) or hasattr(column, "factorize")
+        return column if is_ready else np.asarray(column)
+    if isinstance(column, Sequence) and not isinstance(column, str | bytes):
+        return list(column)
+    raise DataError(
+        f"In {source}, column '{key}' must be a list or a one-dimensional array, with one value a"
+        f" row, but it is a {type(column).__name__}."
+    )
+
+
+def slice_column(column: Any, rows: slice) -> Cells:
+    """Some rows of a sequence, a NumPy array, a pandas series, index or array, or `Words`."""
+    if isinstance(column, list | tuple | range):
+        return factorize(column[rows])
+    if isinstance(column, np.ndarray):
+        return _array_cells(column[rows])
+    if isinstance(column, Words):
+        return column.take(np.arange(rows.start, rows.stop))
+    return _pandas_cells(getattr(column, "array", column)[rows])
+
+
+def _pandas_cells(array: Any) -> Cells:
+    if array.dtype.name == "category":
+        return occurring(array.codes, array.categories.tolist(), categorical=True)
+    if array.dtype.kind == "O" and array.dtype.type is not str:
+        return factorize(array.tolist())
+    if array.dtype.kind in "biuf" and (numbers := np.asarray(array)).dtype.kind in "biuf":
+        return numbers
+    codes, values = array.factorize()
+    return Coded(codes, values.tolist())
+
+
+def _array_cells(array: Array) -> Cells:
+    if array.dtype.kind in "biuf" and type(array) is np.ndarray:
+        return array
+    if array.dtype.kind in "mM":
+        # At finer units, `tolist` gives integers.
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    return factorize(array.tolist())
+
+
+class MatrixSource(MemorySource):
+    """A `Matrix`, turned into columns a cache-sized tile at a time."""
+
+    def __init__(self, name: str, matrix: Matrix) -> None:
+        self._array = np.asarray(matrix.array)
+        if self._array.shape[1:] != (len(matrix.names),):
+            raise DataError(
+                f"Expected {name} to have rows of {len(matrix.names)} columns, but its shape is"
+                f" {self._array.shape}."
+            )
+        super().__init__(name, matrix.names, len(self._array))
+
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
+        block = self._array[rows]
+        is_strided = block.dtype.kind in "biuf" and block.strides[0] > block.itemsize
+        columns = _transpose(block) if is_strided and len(block) > 1 and positions else block.T
+        return [_array_cells(columns[position]) for position in positions]
+
+
+def _transpose(block: Array) -> Array:
+    """The columns of `block`, each contiguous, and as single bytes if they are small integers."""
+    tiles = list(spans(len(block), max(_TILE_BYTES // block[0].nbytes, 16)))
+    if block.dtype.kind in "iu":
+        columns = np.empty(block.shape[::-1], np.int8)
+        for tile in tiles:
+            if not 0 <= np.bitwise_or.reduce(block[tile], axis=None) <= np.iinfo(np.int8).max:
+                break
+            columns[:, tile] = block[tile].astype(np.int8).T
+        else:
+            return columns
+    columns = np.empty(block.shape[::-1], block.dtype)
+    for tile in tiles:
+        columns[:, tile] = block[tile].T
+    return columns

@@ -1,0 +1,60 @@
+"""Several chunks as one."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.arrays import Ints
+from bayeslab.data.cells import recode
+from bayeslab.data.chunk import Chunk, Labels, Words
+
+
+def concatenate(chunks: Iterable[Chunk]) -> Chunk:
+    """Join chunks of the same columns, merging their labels and their words by union."""
+    parts = list(chunks)
+    if len(parts) < 2:
+        return parts[0] if parts else Chunk(0)
+    first = parts[0]
+    starts = [0, *itertools.accumulate(part.size for part in parts)]
+    return Chunk(
+        size=starts.pop(),
+        labels={name: Labels(*_unite([p.labels[name] for p in parts])) for name in first.labels},
+        numbers={name: np.concatenate([p.numbers[name] for p in parts]) for name in first.numbers},
+        texts={name: _join_words([p.texts[name] for p in parts]) for name in first.texts},
+        locate=_JoinedRows(starts, [part.locate for part in parts]),
+    )
+
+
+@dataclass(frozen=True)
+class _JoinedRows:
+    starts: Sequence[int]
+    locators: Sequence[Callable[[int], str]]
+
+    def __call__(self, row: int) -> str:
+        part = bisect.bisect_right(self.starts, row) - 1
+        return self.locators[part](row - self.starts[part])
+
+
+def _unite(columns: Sequence[Labels | Words]) -> tuple[Ints, tuple[str, ...]]:
+    """All the columns' codes, as positions in the union of their names."""
+    union: dict[str, int] = {}
+    codes = [
+        recode(column.codes, [union.setdefault(name, len(union)) for name in column.names])
+        for column in columns
+    ]
+    return np.concatenate(codes), tuple(union)
+
+
+def _join_words(columns: Sequence[Words]) -> Words:
+    codes, names = _unite(columns)
+    lengths = np.concatenate([[0], *(np.diff(column.starts) for column in columns)])
+    return Words(
+        starts=np.cumsum(lengths),
+        codes=codes.astype(np.intp),
+        counts=np.concatenate([column.counts for column in columns]),
+        names=names,
+        missing=np.concatenate([column.missing for column in columns]),
+    )

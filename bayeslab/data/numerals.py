@@ -1,0 +1,153 @@
+"""Cells to numbers, with either decimal mark and with thousands separators."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bayeslab.arrays import Floats
+from bayeslab.data.cells import CellError, Cells, Coded, Written, as_coded, quoted, text_of
+from bayeslab.data.chunk import Words
+
+_SAMPLE_ROWS = 256
+_MARK_NAMES = {".": "point", ",": "comma"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
+_TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\u2212\u2019\xa0\u2009\u202f", "-'   ")
+_NUMERALS = {
+    mark: re.compile(
+        rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+        rf"|[+-]?[1-9]\d{{0,2}}(?P<separator>[{other}' ])\d{{3}}(?:(?P=separator)\d{{3}})*"
+        rf"(?:[{mark}]\d*)?"
+        r"|[+-]?(?i:inf|infinity)",
+        re.ASCII,
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def parse_number(text: str, decimal_mark: str = ".") -> float | None:
+    """The number that `text` spells with this decimal mark, if any."""
+    if not text.isascii():
+        text = text.translate(_TYPOGRAPHY)
+    match = _NUMERALS[decimal_mark].fullmatch(text)
+    if match is None:
+        return None
+    if separator := match["separator"]:
+        text = text.replace(separator, "")
+    return float(text.replace(",", "."))
+
+
+def presume_marks(cells: Iterable[Any], separator: str = ",") -> dict[str, str]:
+    """How to read `1,234` and `1.234` in a column that does not settle it, given a file's cells.
+
+    Maps the mark in such a number to the column's decimal mark. A mark left out is ambiguous.
+    """
+    shown = set(map(_shown_mark, cells)) - {None}
+    if shown == {"."}:
+        return {".": ".", ",": "."}
+    if separator == ";":
+        return {".": ",", ",": ","} if shown == {","} else {}
+    return {",": ","} if shown == {","} else {".": "."}
+
+
+def _shown_mark(cell: Any) -> str | None:
+    """The decimal mark of a written number that can be read in one way only."""
+    if not isinstance(cell, str) or not ("." in cell or "," in cell):
+        return None
+    marks = [mark for mark in _NUMERALS if parse_number(cell.strip(), mark) is not None]
+    return marks[0] if len(marks) == 1 else None
+
+
+@lru_cache(maxsize=64)
+def _missing_numbers(missing: frozenset[str]) -> tuple[float, ...]:
+    return tuple(number for text in missing if (number := parse_number(text)) is not None)
+
+
+class NumberReader:
+    """Reads one column of one file, holding all its batches to one decimal mark."""
+
+    def __init__(self, missing: frozenset[str], presumed_marks: Mapping[str, str] | None) -> None:
+        self._missing = missing
+        self._presumed = {".": "."} if presumed_marks is None else presumed_marks
+        self._mark: str | None = None
+
+    def read(self, cells: Cells) -> Floats:
+        if isinstance(cells, np.ndarray):
+            numbers: Floats = cells.astype(np.float64, copy=False)
+        elif isinstance(cells, Coded | Words):
+            numbers = self._read_coded(as_coded(cells))
+        else:
+            numbers = self._read_written(cells)
+        for stand_in in _missing_numbers(self._missing):
+            numbers = np.where(numbers == stand_in, np.nan, numbers)
+        if np.count_nonzero(infinite := np.isinf(numbers)):
+            raise CellError(
+                "the number is infinite. Give a finite one, or leave the cell empty.",
+                int(infinite.argmax()),
+            )
+        return numbers
+
+    def _read_written(self, cells: Written) -> Floats:
+        if self._mark is None and cells.has_marks():
+            self._settle_mark(cells[:_SAMPLE_ROWS].coded())
+            if self._mark is None:
+                return self._read_coded(cells.coded())
+        numbers, other_rows, others = cells.plain_numbers(self._mark or ".")
+        try:
+            numbers[other_rows] = self._read_coded(others)
+        except CellError as error:
+            error.row = int(other_rows[error.row])
+            raise
+        return numbers
+
+    def _read_coded(self, cells: Coded) -> Floats:
+        self._settle_mark(cells)
+        return np.array([*cells.read_values(self._number), np.nan]).take(cells.codes)
+
+    def _settle_mark(self, cells: Coded) -> None:
+        if self._mark is None:
+            written = (v for v in cells.values if isinstance(v, str) and v not in self._missing)
+            self._mark = next(filter(None, map(_shown_mark, written)), None)
+
+    def _number(self, value: Any) -> float:
+        if isinstance(value, float | bool | np.floating | np.bool_):
+            return float(value)
+        text = text_of(value)
+        if text in self._missing:
+            return math.nan
+        if not isinstance(value, str):
+            number = parse_number(text)
+        else:
+            number = parse_number(text, self._mark or self._presume_mark(text))
+        if number is not None:
+            return number
+        if self._mark and _shown_mark(text):
+            raise CellError(
+                f"{quoted(text)} does not fit the column, whose other numbers have a decimal"
+                f" {_MARK_NAMES[self._mark]}. Write them all in one way."
+            )
+        raise CellError(
+            f"{quoted(text)} is not a number. Mend it, or if it marks a missing cell, list it"
+            " under `missing`."
+        )
+
+    def _presume_mark(self, text: str) -> str:
+        """The mark to read `text` by while the column has shown none. Presuming one settles it."""
+        by_point, by_comma = parse_number(text, "."), parse_number(text, ",")
+        if by_point == by_comma:
+            return "."
+        if by_point is None or by_comma is None:
+            self._mark = "," if by_point is None else "."
+            return self._mark
+        # The mark as written is the one that gives the smaller reading.
+        self._mark = self._presumed.get("." if abs(by_point) < abs(by_comma) else ",")
+        if self._mark is None:
+            decimal, whole = sorted([by_point, by_comma], key=abs)
+            raise CellError(
+                f"{quoted(text)} is ambiguous: its mark may be a thousands separator or a decimal"
+                f" mark. Write {whole:.0f} or {decimal:.4f}."
+            )
+        return self._mark

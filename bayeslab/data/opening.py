@@ -1,0 +1,102 @@
+"""Choosing the source for whatever a user gives as data."""
+
+import glob
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bayeslab.data.delimited import DelimitedSource
+from bayeslab.data.files import FileSequence, reading
+from bayeslab.data.frames import DaskSource, PandasSource
+from bayeslab.data.memory import ColumnsSource, Matrix, MatrixSource
+from bayeslab.data.source import Source
+from bayeslab.errors import DataError, nearest
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".parq", ".pq")
+
+
+def open_source(data: Any, name: str = "the data") -> Source:
+    """The source for a path, a glob, a list of these, a mapping of columns, a matrix or a frame.
+
+    `name` is what messages call data that is not in a file.
+    """
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, Mapping):
+        return ColumnsSource(name, data)
+    if isinstance(data, Matrix):
+        return MatrixSource(name, data)
+    if isinstance(data, str | os.PathLike):
+        return _open_files([data])
+    if isinstance(data, list | tuple) and all(isinstance(p, str | os.PathLike) for p in data):
+        return _open_files(data)
+    if _is_dask_frame(data):
+        return DaskSource(name, data)
+    if hasattr(type(data), "iloc") and data.ndim == 2:
+        return PandasSource(name, data)
+    if hasattr(data, "__arrow_c_stream__") and (
+        hasattr(data, "schema") or hasattr(data, "columns")
+    ):
+        from bayeslab.data.arrow import ArrowSource
+
+        return ArrowSource(name, data)
+    raise DataError(
+        f"Cannot read a {type(data).__name__} as data. Give a path, a glob, a mapping of columns,"
+        " or a pandas, Polars, Arrow or Dask data frame."
+    )
+
+
+def delayed_partitions(data: Any) -> list[Any] | None:
+    """The partitions of a Dask frame, not yet computed; `None` for any other data."""
+    return list(data.to_delayed()) if _is_dask_frame(data) else None
+
+
+def _is_dask_frame(data: Any) -> bool:
+    return hasattr(type(data), "to_delayed") and hasattr(type(data), "columns") and data.ndim == 2
+
+
+def _open_files(patterns: Sequence[str | os.PathLike[str]]) -> Source:
+    paths = [path for pattern in patterns for path in _expand(os.fspath(pattern))]
+    if not paths:
+        raise DataError("The list of data files is empty.")
+    files = [_open_file(path) for path in paths]
+    return files[0] if len(files) == 1 else FileSequence(files)
+
+
+def _expand(pattern: str) -> list[Path]:
+    with reading(pattern):
+        path = Path(pattern).expanduser()
+        if path.is_dir():
+            raise DataError(f"{path} is a folder. Give a file, or a glob such as {path / '*.csv'}.")
+        if path.is_file():
+            return [path]
+        if path.exists():
+            raise DataError(f"{path} is not a regular file. Save the data to one first.")
+        # The brackets of a folder that exists are part of its name.
+        folder = next((parent for parent in path.parents if parent.is_dir()), Path())
+        rest = str(path.relative_to(folder))
+        if glob.escape(rest) == rest:
+            match = nearest(rest, (entry.name for entry in folder.iterdir()), cutoff=0.8)
+            hint = f" Did you mean {folder / match}?" if match else ""
+            raise DataError(f"There is no file {path}.{hint}")
+        # Unlike `Path.glob`, this leaves out hidden files, as a shell does.
+        names = glob.glob(rest, root_dir=folder, recursive=True)  # noqa: PTH207
+        matches = sorted(folder / name for name in names if (folder / name).is_file())
+        if not matches:
+            raise DataError(f"No file matches {path}.")
+        return matches
+
+
+def _open_file(path: Path) -> Source:
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOKS:
+        from bayeslab.data.excel import ExcelSource
+
+        return ExcelSource(path)
+    if suffix in _PARQUET:
+        from bayeslab.data.parquet import ParquetSource
+
+        return ParquetSource(path)
+    return DelimitedSource(path)

@@ -1,0 +1,105 @@
+"""What columns look like, for inferring the kinds that a spec leaves unstated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayeslab.data.cells import CellError, Cells, Coded, as_coded, missing_spellings, text_of
+from bayeslab.data.chunk import Request, Words
+from bayeslab.data.encoding import cell_error
+from bayeslab.data.numerals import parse_number
+from bayeslab.data.source import Source
+
+_GLANCE_ROWS = 128
+_MANY_NUMBERS = 20
+_FEWEST_IDENTIFIERS = 8
+_IDENTIFIER_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Profile:
+    numeric: bool
+    """Its cells are numbers, or so nearly that the rest must be typos."""
+    varied: bool
+    """It has more than two distinct values."""
+    identifier: bool
+    """It names rows: text that (nearly) never repeats, or the integers from 0 or 1 in order."""
+
+
+def profile(
+    source: Source, columns: Sequence[str], missing: Sequence[str] = ()
+) -> dict[str, Profile]:
+    """Profile `columns`, reading no further than it takes to tell numeric from categorical."""
+    spellings = missing_spellings(tuple(missing))
+    surveys = {name: _Survey(spellings) for name in columns}
+    undecided = dict(surveys)
+    for batch in source.batches(Request(numbers=tuple(columns))) if columns else ():
+        for name, survey in undecided.items():
+            try:
+                survey.add(batch.columns[name])
+            except CellError as error:
+                raise cell_error(error, batch, name) from None
+        undecided = {name: survey for name, survey in undecided.items() if not survey.is_decided}
+        if not undecided:
+            break
+    return {name: survey.profile for name, survey in surveys.items()}
+
+
+@dataclass
+class _Survey:
+    """What has been seen of one column."""
+
+    missing: frozenset[str]
+    numbers: set[float] = field(default_factory=set)
+    texts: set[str] = field(default_factory=set)
+    filled_rows: int = 0
+    counts_rows: bool = False
+
+    @property
+    def profile(self) -> Profile:
+        distinct = len(self.numbers) + len(self.texts)
+        numeric = self._is_plainly_numeric or (bool(self.numbers) and not self.texts)
+        is_unique = not numeric and distinct >= _IDENTIFIER_SHARE * self.filled_rows
+        is_long = self.filled_rows >= _FEWEST_IDENTIFIERS
+        return Profile(numeric, distinct > 2, is_long and (is_unique or self.counts_rows))
+
+    @property
+    def is_decided(self) -> bool:
+        return bool(self.texts) or len(self.numbers) > 2
+
+    @property
+    def _is_plainly_numeric(self) -> bool:
+        return len(self.numbers) > max(_MANY_NUMBERS, len(self.texts))
+
+    def add(self, cells: Cells) -> None:
+        if isinstance(cells, Words):
+            self.texts.update(cells.names)
+            return
+        # Measurements show themselves at a glance, and have too many distinct values to list.
+        glance = _Survey(self.missing)
+        glance._add(as_coded(cells[:_GLANCE_ROWS]))
+        is_enough = glance._is_plainly_numeric and not glance.counts_rows
+        self._add(as_coded(cells[:_GLANCE_ROWS] if is_enough else cells))
+
+    def _add(self, cells: Coded) -> None:
+        texts = cells.read_values(text_of)
+        numbers = [
+            None if cells.categorical or text in self.missing else _number(text) for text in texts
+        ]
+        self.numbers.update(number for number in numbers if number is not None)
+        self.texts.update(
+            text
+            for text, number in zip(texts, numbers, strict=True)
+            if number is None and text not in self.missing
+        )
+        if not self.filled_rows and len(numbers) == len(cells) and None not in numbers:
+            in_order = np.array([*numbers, np.nan])[cells.codes]
+            self.counts_rows = in_order[0] in (0, 1) and bool((np.diff(in_order) == 1).all())
+        is_filled = np.array([*(text not in self.missing for text in texts), False])
+        self.filled_rows += int(np.count_nonzero(is_filled.take(cells.codes)))
+
+
+def _number(text: str) -> float | None:
+    number = parse_number(text)
+    return parse_number(text, ",") if number is None else number
