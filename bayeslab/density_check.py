@@ -23,7 +23,7 @@ _TOLERANCE = 1e-8
 def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
     """A sentence on how the densities differ, if they do."""
     plan, rng = solution.plan, np.random.default_rng(seed)
-    z = rng.uniform(-1.5, 1.5, (_POINTS, packed.size))
+    z = packed.coordinates.tame_points(_POINTS, rng)
     # The states come from the exact side so that they are possible. No sampler ever sees them.
     states = solution.sample(_POINTS, rng, list(packed.discrete))
     points = packed.values(z, states)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from bayeslab.cli.parser import build_parser
-from bayeslab.cli.status import Status, reporting
+from bayeslab.cli.status import reporting
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -20,7 +20,6 @@ from pymc.pytensorf import rewrite_pregrad
 from bayeslab.arrays import Bools, Floats
 from bayeslab.progress import progress
 from bayeslab.sampling.packed import CHAINS, Packed
-from bayeslab.sampling.singles import Singles
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Nuts:
 
     @cached_property
     def _gradient(self) -> Callable[[Floats], tuple[float, Floats]]:
-        (z,) = self.packed.inputs
+        (z,) = self.packed.model.value_vars
         logp = rewrite_pregrad(self.packed.model.logp())
         function = pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA")
         compiled = function.vm.jit_fn
@@ -45,8 +44,9 @@ class Nuts:
 
     def run(self, draws: int, seed: int) -> tuple[Floats, Bools]:
         """Coordinates of shape (chain, draw, size), and which transitions diverged."""
-        size, is_hard = self.packed.size, any(isinstance(p, Singles) for p in self.packed.pieces)
-        gradient, tune = self._gradient, 600 if is_hard else 250
+        size, singles, gradient = self.packed.size, self.packed.singles, self._gradient
+        # Conjugate blocks come already scaled. The others have further to go, and sharper turns.
+        tune, target_accept = (600, 0.9) if singles else (200, 0.8)
         model = from_pyfunc(
             size,
             lambda: gradient,
@@ -65,8 +65,8 @@ class Nuts:
                 # Each gradient takes the GIL, so a second thread would only fight for it.
                 cores=1,
                 seed=seed,
-                adaptation="low_rank" if self.packed.is_correlated else "diag",
-                target_accept=0.9 if is_hard else 0.8,
+                adaptation="low_rank" if singles and singles.is_correlated else "diag",
+                target_accept=target_accept,
                 progress_bar=False,
                 progress_callback=_counting(advance),
                 return_raw_trace=True,

@@ -10,6 +10,7 @@ from bayeslab.arrays import Floats, Ints, Values
 from bayeslab.plan.roles import cell_statistics
 from bayeslab.plan.structure import Block
 from bayeslab.sampling.centring import Parametrisation, is_hierarchical, placed, uncentred
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families import PACKS
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, Uncentrable
 from bayeslab.sampling.tensors import DataScope, data
@@ -36,10 +37,10 @@ class PackedBlock:
         prior = {name: value[0] for name, value in block.cells.prior(typical).items()}
         setup, mask = pack.setup(prior, statistics), None
         if issubclass(pack, Uncentrable) and is_hierarchical(block.cells):
-            mask = uncentred(*pack.data_location(statistics), choice)
-            setup = Setup(
-                setup.constants, setup.centre * (1 - mask), np.where(mask, 0.5, setup.spread)
-            )
+            estimates, variances = pack.data_location(statistics)
+            mask = uncentred(estimates, variances, choice)
+            centre = np.where(mask, 0, np.nan_to_num(estimates, posinf=0))
+            setup = Setup(setup.constants, Coordinates(centre, np.where(mask, 0.5, variances**0.5)))
         return cls(block, pack, prior, setup, constant, mask)
 
     @property
@@ -49,7 +50,7 @@ class PackedBlock:
 
     def narrowed(self, most: int, rng: np.random.Generator) -> "PackedBlock":
         """Some of the block's cells, which are independent of the others."""
-        if not self.is_fixed or self.setup.centre.size <= most:
+        if not self.is_fixed or self.setup.coordinates.size <= most:
             return self
         prior, statistics, cells, states = self.pack.narrowed(
             self.prior, _statistics(self.block)[0], most, rng
@@ -81,7 +82,7 @@ class PackedBlock:
     def values(self, z: Floats, outer: Values) -> Values:
         cells = self.block.cells
         prior = {k: v[None] for k, v in self.prior.items()} if self.is_fixed else cells.prior(outer)
-        z = z.reshape(len(z), *self.setup.centre.shape)
+        z = z.reshape(len(z), *self.setup.coordinates.centre.shape)
         if self.is_uncentred is not None and issubclass(self.pack, Uncentrable):
             z, _ = placed(z, *self.pack.prior_location(prior), self.is_uncentred, np)
         values = self.pack.values(z, prior, self.setup.constants)
@@ -109,12 +110,8 @@ class Bundle:
     blocks: Sequence[PackedBlock]
 
     @property
-    def centre(self) -> Floats:
-        return np.concatenate([block.setup.centre.ravel() for block in self.blocks])
-
-    @property
-    def spread(self) -> Floats:
-        return np.concatenate([block.setup.spread.ravel() for block in self.blocks])
+    def coordinates(self) -> Coordinates:
+        return Coordinates.joined([block.setup.coordinates for block in self.blocks])
 
     @property
     def constant(self) -> float:
@@ -122,7 +119,7 @@ class Bundle:
 
     def terms(self, z: Tensor, values: dict[str, Tensor]) -> Terms:
         first = self.blocks[0]
-        if widths := first.setup.centre.shape[1:]:
+        if widths := first.setup.coordinates.centre.shape[1:]:
             z = pt.specify_shape(z.reshape((-1, *widths)), (None, *widths))
         if first.is_fixed:
             each = [block.pack.fields(block.prior, block.setup.constants) for block in self.blocks]
@@ -142,7 +139,7 @@ class Bundle:
         return terms._replace(jacobian=terms.jacobian + log_slope)
 
     def values(self, z: Floats, outer: Values) -> Values:
-        ends = np.cumsum([block.setup.centre.size for block in self.blocks])
+        ends = np.cumsum([block.setup.coordinates.size for block in self.blocks])
         parts = zip(self.blocks, np.split(z, ends[:-1], axis=1), strict=True)
         return {
             name: value for block, own in parts for name, value in block.values(own, outer).items()
@@ -153,6 +150,10 @@ def bundles(blocks: Sequence[PackedBlock]) -> list[Bundle]:
     """One bundle for each kind of density. A block whose prior varies has its own."""
     groups: dict[object, list[PackedBlock]] = {}
     for block in blocks:
-        kind = (block.pack.density, block.setup.centre.shape[1:]) if block.is_fixed else id(block)
+        kind = (
+            (block.pack.density, block.setup.coordinates.centre.shape[1:])
+            if block.is_fixed
+            else id(block)
+        )
         groups.setdefault(kind, []).append(block)
     return [Bundle(group) for group in groups.values()]

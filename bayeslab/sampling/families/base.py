@@ -11,6 +11,7 @@ from scipy import special
 
 from bayeslab.arrays import Floats, Ints, Values
 from bayeslab.plan.roles import Role
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.spec.evaluation import Tensor
 
 type Fields = Mapping[str, Tensor]
@@ -20,18 +21,18 @@ type Fields = Mapping[str, Tensor]
 class Terms(NamedTuple):
     """The three parts of a log density on the unbounded scale, each still to be summed."""
 
-    prior: Tensor
-    likelihood: Tensor
-    jacobian: Tensor
+    prior: Tensor = 0.0
+    likelihood: Tensor = 0.0
+    jacobian: Tensor = 0.0
+    """Up to a constant."""
 
 
 @dataclass(frozen=True)
 class Setup:
     constants: Values
     """The statistics, and any fixed change of variables."""
-    centre: Floats
-    spread: Floats
-    """Roughly where each unbounded coordinate lies: shape (units,) or (units, coordinates)."""
+    coordinates: Coordinates
+    """Each of its arrays has the shape (units,) or (units, coordinates)."""
 
 
 class Pack(ABC):
@@ -70,9 +71,8 @@ class Pack(ABC):
     ) -> tuple[Values, Values, Ints, Ints | None]:
         """A block of about `most` coordinates, with the cells and any states that it keeps."""
         count = len(next(iter(prior.values())))
-        each = cls.setup(
-            *({k: v[:1] for k, v in part.items()} for part in (prior, data))
-        ).centre.size
+        first = ({name: value[:1] for name, value in part.items()} for part in (prior, data))
+        each = cls.setup(*first).coordinates.size
         cells = np.sort(rng.choice(count, min(count, max(1, most // max(each, 1))), replace=False))
         return (
             {k: v[cells] for k, v in prior.items()},

@@ -5,6 +5,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
 from bayeslab.spec.evaluation import Tensor
 
@@ -14,14 +15,10 @@ class Beta(Uncentrable):
 
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:
-        ups, downs = (
-            prior["alpha"] + data["successes"] + 0.5,
-            prior["beta"] + data["failures"] + 0.5,
-        )
+        ups, downs = prior["alpha"] + data["successes"], prior["beta"] + data["failures"]
+        coordinates = Coordinates.of_counts(ups, downs, np.maximum(ups, 1) / np.maximum(downs, 1))
         # `later` counts the states that share what is left after a success: for a Beta, one.
-        return Setup(
-            {"later": np.ones(ups.shape)} | data, np.log(ups / downs), np.sqrt(1 / ups + 1 / downs)
-        )
+        return Setup({"later": np.ones(ups.shape)} | data, coordinates)
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:

@@ -6,6 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
 from bayeslab.spec.evaluation import Tensor
 
@@ -22,9 +23,11 @@ class Gamma(Uncentrable):
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:
         alpha, beta = cls.shape_and_rate(prior)
-        events = alpha + data["events"] + 0.5
-        constants = data | {"power": np.full(events.shape, cls.power)}
-        return Setup(constants, np.log(events / (beta + data["exposure"])), events**-0.5)
+        events, exposure = alpha + data["events"], beta + data["exposure"]
+        coordinates = Coordinates.of_counts(
+            events, events + np.inf, np.maximum(events, 1) / exposure
+        )
+        return Setup(data | {"power": np.full(events.shape, cls.power)}, coordinates)
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:

@@ -10,6 +10,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import (
     Fields,
     Pack,
@@ -46,11 +47,8 @@ class InverseWishart(Pack):
         }
         freedom = (prior["nu"] + data["rows"] + 1)[:, None] - np.arange(width)
         rest = np.zeros((cells, width * (width - 1) // 2))
-        return Setup(
-            constants,
-            np.hstack([np.log(freedom) / 2, rest]),
-            np.hstack([(2 * freedom) ** -0.5, rest + 1]),
-        )
+        centre = np.hstack([np.log(freedom) / 2, rest])
+        return Setup(constants, Coordinates(centre, np.hstack([(2 * freedom) ** -0.5, rest + 1])))
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:

@@ -5,6 +5,7 @@ import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Values
 from bayeslab.plan.roles import regression_prior
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, log_gamma, namespace, times
 from bayeslab.spec.evaluation import Tensor
 
@@ -34,7 +35,8 @@ class NormalInverseGamma(Pack):
         centre = np.column_stack(
             [np.log((prior["beta"] + squares / 2) / half), np.zeros(origin.shape)]
         )
-        return Setup(constants, centre, np.column_stack([half**-0.5, np.ones(origin.shape)]))
+        spread = np.column_stack([half**-0.5, np.ones(origin.shape)])
+        return Setup(constants, Coordinates(centre, spread))
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, namespace, times
 from bayeslab.sampling.families.inverse_wishart import InverseWishart, precision_terms
 from bayeslab.spec.evaluation import Tensor
@@ -23,12 +24,9 @@ class NormalInverseWishart(Pack):
             "step": weight**-0.5,
             "from_data": times(matrix.constants["whitener"].mT, origin - data["mean"]),
         }
-        zeros = np.zeros(origin.shape)
-        return Setup(
-            matrix.constants | own,
-            np.hstack([matrix.centre, zeros]),
-            np.hstack([matrix.spread, zeros + 1]),
-        )
+        centre = np.hstack([matrix.coordinates.centre, np.zeros(origin.shape)])
+        spread = np.hstack([matrix.coordinates.spread, np.ones(origin.shape)])
+        return Setup(matrix.constants | own, Coordinates(centre, spread))
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:

@@ -4,6 +4,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, namespace
 from bayeslab.spec.evaluation import Tensor
 
@@ -13,7 +14,8 @@ class Pareto(Pack):
 
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:
-        return Setup(data, -np.log(prior["alpha"] + data["rows"]), np.ones(data["rows"].shape))
+        centre = -np.log(prior["alpha"] + data["rows"])
+        return Setup(data, Coordinates(centre, np.ones(centre.shape)))
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:
