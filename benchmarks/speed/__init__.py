@@ -1,0 +1,1 @@
+"""Times bayeslab beside its peers: `python -m benchmarks.speed [TOPIC ...]`."""

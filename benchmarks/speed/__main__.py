@@ -1,0 +1,33 @@
+"""Prints the tables of docs/speed.md. A topic is a module here with `rows(scratch)`."""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+from tabulate import tabulate
+
+TOPICS = ("checks", "fits", "classifiers", "files", "reports")
+
+
+def shown(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
+
+
+def main() -> None:
+    for topic in sys.argv[1:] or TOPICS:
+        module = importlib.import_module(f"benchmarks.speed.{topic}")
+        lines = []
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in module.rows(Path(scratch)):
+                print(row, file=sys.stderr, flush=True)
+                ratio = f"{row.theirs / row.ours:.2f}"
+                lines.append(
+                    (row.task, shown(row.ours), row.peer, shown(row.theirs), ratio, row.note)
+                )
+        headings = ("task", "bayeslab", "beside", "its time", "ratio", "note")
+        print(f"## {topic}\n\n{tabulate(lines, headings, 'github', disable_numparse=True)}\n")
+
+
+if __name__ == "__main__":
+    main()
