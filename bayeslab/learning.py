@@ -1,18 +1,17 @@
 """What a model has learnt: its statistics, where they came from, and how to add to them."""
 
-import hashlib
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+import numpy as np
 
-from bayeslab.data import Chunk, Fingerprint, Source, open_source
+from bayeslab.data import Chunk, Fingerprint, Source, new_fingerprints, open_source
 from bayeslab.errors import BayeslabError, DataError, SpecError
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
-from bayeslab.spec.records import Spec
+from bayeslab.spec.records import Spec, Survey
 from bayeslab.statistics.collection import all_rows, collect
 from bayeslab.statistics.record import Statistics, merge
 from bayeslab.statistics.reduction import Reducer
@@ -36,9 +35,10 @@ class Learnt:
         """From `data`, or if that is None from the spec's own."""
         source = source_of(draft.document, data)
         reducer = Reducer(surveyed(draft, source))
-        nothing = cls(reducer, reducer.nothing)
-        learnt = nothing.adding(data, scheduler, source) if source else nothing
-        return replace(learnt, is_own_data=data is None)
+        if source is None:
+            return cls(reducer, reducer.nothing, is_own_data=True)
+        counted = _fingerprints(reducer, source, data is None, counted=())
+        return cls(reducer, collect(reducer, source, scheduler), counted, (source,), data is None)
 
     @classmethod
     def resumed(cls, saved: Saved, document: Document | None = None) -> "Learnt":
@@ -46,49 +46,24 @@ class Learnt:
         reducer = Reducer(saved.spec)
         if document:
             reducer, earlier = Reducer(build_spec(document, saved.spec.survey)), reducer
-            if _reduction(reducer) != _reduction(earlier):
-                raise SpecError(
-                    f"{document.name} reads its data differently from the spec of the saved posterior. Priors "
-                    "may change, but not the observations, states, count or missing cells. Fit all the data again."
-                )
+            _require_same_reading(reducer, earlier)
         return cls(reducer, saved.statistics, saved.counted, sources=None)
 
-    def adding(
-        self, data: Any, scheduler: str | None = None, source: Source | None = None
-    ) -> "Learnt":
+    def adding(self, data: Any, scheduler: str | None = None) -> "Learnt":
         """With more rows: `data`, or if that is None the spec's own."""
         spec = self.reducer.spec
-        if not (source := source or source_of(spec.document, data)):
+        if not (source := source_of(spec.document, data)):
             return self
-        with ThreadPoolExecutor(1) as pool:
-            # Hashed now, since the file may hold other rows by the time the posterior is saved.
-            hashing = pool.submit(source.fingerprints)
-            if self.counted:
-                self._refuse_repeats(source, hashing.result() or _inline(spec.document, data))
-            more = collect(
-                self.reducer, source, spec.document.data if data is None else data, scheduler
-            )
-        statistics = (
-            more
-            if self.statistics is self.reducer.nothing
-            else merge(spec, [self.statistics, more])
-        )
-        counted = (*self.counted, *(hashing.result() or _inline(spec.document, data)))
+        if not (self.statistics.rows or self.statistics.dropped or self.counted):
+            # A prior has seen no data, so the kinds of its columns are still open.
+            return Learnt.of(build_spec(spec.document, Survey()), data, scheduler)
+        counted = _fingerprints(self.reducer, source, data is None, self.counted)
         return Learnt(
             self.reducer,
-            statistics,
-            counted,
+            merge(spec, [self.statistics, collect(self.reducer, source, scheduler)]),
+            (*self.counted, *counted),
             None if self.sources is None else (*self.sources, source),
         )
-
-    def _refuse_repeats(self, source: Source, fingerprints: Sequence[Fingerprint]) -> None:
-        earlier = {old.sha256: old for old in self.counted}
-        for new in fingerprints:
-            if old := earlier.get(new.sha256):
-                alias = "" if old.name == new.name else f", as {old.name}"
-                raise DataError(
-                    f"{new.name} is already counted in this posterior{alias}. Give only new rows."
-                )
 
     def rows(self) -> Chunk | None:
         """All the rows, read again."""
@@ -96,31 +71,51 @@ class Learnt:
             raise BayeslabError(
                 "this needs the rows, and a saved posterior holds only their statistics."
             )
-        return all_rows(self.reducer, self.sources)
+        rows = all_rows(self.reducer, self.sources)
+        found = np.sum(self.reducer.counts(rows) * np.ones(rows.size)) if rows else 0
+        if not math.isclose(found, self.statistics.rows):
+            raise DataError(
+                f"the data had {self.statistics.rows:,.10g} rows when it was fitted, and now has"
+                f" {found:,.10g}. Fit it again."
+            )
+        return rows
 
 
 def source_of(document: Document, data: Any) -> Source | None:
     if data is not None:
         return open_source(data)
-    return (
-        None
-        if document.data is None
-        else open_source(document.data, name=f"{document.where('data')}: the data")
-    )
+    if document.data is None:
+        return None
+    return open_source(document.data, name=f"{document.where('data')}: the data")
 
 
-def _inline(document: Document, data: Any) -> tuple[Fingerprint, ...]:
-    if data is not None or not isinstance(document.fields.data, dict):
-        return ()
-    content = msgspec.json.encode(document.fields.data)
-    return (
-        Fingerprint(f"the data written in {document.title}", hashlib.sha256(content).hexdigest()),
-    )
+def _fingerprints(
+    reducer: Reducer, source: Source, is_own: bool, counted: Sequence[Fingerprint]
+) -> tuple[Fingerprint, ...]:
+    """Of what might be given twice by mistake: files, and the data that a spec holds."""
+
+    def named() -> Iterator[tuple[str, Source]]:
+        for part in source.parts():
+            if part.file_name or is_own:
+                yield part.file_name or "the data in the spec", part
+
+    return tuple(new_fingerprints(named(), reducer.request.columns, counted))
 
 
-def _reduction(reducer: Reducer) -> object:
-    """All that decides which statistics some rows give."""
-    fields, request = reducer.spec.document.fields, reducer.request
+def _require_same_reading(reducer: Reducer, earlier: Reducer) -> None:
+    now, before = _reading(reducer), _reading(earlier)
+    if changed := next((aspect for aspect in now if now[aspect] != before[aspect]), None):
+        raise SpecError(
+            f"{reducer.spec.document.name} differs from the spec of the saved posterior in its"
+            f" {changed}, so the saved statistics do not serve it. Undo the change, or fit all the"
+            " data again."
+        )
+
+
+def _reading(reducer: Reducer) -> dict[str, object]:
+    """All that decides which statistics some rows give, by its name in a message."""
+    spec, request = reducer.spec, reducer.request
+    fields, shorthand = spec.document.fields, spec.document.fields.naive_bayes
     forms = {
         form.observation.key: (
             form.observation.likelihood.name,
@@ -132,13 +127,11 @@ def _reduction(reducer: Reducer) -> object:
         )
         for form in reducer.forms
     }
-    vocabularies = {column: reducer.spec.domains[column].states for column in request.texts}
-    return (
-        forms,
-        request.labels,
-        vocabularies,
-        request.flags,
-        reducer.spec.count,
-        set(fields.missing),
-        fields.incomplete_rows,
-    )
+    columns = (*request.labels, *request.texts)
+    return {
+        "features": shorthand and (shorthand.features, set(shorthand.ignore)),
+        "observations": forms,
+        "states": ({column: spec.domains[column].states for column in columns}, request.flags),
+        "count column": spec.count,
+        "missing cells": (set(fields.missing), fields.incomplete_rows),
+    }

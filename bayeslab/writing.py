@@ -21,11 +21,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 f"cannot write {path}: it is not a regular file. Choose another name."
             )
         target.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch()
+        if target.exists():
+            # Before any content, which may be private.
+            shutil.copymode(target, temporary)
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, temporary)
         temporary.replace(target)
     except OSError as error:
         raise BayeslabError(f"cannot write {path}: {error.strerror or error}.") from None

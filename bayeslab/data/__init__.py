@@ -6,17 +6,20 @@ package imports NumPy alone: the library that a format needs is loaded when that
 
 from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Chunk, Labels, Request, Words
 from bayeslab.data.escaping import csv_safe
+from bayeslab.data.fingerprints import Fingerprint, new_fingerprints
+from bayeslab.data.frames import DaskSource
 from bayeslab.data.memory import Matrix
 from bayeslab.data.merging import concatenate
-from bayeslab.data.opening import delayed_partitions, open_source
+from bayeslab.data.opening import open_source
 from bayeslab.data.profiling import Profile, profile
-from bayeslab.data.source import Fingerprint, Source
+from bayeslab.data.source import Source
 from bayeslab.data.words import tokenize
 
 __all__ = [
     "FLAG_SPELLINGS",
     "MISSING",
     "Chunk",
+    "DaskSource",
     "Fingerprint",
     "Labels",
     "Matrix",
@@ -26,7 +29,7 @@ __all__ = [
     "Words",
     "concatenate",
     "csv_safe",
-    "delayed_partitions",
+    "new_fingerprints",
     "open_source",
     "profile",
     "tokenize",

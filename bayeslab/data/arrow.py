@@ -14,7 +14,6 @@ from bayeslab.arrays import Array, Bools, Floats, Ints
 from bayeslab.data.cells import Cells, Coded, factorize, occurring
 from bayeslab.data.chunk import MISSING
 from bayeslab.data.memory import MemorySource
-from bayeslab.data.text import decode
 
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
@@ -39,7 +38,7 @@ def arrow_cells(array: Any) -> Cells:
     if pa.types.is_dictionary(kind):
         return occurring(_codes(array), array.dictionary.to_pylist(), categorical=True)
     if pa.types.is_floating(kind):
-        return _filled(array, np.nan)
+        return _filled(array, _values(array), np.nan)
     if pa.types.is_integer(kind) and not array.null_count:
         return _values(array)
     try:
@@ -57,7 +56,7 @@ def contiguous(array: Any) -> Any:
 
 def decoded(array: Any) -> Coded:
     """A dictionary array of a text file's bytes, as cells."""
-    return Coded(_values(array.indices), [decode(cell) for cell in array.dictionary.to_pylist()])
+    return Coded(_values(array.indices), [cell.decode() for cell in array.dictionary.to_pylist()])
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,9 @@ class WrittenColumn:
     def coded(self) -> Coded:
         return decoded(self.array.dictionary_encode())
 
-    def has_marks(self) -> bool:
+    def marks(self) -> set[str]:
         content = self.array.buffers()[2].to_pybytes()
-        return b"." in content or b"," in content
+        return {mark for mark in ".," if mark.encode() in content}
 
     def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
         import pyarrow.compute as pc
@@ -114,10 +113,10 @@ def _bits(array: Any, buffer: int) -> Bools:
     return bits[array.offset : array.offset + len(array)].view(bool)
 
 
-def _filled(array: Any, filler: Any) -> Array:
-    values = _values(array)
+def _filled(array: Any, values: Array, filler: float) -> Array:
     return np.where(_bits(array, buffer=0), values, filler) if array.null_count else values
 
 
 def _codes(array: Any) -> Ints:
-    return _filled(array.indices.cast(pa.int32()), MISSING)
+    codes = _values(array.indices).astype(np.int32, copy=False)
+    return _filled(array.indices, codes, MISSING)

@@ -1,6 +1,5 @@
 """Arrow's CSV parser, for blocks in which each line is one row of data."""
 
-import codecs
 import re
 from collections import deque
 from collections.abc import Generator, Iterable, Mapping
@@ -12,7 +11,7 @@ from pyarrow import csv
 
 from bayeslab.arrays import Array, Ints
 from bayeslab.data.arrow import WrittenColumn, contiguous, decoded
-from bayeslab.data.cells import CellError, Coded, Written
+from bayeslab.data.cells import Coded, Written
 from bayeslab.data.chunk import Request
 from bayeslab.data.layout import Block, Layout, quotes_close
 
@@ -27,9 +26,10 @@ def parse_ahead(
     threads = min(pa.cpu_count(), _MOST_THREADS)
     started: deque[Future[Block]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for content in blocks:
+        for number, content in enumerate(blocks):
             started.append(pool.submit(parser.parse, content))
-            if len(started) > threads:
+            # The first block is often all that a caller wants.
+            if not number or len(started) > threads:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
@@ -39,7 +39,7 @@ class _Parser:
     def __init__(self, layout: Layout, positions: Mapping[str, int], request: Request) -> None:
         self._layout = layout
         self._fields = {name: str(position) for name, position in positions.items()}
-        self._header_line = layout.header_line.removeprefix(codecs.BOM_UTF8).strip()
+        self._header_line = layout.header_line.strip()
         self._blank = f' \t"{layout.separator}'.encode()
         self._blank_line = re.compile(b"\n[%s]*\r?\n" % re.escape(self._blank))
         labels = {self._fields.get(name) for name in (*request.labels, *request.flags)}
@@ -69,7 +69,7 @@ class _Parser:
             if table.num_rows != len(line_ends):
                 return Block(content)
             columns = {name: _cells(table[field]) for name, field in self._fields.items()}
-        except (pa.ArrowInvalid, CellError):
+        except pa.ArrowInvalid:
             return Block(content)
         return Block(content, columns, table.num_rows)
 
@@ -79,7 +79,7 @@ class _Parser:
         if separator == " " or (self._header_line in content and not self._layout.header.is_single):
             return False
         if b'"' in content:
-            last_line = content[content.rfind(b"\n", 0, -1) + 1 :].decode(errors="replace")
+            last_line = content[content.rfind(b"\n", 0, -1) + 1 :].decode()
             pads_a_quote = b" " in content and b' "' in content
             if pads_a_quote or not quotes_close([last_line], separator):
                 return False

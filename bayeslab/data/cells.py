@@ -12,6 +12,8 @@ import numpy as np
 from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.data.chunk import MISSING, Words
 
+type Row = Sequence[Any]
+
 CHUNK_ROWS = 1 << 17
 
 _MISSING_SPELLINGS = ("", "NA", "N/A", "NaN", "null")
@@ -46,6 +48,10 @@ class Coded:
     def __getitem__(self, rows: slice) -> "Coded":
         return occurring(self.codes[rows], self.values, self.categorical)
 
+    def tolist(self) -> list[Any]:
+        values = [*self.values, None]
+        return [values[code] for code in self.codes.tolist()]
+
     def read_values[T](self, read: Callable[[Any], T]) -> list[T]:
         """Read each distinct value once, giving a `CellError` the first row that holds it."""
         results: list[T] = []
@@ -67,8 +73,8 @@ class Written(Protocol):
 
     def coded(self) -> Coded: ...
 
-    def has_marks(self) -> bool:
-        """Whether any cell may hold a point or a comma."""
+    def marks(self) -> set[str]:
+        """Which of the point and the comma any cell may hold."""
 
     def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
         """The value of each plainly written number, then the other cells' rows and contents."""

@@ -45,9 +45,10 @@ class Labels:
 
     codes: Ints
     names: tuple[str, ...]
+    is_flag: bool = False
 
     def take(self, rows: Ints) -> "Labels":
-        return Labels(self.codes[rows], self.names)
+        return Labels(self.codes[rows], self.names, self.is_flag)
 
 
 @dataclass(frozen=True)

@@ -5,38 +5,55 @@ which the two agree, which are nearly all.
 """
 
 import csv
+import io
 import itertools
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 
-from bayeslab.data.cells import CHUNK_ROWS, Batch, CellError, RowNames, spans
+from bayeslab.data.cells import CHUNK_ROWS, Batch, Row, RowNames, spans
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
 from bayeslab.data.files import FileSource
-from bayeslab.data.header import Row
 from bayeslab.data.layout import Block, Layout, find_layout, quotes_close, split_rows
 from bayeslab.data.numerals import presume_marks
-from bayeslab.data.rows import TAIL_ROWS, refuse_totals, row_batches
-from bayeslab.data.text import decode, line_blocks
+from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
+from bayeslab.data.text import line_blocks
 from bayeslab.errors import DataError
 
+BLOCK_BYTES = 4 << 20
 # Below this, parsing in Python takes less time than importing Arrow.
 ARROW_BYTES = 1 << 17
+
 _TAIL_BYTES = 1 << 16
+_COLUMNS_A_BLOCK = 250
+_MOST_BLOCKS_JOINED = 6
 
 
 class DelimitedSource(FileSource):
     def header(self, expected: Sequence[str]) -> tuple[str, ...]:
-        with closing(line_blocks(self.path, self.name)) as blocks:
-            return find_layout(self.name, next(blocks, b""), expected).header.names
+        return self._start(expected)[0].header.names
+
+    def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
+        layout, body = self._start(expected)
+        return split_rows(io.StringIO(body.decode(), newline=""), layout.separator)
+
+    def _start(self, expected: Sequence[str]) -> tuple[Layout, bytes]:
+        """The layout, and the rest of the first block."""
+        with closing(line_blocks(self.path, self.name, BLOCK_BYTES)) as blocks:
+            first = next(blocks, b"")
+        layout = find_layout(self.name, first, expected)
+        return layout, first[layout.start :]
 
     def batches(self, request: Request) -> Iterator[Batch]:
-        with closing(line_blocks(self.path, self.name)) as blocks:
+        with closing(line_blocks(self.path, self.name, BLOCK_BYTES)) as blocks:
             first = next(blocks, b"")
             layout = find_layout(self.name, first, request.columns)
             positions = find_columns(self.name, layout.header.names, request)
-            body = filter(None, itertools.chain([first[layout.start :]], blocks))
+            # Each column of a batch has a fixed cost, so a wide table takes larger blocks.
+            joined = min(len(positions) // _COLUMNS_A_BLOCK + 1, _MOST_BLOCKS_JOINED)
+            rest = map(b"".join, itertools.batched(blocks, joined))
+            body = filter(None, itertools.chain([first[layout.start :]], rest))
             if len(first) < ARROW_BYTES:
                 parsed: Generator[Block] = (Block(content) for content in body)
             else:
@@ -46,7 +63,7 @@ class DelimitedSource(FileSource):
             with closing(parsed):
                 reader = _BodyReader(self.name, layout, positions, parsed)
                 yield from reader.batches()
-            refuse_totals(self.name, reader.tail(), reader.number, request)
+            refuse_footer(self.name, list(reader.tail), reader.number, positions, request)
 
 
 class _BodyReader:
@@ -60,7 +77,7 @@ class _BodyReader:
         self._layout = layout
         self._positions = positions
         self._blocks = blocks
-        self._last_rows: deque[Row] = deque(maxlen=TAIL_ROWS)
+        self.tail: deque[Row] = deque(maxlen=TAIL_ROWS)
 
     def batches(self) -> Iterator[Batch]:
         layout = self._layout
@@ -72,14 +89,11 @@ class _BodyReader:
                 continue
             numbers = range(self.number + 1, self.number + 1 + block.size)
             self.number += block.size
-            self._last_rows.extend(_last_rows(block.content, layout.separator))
+            self.tail.extend(_last_rows(block.content, layout.separator))
             for span in spans(block.size, 2 * CHUNK_ROWS):
                 whole = span == slice(0, block.size)
                 columns = {name: c if whole else c[span] for name, c in block.columns.items()}
                 yield Batch(columns, RowNames(self._name, numbers[span]), marks)
-
-    def tail(self) -> Sequence[Row]:
-        return list(self._last_rows)
 
     def _rows(self, content: bytes) -> Iterator[tuple[int, Row]]:
         """The rows of a block, and of the next too if a quoted cell runs on into it."""
@@ -94,7 +108,7 @@ class _BodyReader:
                     if block is None:
                         raise csv.Error
                     waiting.extend(block.content.splitlines(keepends=True))
-                taken.append(decode(waiting.popleft()))
+                taken.append(waiting.popleft().decode())
                 yield taken[-1]
 
         rows = split_rows(lines(), separator)
@@ -110,13 +124,11 @@ class _BodyReader:
                     f"{self._name}, row {self.number}: a double quote opens a cell and does not"
                     " close it. Close it, or see whether the file was cut short."
                 ) from None
-            except CellError as error:
-                raise DataError(f"{self._name}, row {self.number}: {error}") from None
-            self._last_rows.append(row)
+            self.tail.append(row)
             yield self.number, row
 
 
 def _last_rows(content: bytes, separator: str) -> Iterator[Row]:
     """The last rows of a block in which each line is a row."""
-    lines = content[-_TAIL_BYTES:].splitlines()[1:][-TAIL_ROWS:]
-    return split_rows((line.decode(errors="replace") for line in lines), separator)
+    start = content.rfind(b"\n", 0, max(len(content) - _TAIL_BYTES, 0)) + 1
+    return split_rows(map(bytes.decode, content[start:].splitlines()[-TAIL_ROWS:]), separator)

@@ -1,6 +1,7 @@
 """Batches of raw cells to the chunks that a request asks for."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Encoder:
         flags = read_flags(as_coded(cells), name, self._missing)
         if not flags.names:
             return flags
-        return Labels(flags.codes, self._flag_names.setdefault(name, flags.names))
+        return replace(flags, names=self._flag_names.setdefault(name, flags.names))
 
     def _numbers(self, name: str, cells: Cells, batch: Batch) -> Floats:
         if name in self._request.flags:

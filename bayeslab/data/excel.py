@@ -1,77 +1,106 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import python_calamine as calamine
 
-from bayeslab.data.cells import Batch
+from bayeslab import limits
+from bayeslab.data.cells import Batch, Row
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
 from bayeslab.data.files import FileSource, reading
-from bayeslab.data.header import HEAD_ROWS, Header, Row, find_header
+from bayeslab.data.header import HEAD_ROWS, Header, find_header
 from bayeslab.data.numerals import presume_marks
-from bayeslab.data.rows import TAIL_ROWS, refuse_totals, row_batches
+from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
 from bayeslab.errors import DataError, listing
+
+type _Corner = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class _Table:
-    sheet: str
-    rows: Sequence[Row]
-    header: Header
+class _Sheet:
+    name: str
+    rows: Sequence[list[Any]]
+    merged: Sequence[tuple[_Corner, _Corner]]
+
+    def under(self, header: Header) -> Sequence[Row]:
+        """The rows under a header. A cell that is merged down several belongs to each."""
+        filled: dict[int, list[Any]] = {}
+        for (top, left), (bottom, _) in self.merged:
+            if header.number <= top < len(self.rows) and left < len(self.rows[top]):
+                for row in range(top + 1, min(bottom + 1, len(self.rows))):
+                    filled.setdefault(row, self.rows[row].copy())[left] = self.rows[top][left]
+        return [filled.get(at, row) for at, row in enumerate(self.rows)][header.number :]
 
 
 class ExcelSource(FileSource):
     """The one visible sheet of a workbook that has the expected columns."""
 
     def header(self, expected: Sequence[str]) -> tuple[str, ...]:
-        return self._table(expected).header.names
+        return self._table(expected)[1].names
+
+    def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
+        sheet, header = self._table(expected)
+        return sheet.under(header)
 
     def batches(self, request: Request) -> Iterator[Batch]:
-        table = self._table(request.columns)
-        name = f"{self.name}, sheet '{table.sheet}'"
-        positions = find_columns(name, table.header.names, request)
-        body = table.rows[table.header.number :]
-        refuse_totals(name, body[-TAIL_ROWS:], len(table.rows), request)
+        sheet, header = self._table(request.columns)
+        name = f"{self.name}, sheet '{sheet.name}'"
+        positions = find_columns(name, header.names, request)
+        body = sheet.under(header)
+        refuse_footer(name, body[-TAIL_ROWS:], len(sheet.rows), positions, request)
         marks = presume_marks(cell for row in body[:HEAD_ROWS] for cell in row)
-        rows = enumerate(body, table.header.number + 1)
-        yield from row_batches(name, rows, table.header, positions, marks)
+        yield from row_batches(name, enumerate(body, header.number + 1), header, positions, marks)
 
-    def _table(self, expected: Sequence[str]) -> _Table:
+    def _table(self, expected: Sequence[str]) -> tuple[_Sheet, Header]:
         tables = [
-            _Table(sheet, rows, header)
-            for sheet, rows in self._sheets.items()
-            if (header := find_header(rows[:HEAD_ROWS], expected))
+            (sheet, header)
+            for sheet in _visible_sheets(self)
+            if (header := find_header(sheet.rows[:HEAD_ROWS], expected))
         ]
         if not tables:
             raise DataError(f"{self.name} is empty: no visible sheet has any cells.")
-        best = max(tables, key=lambda table: table.header.matches)
-        rivals = [table.sheet for table in tables if table.header.matches == best.header.matches]
-        if len(rivals) > 1 and (best.header.matches or not expected):
+        most = max(header.matches for _, header in tables)
+        best = [(sheet, header) for sheet, header in tables if header.matches == most]
+        if len(best) > 1 and (most or not expected):
             raise DataError(
-                f"{self.name} has several sheets that fit: {listing(rivals)}. Hide or remove all"
-                " but one, or save it as a file of its own."
+                f"{self.name} has several sheets that fit: {listing(s.name for s, _ in best)}."
+                " Hide or remove all but one, or save it as a file of its own."
             )
-        return best
-
-    @cached_property
-    def _sheets(self) -> dict[str, list[Row]]:
-        """Calamine loads a sheet whole, so it is kept for later passes."""
-        with reading(self.name), self.path.open("rb") as file:
-            book = calamine.CalamineWorkbook.from_filelike(file, load_merged_cells=False)
-            return {
-                sheet.name: _rows(book.get_sheet_by_name(sheet.name))
-                for sheet in book.sheets_metadata
-                if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-                and sheet.visible == calamine.SheetVisibleEnum.Visible
-            }
+        return best[0]
 
 
-def _rows(sheet: Any) -> list[Row]:
-    return [
+@lru_cache(maxsize=1)
+def _visible_sheets(source: ExcelSource) -> list[_Sheet]:
+    """Calamine loads a sheet whole, so the latest workbook is kept for the next pass."""
+    knows_merges = source.path.suffix.lower() != ".ods"
+    with reading(source.name), source.path.open("rb") as file:
+        book = calamine.CalamineWorkbook.from_filelike(file)
+        return [
+            _loaded(
+                source.name,
+                book.get_sheet_by_name(s.name, load_merged_cells=knows_merges),
+                knows_merges,
+            )
+            for s in book.sheets_metadata
+            if s.typ == calamine.SheetTypeEnum.WorkSheet
+            and s.visible == calamine.SheetVisibleEnum.Visible
+        ]
+
+
+def _loaded(file: str, sheet: calamine.CalamineSheet, knows_merges: bool) -> _Sheet:
+    bottom, right = sheet.end or (0, 0)
+    limits.require_at_most(
+        limits.SHEET_CELLS,
+        (bottom + 1) * (right + 1),
+        f"{file}, sheet '{sheet.name}' spans {{}} cells",
+        "Clear any stray cell far from the table, or save it as CSV.",
+    )
+    rows = [
         [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
     ]
+    return _Sheet(sheet.name, rows, sheet.merged_cell_ranges if knows_merges else ())

@@ -46,8 +46,12 @@ class DaskSource(Source):
         return PandasSource(self.name, self._frame._meta).header(expected)
 
     def batches(self, request: Request) -> Iterator[Batch]:
-        positions = find_columns(self.name, self.header(()), request).values()
+        for name, partition in self.partitions(request).items():
+            yield from PandasSource(name, partition.compute()).batches(request)
+
+    def partitions(self, request: Request) -> dict[str, Any]:
+        """The requested columns of each partition, not yet computed, by its name in messages."""
+        positions = set(find_columns(self.name, self.header(()), request).values())
         needed = [name for at, name in enumerate(self._frame.columns) if at in positions]
         frame = self._frame[needed] if needed else self._frame
-        for number, partition in enumerate(frame.to_delayed()):
-            yield from PandasSource(f"partition {number}", partition.compute()).batches(request)
+        return {f"partition {number}": part for number, part in enumerate(frame.to_delayed())}

@@ -4,12 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from bayeslab.data.cells import text_of
+from bayeslab.data.cells import Row, text_of
 from bayeslab.data.columns import fold
-
-type Row = Sequence[Any]
 
 HEAD_ROWS = 100
 
@@ -52,10 +49,13 @@ def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header | None:
     first_wide = next(index for index in filled if extents[index] >= width)
 
     wanted = set(map(fold, expected))
-    found = [
-        {(at, name) for at, cell in enumerate(row) if (name := fold(text_of(cell))) in wanted}
-        for row in rows
-    ]
+    found: list[set[tuple[int, str]]] = []
+    for index, row in enumerate(rows):
+        found.append(
+            {(at, name) for at, c in enumerate(row) if (name := fold(text_of(c))) in wanted}
+        )
+        if index == first_wide and {name for _, name in found[index]} == wanted:
+            break
     repeats = Counter(item for items in found for item in items)
 
     def matches(index: int) -> int:
@@ -69,5 +69,5 @@ def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header | None:
         lacks_one = index == filled[0] and extents[index] == width - 1 > 1
         return matches(index), extents[index] >= width or lacks_one
 
-    best = max(filled, key=score)
+    best = max((index for index in filled if index < len(found)), key=score)
     return Header(best + 1, rows[best], matches(best))

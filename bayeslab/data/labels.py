@@ -56,7 +56,7 @@ def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
         return flag[1]
 
     codes = recode(cells.codes, cells.read_values(code))
-    return Labels(codes, pairs[0] if pairs else ())
+    return Labels(codes, pairs[0] if pairs else (), is_flag=True)
 
 
 def _without_zero_decimals(text: str) -> str:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import length_hint
 
-from bayeslab.data.cells import CellError, Coded, Written
+from bayeslab import limits
+from bayeslab.data.cells import Coded, Written
 from bayeslab.data.header import HEAD_ROWS, Header, extent, find_header
-from bayeslab.data.text import LONGEST_LINE, decode
+from bayeslab.data.text import not_text
 from bayeslab.errors import DataError
 
 _SEPARATORS = ",;\t| "
@@ -47,7 +48,7 @@ class Block:
 def split_rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     """Parse lines, taking from them only as many as each row needs."""
     # The default limit, which is global, would refuse a long document in a cell.
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -63,14 +64,9 @@ def quotes_close(lines: Iterable[str], separator: str) -> bool:
 def find_layout(name: str, block: bytes, expected: Sequence[str]) -> Layout:
     """Choose the separator under which the first `block` has the best header."""
     raw_lines = [line[0] for line in itertools.islice(_LINE.finditer(block), 10 * HEAD_ROWS)]
-    lines: list[str] = []
-    try:
-        for line in raw_lines:
-            lines.append(decode(line))
-    except CellError as error:
-        raise DataError(f"{name}, row {len(lines) + 1}: {error}") from None
+    lines = [line.decode() for line in raw_lines]
     if lines and "\0" in lines[0]:
-        raise DataError(f"{name} is not a text table. Save it as CSV in UTF-8, Excel or Parquet.")
+        raise not_text(name)
 
     stated = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
     if stated:

@@ -1,7 +1,7 @@
 """Data that is already in memory: columns by name, and matrices."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 
 from bayeslab.arrays import Array
-from bayeslab.data.cells import Batch, Cells, Coded, RowNames, clean, factorize, occurring, spans
+from bayeslab.data.cells import (
+    Batch,
+    Cells,
+    Coded,
+    Row,
+    RowNames,
+    as_coded,
+    clean,
+    factorize,
+    occurring,
+    spans,
+)
 from bayeslab.data.chunk import Request, Words
 from bayeslab.data.columns import find_columns
 from bayeslab.data.source import Source
@@ -49,6 +60,12 @@ class MemorySource(Source):
         for rows in spans(self._size):
             columns = dict(zip(positions, self._slice([*positions.values()], rows), strict=True))
             yield Batch(columns, RowNames(self.name, range(rows.start + 1, rows.stop + 1)))
+
+    def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
+        width = len(self._header)
+        rows = slice(0, min(cells // max(width, 1) + 1, self._size))
+        columns = (as_coded(c) for c in self._slice(range(width), rows) if not isinstance(c, Words))
+        return zip(*(coded.tolist() for coded in columns), strict=True)
 
 
 @lru_cache(maxsize=32)

@@ -21,7 +21,7 @@ def concatenate(chunks: Iterable[Chunk]) -> Chunk:
     starts = [0, *itertools.accumulate(part.size for part in parts)]
     return Chunk(
         size=starts.pop(),
-        labels={name: Labels(*_unite([p.labels[name] for p in parts])) for name in first.labels},
+        labels={name: _join_labels([p.labels[name] for p in parts]) for name in first.labels},
         numbers={name: np.concatenate([p.numbers[name] for p in parts]) for name in first.numbers},
         texts={name: _join_words([p.texts[name] for p in parts]) for name in first.texts},
         locate=_JoinedRows(starts, [part.locate for part in parts]),
@@ -46,6 +46,14 @@ def _unite(columns: Sequence[Labels | Words]) -> tuple[Ints, tuple[str, ...]]:
         for column in columns
     ]
     return np.concatenate(codes), tuple(union)
+
+
+def _join_labels(columns: Sequence[Labels]) -> Labels:
+    if not any(column.is_flag for column in columns):
+        return Labels(*_unite(columns))
+    # A flag's codes mean the same however it is spelt.
+    names = next((column.names for column in columns if column.names), ())
+    return Labels(np.concatenate([column.codes for column in columns]), names, is_flag=True)
 
 
 def _join_words(columns: Sequence[Words]) -> Words:

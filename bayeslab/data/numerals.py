@@ -1,5 +1,6 @@
 """Cells to numbers, with either decimal mark and with thousands separators."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,7 @@ from bayeslab.data.cells import CellError, Cells, Coded, Written, as_coded, quot
 from bayeslab.data.chunk import Words
 
 _SAMPLE_ROWS = 256
+_SAMPLE_CELLS = 10_000
 _MARK_NAMES = {".": "point", ",": "comma"}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
 _TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\u2212\u2019\xa0\u2009\u202f", "-'   ")
@@ -45,7 +47,7 @@ def presume_marks(cells: Iterable[Any], separator: str = ",") -> dict[str, str]:
 
     Maps the mark in such a number to the column's decimal mark. A mark left out is ambiguous.
     """
-    shown = set(map(_shown_mark, cells)) - {None}
+    shown = set(map(_shown_mark, itertools.islice(cells, _SAMPLE_CELLS))) - {None}
     if shown == {"."}:
         return {".": ".", ",": "."}
     if separator == ";":
@@ -91,8 +93,10 @@ class NumberReader:
         return numbers
 
     def _read_written(self, cells: Written) -> Floats:
-        if self._mark is None and cells.has_marks():
+        if self._mark is None and (marks := cells.marks()):
             self._settle_mark(cells[:_SAMPLE_ROWS].coded())
+            if self._mark is None and marks == {"."} == {self._presumed.get(".")}:
+                self._mark = "."
             if self._mark is None:
                 return self._read_coded(cells.coded())
         numbers, other_rows, others = cells.plain_numbers(self._mark or ".")

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from bayeslab.data.source import Source
 from bayeslab.errors import DataError, nearest
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_EXCEL_LOCK = "~$"
 _PARQUET = (".parquet", ".parq", ".pq")
 
 
@@ -48,11 +50,6 @@ def open_source(data: Any, name: str = "the data") -> Source:
     )
 
 
-def delayed_partitions(data: Any) -> list[Any] | None:
-    """The partitions of a Dask frame, not yet computed; `None` for any other data."""
-    return list(data.to_delayed()) if _is_dask_frame(data) else None
-
-
 def _is_dask_frame(data: Any) -> bool:
     return hasattr(type(data), "to_delayed") and hasattr(type(data), "columns") and data.ndim == 2
 
@@ -61,6 +58,9 @@ def _open_files(patterns: Sequence[str | os.PathLike[str]]) -> Source:
     paths = [path for pattern in patterns for path in _expand(os.fspath(pattern))]
     if not paths:
         raise DataError("The list of data files is empty.")
+    [(commonest, times)] = Counter(path.resolve() for path in paths).most_common(1)
+    if times > 1:
+        raise DataError(f"{commonest} is among the data files {times} times. Give it once.")
     files = [_open_file(path) for path in paths]
     return files[0] if len(files) == 1 else FileSequence(files)
 
@@ -69,7 +69,8 @@ def _expand(pattern: str) -> list[Path]:
     with reading(pattern):
         path = Path(pattern).expanduser()
         if path.is_dir():
-            raise DataError(f"{path} is a folder. Give a file, or a glob such as {path / '*.csv'}.")
+            example = path / ("*.parquet" if any(path.glob("*.parquet")) else "*.csv")
+            raise DataError(f"{path} is a folder. Give a file, or a glob such as {example}.")
         if path.is_file():
             return [path]
         if path.exists():
@@ -83,7 +84,8 @@ def _expand(pattern: str) -> list[Path]:
             raise DataError(f"There is no file {path}.{hint}")
         # Unlike `Path.glob`, this leaves out hidden files, as a shell does.
         names = glob.glob(rest, root_dir=folder, recursive=True)  # noqa: PTH207
-        matches = sorted(folder / name for name in names if (folder / name).is_file())
+        found = sorted(folder / name for name in names)
+        matches = [p for p in found if p.is_file() and not p.name.startswith(_EXCEL_LOCK)]
         if not matches:
             raise DataError(f"No file matches {path}.")
         return matches

@@ -4,15 +4,16 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from bayeslab.data.cells import CHUNK_ROWS, Batch, RowNames, factorize, quoted, text_of
+from bayeslab.data.cells import CHUNK_ROWS, Batch, Row, RowNames, factorize, quoted, text_of
 from bayeslab.data.chunk import Request
-from bayeslab.data.header import Header, Row, extent
+from bayeslab.data.header import Header, extent
 from bayeslab.data.numerals import parse_number
 from bayeslab.errors import DataError
 
 TAIL_ROWS = 100
 
 _BATCH_CELLS = 1 << 20
+_AVERAGE = re.compile(r"(mean|average):?", re.I)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|totaal):?", re.I)
 
 
@@ -56,21 +57,31 @@ def _data_rows(
             yield number, row
 
 
-def refuse_totals(source: str, tail: Sequence[Row], last_number: int, request: Request) -> None:
-    """Raise if the table ends with a row of totals, which would count everything twice."""
-    filled = [(index, row) for index, row in enumerate(tail) if extent(row)]
-    if not filled:
+def refuse_footer(
+    source: str,
+    tail: Sequence[Row],
+    last_number: int,
+    positions: Mapping[str, int],
+    request: Request,
+) -> None:
+    """Raise if the last rows of a table end with a summary or a note, which is no data."""
+    filled = [index for index, row in enumerate(tail) if extent(row)]
+    if len(filled) < 2:
         return
-    index, last = filled[-1]
-    (position, label), *others = [(at, text_of(c)) for at, c in enumerate(last) if text_of(c)]
-    if not _TOTAL.fullmatch(label):
-        return
-    has_sum = any(parse_number(text, mark) is not None for _, text in others for mark in ".,")
-    labels = [text_of(row[position]) for _, row in filled[:-1] if position < len(row)]
+    *earlier, last = filled
+    cells = {at: text for at, cell in enumerate(tail[last]) if (text := text_of(cell))}
+    position, label = next(iter(cells.items()))
+    labels = [text_of(tail[index][position]) for index in earlier if position < len(tail[index])]
     labels += [state for states in request.labels.values() for state in states or ()]
-    if has_sum and label.casefold() not in map(str.casefold, labels):
+    is_number = {at: any(parse_number(t, m) is not None for m in ".,") for at, t in cells.items()}
+    if is_number[position] or label.casefold() in map(str.casefold, labels):
+        return
+    is_label = any(positions.get(name) == position for name in request.labels)
+    is_summary = _TOTAL.fullmatch(label) or (_AVERAGE.fullmatch(label) and not is_label)
+    stands_apart = len(cells) == 1 and last > earlier[-1] + 1 and extent(tail[earlier[-1]]) > 1
+    if stands_apart or (is_summary and any(is_number.values())):
         raise DataError(
-            f"{source}, row {last_number - len(tail) + index + 1}: {quoted(label)} marks a row of"
-            " totals, which would be counted as data. Remove it, or if it is a real label, list it"
-            " under `states`."
+            f"{source}, row {last_number - len(tail) + last + 1}: {quoted(label)} looks like"
+            f" {'a note' if stands_apart else 'a row of totals'}, which would be counted as data."
+            " Remove the row, or if this is a real label, list it under `states`."
         )

@@ -1,21 +1,12 @@
 """What every kind of data offers: its column names, and its rows in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
-from bayeslab.data.cells import Batch
+from bayeslab.data.cells import Batch, Row
 from bayeslab.data.chunk import Chunk, Request
 from bayeslab.data.columns import is_named
 from bayeslab.data.encoding import Encoder
-
-
-@dataclass(frozen=True)
-class Fingerprint:
-    """A data file's base name, and the hash of its bytes."""
-
-    name: str
-    sha256: str
 
 
 class Source(ABC):
@@ -23,6 +14,7 @@ class Source(ABC):
 
     name: str
     """What messages call it."""
+    file_name: str | None = None
 
     @abstractmethod
     def header(self, expected: Sequence[str]) -> tuple[str, ...]:
@@ -46,6 +38,6 @@ class Source(ABC):
         """Pieces that can be pickled and read independently."""
         return (self,)
 
-    def fingerprints(self) -> tuple[Fingerprint, ...]:
-        """One for each file that is read."""
+    def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
+        """Every column of the first rows: about as many as hold this many `cells`, or more."""
         return ()

@@ -2,74 +2,80 @@
 
 import codecs
 import importlib
+import io
 import itertools
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from bayeslab.data.cells import CellError, quoted
+from bayeslab import limits
 from bayeslab.data.files import reading
-from bayeslab.errors import DataError, LimitError
+from bayeslab.errors import DataError
 
-BLOCK_BYTES = 4 << 20
-LONGEST_LINE = 16 << 20
-
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _STANDARD_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_PADDING = b" \r\n"
-# Western words have an accent here and there; other alphabets have nothing else.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
+_PADDING = b" \r\n\x1a"
 
 
-def decode(raw: bytes) -> str:
-    """Text in UTF-8, or else in the Windows-1252 that Excel saves."""
-    try:
-        return raw.decode().removeprefix("\ufeff")
-    except UnicodeDecodeError:
-        if _NOT_WESTERN.search(raw):
-            raise CellError(
-                f"{quoted(raw.decode(errors='replace'))} is not text in UTF-8, UTF-16 or"
-                " Windows-1252. Save the file as CSV in UTF-8."
-            ) from None
-        return raw.decode("cp1252")
+def line_blocks(path: Path, name: str, size: int) -> Generator[bytes]:
+    """The file in UTF-8, as blocks of about `size` that end where a line does.
 
-
-def line_blocks(path: Path, name: str) -> Generator[bytes]:
-    """The file in blocks that end where a line does, without the blank lines at its end."""
+    The blank lines at its end are left out.
+    """
     with reading(name), ExitStack() as stack:
+        file = stack.enter_context(_open(path, name, stack))
         pending = b""
-        for piece in _pieces(_open(path, name, stack)):
+        for piece in _in_utf8(iter(lambda: file.read(size) + file.readline(size), b""), name):
             # The last line with content waits, since only blank lines may follow it.
             end = len(pending.rstrip(_PADDING))
             cut = pending.rfind(b"\n", 0, end) + 1
             cut = max(cut, pending.rfind(b"\r", cut, end) + 1)
             if cut:
                 yield pending[:cut]
-            elif len(pending) > LONGEST_LINE:
-                raise LimitError(f"{name} has a line of more than {LONGEST_LINE >> 20} MB.")
+            what = f"{name} has a line of {{}} bytes or more"
+            limits.require_at_most(limits.LINE_BYTES, len(pending) - cut, what, "Is it a table?")
             pending = pending[cut:] + piece
         if pending := pending.rstrip(_PADDING):
             yield pending + b"\n"
 
 
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    first = file.read(BLOCK_BYTES)
-    pieces = itertools.chain([first], iter(lambda: file.read(BLOCK_BYTES), b""))
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return map(str.encode, codecs.iterdecode(pieces, "utf-16"))
-    return pieces
+def _in_utf8(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """ASCII is UTF-8 already. From the first piece that is more, chardet names the encoding."""
+    for piece in pieces:
+        if piece.isascii():
+            yield piece
+            continue
+        import chardet
+
+        found = chardet.detect(piece, include_encodings=_ENCODINGS, max_bytes=len(piece))
+        if found["encoding"] is None:
+            raise not_text(name)
+        try:
+            for text in codecs.iterdecode(itertools.chain([piece], pieces), found["encoding"]):
+                yield text.encode()
+        except UnicodeError:
+            raise not_text(name) from None
 
 
-def _open(path: Path, name: str, stack: ExitStack) -> Any:
+def not_text(name: str) -> DataError:
+    return DataError(
+        f"{name} is not text in one encoding throughout: UTF-8, Windows-1252, or UTF-16 with a"
+        " byte-order mark. Save it as CSV in UTF-8, or as .xlsx or .parquet."
+    )
+
+
+def _open(path: Path, name: str, stack: ExitStack) -> IO[bytes]:
     suffix = path.suffix.lower()
     file = stack.enter_context(path.open("rb"))
     if suffix in _STANDARD_CODECS:
-        return stack.enter_context(importlib.import_module(_STANDARD_CODECS[suffix]).open(file))
+        unpacked: IO[bytes] = importlib.import_module(_STANDARD_CODECS[suffix]).open(file)
+        return unpacked
     if suffix == ".zst":
         import pyarrow as pa
 
-        return stack.enter_context(pa.CompressedInputStream(file, "zstd"))
+        return io.BufferedReader(pa.CompressedInputStream(file, "zstd"))
     if suffix == ".zip":
         import zipfile
 
@@ -80,5 +86,5 @@ def _open(path: Path, name: str, stack: ExitStack) -> Any:
                 f"{name} holds {len(members)} files, where one was expected. Unpack it, and give"
                 " a file or a glob."
             )
-        return stack.enter_context(archive.open(members[0]))
+        return archive.open(members[0])
     return file

@@ -1,11 +1,12 @@
 """One pass over a source, here or on a Dask cluster, by the same reduce and merge."""
 
-import contextlib
+import itertools
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
-from bayeslab.data import Chunk, Source, concatenate, delayed_partitions, open_source
+from bayeslab.data import Chunk, DaskSource, Source, concatenate, open_source
 from bayeslab.errors import BayeslabError, MissingExtraError
 from bayeslab.progress import progress
 from bayeslab.spec.records import Spec
@@ -13,19 +14,17 @@ from bayeslab.statistics.completeness import complete_rows
 from bayeslab.statistics.record import Statistics, merge
 from bayeslab.statistics.reduction import Reducer
 
+CONNECT_SECONDS = 10.0
+WORKER_SECONDS = 120.0
+
 _MERGED_AT_ONCE = 8
-_CONNECT_SECONDS = 10
 
 
-def collect(
-    reducer: Reducer, source: Source, data: Any = None, scheduler: str | None = None
-) -> Statistics:
-    """The statistics of a source. If `data`, which it was opened from, is a Dask frame, on Dask."""
-    partitions = delayed_partitions(data)
-    if partitions is not None or scheduler:
-        return _on_dask(
-            reducer.spec, source.parts() if partitions is None else partitions, scheduler
-        )
+def collect(reducer: Reducer, source: Source, scheduler: str | None = None) -> Statistics:
+    """The statistics of a source: on Dask if it is a Dask frame, or if there is a `scheduler`."""
+    if scheduler or isinstance(source, DaskSource):
+        with progress("Reading on Dask", at_once=True):
+            return _on_dask(reducer, source, scheduler)
     with progress(f"Reading {source.name}") as advance:
 
         def counted() -> Iterator[Chunk]:
@@ -46,42 +45,60 @@ def all_rows(reducer: Reducer, sources: tuple[Source, ...]) -> Chunk | None:
     return concatenate(chunks) if chunks else None
 
 
-def _reduce_part(spec: Spec, part: Any, number: int) -> Statistics:
-    reducer = Reducer(spec)
-    chunks = open_source(part, name=f"partition {number + 1}").chunks(reducer.request)
-    return reducer.reduce_all(chunks, seed=number)
-
-
-def _on_dask(spec: Spec, parts: Any, scheduler: str | None) -> Statistics:
+def _on_dask(reducer: Reducer, source: Source, scheduler: str | None) -> Statistics:
     try:
-        import dask
         import distributed
+        from dask import delayed
     except ImportError:
         raise MissingExtraError("Running on Dask", "dask[dataframe,distributed]") from None
 
-    # Dask would walk into a dataclass, and the spec's own data has no business on the workers.
-    bare = replace(spec, document=replace(spec.document, frame=None))
-    shared = dask.delayed(bare, traverse=False)
-    parts = [
-        part if dask.is_dask_collection(part) else dask.delayed(part, traverse=False)
-        for part in parts
-    ]
-    tasks = [dask.delayed(_reduce_part)(shared, part, number) for number, part in enumerate(parts)]
+    # The spec's own data has no business on the workers.
+    document = replace(reducer.spec.document, frame=None)
+    # Without `traverse=False`, Dask would take each dataclass apart in search of its own objects.
+    spec = delayed(replace(reducer.spec, document=document), traverse=False)
+    if isinstance(source, DaskSource):
+        parts = list(source.partitions(reducer.request).items())
+    else:
+        parts = [(part.name, delayed(part, traverse=False)) for part in source.parts()]
+    tasks = [delayed(_reduce_part)(spec, *part, seed) for seed, part in enumerate(parts)]
     while len(tasks) > 1:
-        starts = range(0, len(tasks), _MERGED_AT_ONCE)
         tasks = [
-            dask.delayed(merge)(shared, tasks[start : start + _MERGED_AT_ONCE]) for start in starts
+            delayed(merge)(spec, list(some)) for some in itertools.batched(tasks, _MERGED_AT_ONCE)
         ]
     try:
-        client = (
-            distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
-            if scheduler
-            else contextlib.nullcontext()
+        statistics: Statistics = (
+            _on_cluster(tasks[0], scheduler) if scheduler else tasks[0].compute()
         )
+    except (distributed.KilledWorker, CancelledError) as error:
+        raise BayeslabError(
+            f"the Dask cluster failed ({error}). See its logs, and run again."
+        ) from None
+    return statistics
+
+
+def _reduce_part(spec: Spec, name: str, part: Any, seed: int) -> Statistics:
+    reducer = Reducer(spec)
+    return reducer.reduce_all(open_source(part, name).chunks(reducer.request), seed)
+
+
+def _on_cluster(task: Any, scheduler: str) -> Any:
+    import distributed
+
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BayeslabError(
-            f"cannot reach the Dask scheduler at {scheduler}: {error}. Check its address."
+            f"cannot reach the Dask scheduler at {scheduler}: {str(error).rstrip('.')}. Check the"
+            " address, and that it is running."
         ) from None
-    with client, progress("Reading on Dask", at_once=True):
-        statistics: Statistics = tasks[0].compute()
-    return statistics
+    with client:
+        # The work goes first, since an adaptive cluster starts workers only when it has some.
+        future = client.compute(task)
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise BayeslabError(
+                f"the Dask scheduler at {scheduler} has no workers. Start one with"
+                f" `dask worker {scheduler}`."
+            ) from None
+        return future.result()

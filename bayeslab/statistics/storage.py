@@ -1,4 +1,4 @@
-"""A saved posterior: a format version, the spec and the statistics, as JSON. See docs/big-data.md."""
+"""A saved posterior: a format version, the spec and the statistics. See docs/big-data.md."""
 
 import hashlib
 import os
