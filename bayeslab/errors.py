@@ -59,7 +59,7 @@ class MissingExtraError(BayeslabError, ImportError):
 
 
 def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a terminal shows and does not obey them."""
+    """Text with its control characters spelt out, so that a terminal does not obey them."""
     return (
         text
         if text.isprintable()

@@ -88,31 +88,30 @@ def write_pins(solution: Solution) -> tuple[Path, int]:
 
 
 def _lines(solution: Solution, old: Mapping[str, Pin]) -> dict[str, str]:
-    entries, lines = exact_entries(solution, 0.95), {}
+    entries = exact_entries(solution, 0.95)
+    lines = {}
     for quantity in solution.quantities:
         integrated = quantity.derived or any(part.sheets for part in solution.owners[quantity.name])
+        relative = _INTEGRATED_TOLERANCE if integrated else _RELATIVE_TOLERANCE
         for label in quantity.labels:
             entry, pin = entries[label], old.get(tight(label))
-            size = abs(entry["mean"] or 0)
-            spread = entry["sd"] or (entry["upper"] or 0) - (entry["lower"] or 0) or size or 1
-            relative = _INTEGRATED_TOLERANCE if integrated else _RELATIVE_TOLERANCE
-            tolerance = float(
-                f"{max(relative * spread, 1e-13 * size, _MCSES * (entry.get('mcse') or 0)):.0e}"
-            )
-            tolerance = pin.tolerance if pin else tolerance
-            figures = {
-                name: _rounded(entry[name], tolerance)
-                for name in (pin and _pinned(pin)) or ("mean", "sd")
-            }
-            body = ", ".join(
-                f"{name}: {text}"
-                for name, text in (figures | {"tolerance": f"{tolerance:g}"}).items()
-            )
-            is_plain = re.fullmatch(r"\w+(\[[\w, =.+-]+\])?", label)
-            lines[tight(label)] = (
-                f"{label if is_plain else json.dumps(label, ensure_ascii=not label.isprintable())}: {{{body}}}"
-            )
+            tolerance = pin.tolerance if pin else _tolerance(entry, relative)
+            figures = (_pinned(pin) if pin else None) or ("mean", "sd")
+            body = "".join(f"{name}: {_rounded(entry[name], tolerance)}, " for name in figures)
+            lines[tight(label)] = f"{_as_key(label)}: {{{body}tolerance: {tolerance:g}}}"
     return lines
+
+
+def _tolerance(entry: Mapping[str, float | None], relative: float) -> float:
+    """A share of the entry's spread, but no less than rounding or Monte Carlo error."""
+    size = abs(entry["mean"] or 0)
+    spread = entry["sd"] or (entry["upper"] or 0) - (entry["lower"] or 0) or size or 1
+    return float(f"{max(relative * spread, 1e-13 * size, _MCSES * (entry.get('mcse') or 0)):.0e}")
+
+
+def _as_key(label: str) -> str:
+    is_plain = re.fullmatch(r"\w+(\[[\w, =.+-]+\])?", label)
+    return label if is_plain else json.dumps(label, ensure_ascii=not label.isprintable())
 
 
 def _rounded(value: float | None, tolerance: float) -> str:

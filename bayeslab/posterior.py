@@ -77,21 +77,20 @@ class Posterior:
     @cached_property
     def headlines(self) -> dict[str, str]:
         """The plain name that `labels` gives each headline entry."""
-        document, quantities, found = self.plan.spec.document, self.plan.quantities, {}
+        document, quantities = self.plan.spec.document, self.plan.quantities
+        found = {}
         for key, name in document.fields.labels.items():
             if quantity := quantities.get(key):
-                found |= {
-                    label: name
-                    + label.removeprefix(key).replace("[", " (", 1)[:-1]
-                    + ")" * (label != key)
-                    for label in quantity.labels
-                }
-            elif (label := self._label(key)) is not None:
-                found[label] = name
+                for label in quantity.labels:
+                    states = label.removeprefix(key)[1:-1]
+                    found[label] = f"{name} ({states})" if states else name
+            elif entry := self._label(key):
+                found[entry] = name
             elif key.partition("[")[0] not in quantities or self.is_pinnable:
                 entries = (label for quantity in quantities.values() for label in quantity.labels)
                 raise SpecError(
-                    f"{document.where('labels', key)}: the model has no '{key}'. {suggestion(key, entries)}"
+                    f"{document.where('labels', key)}: the model has no '{key}'. "
+                    + suggestion(key, entries)
                 )
         return found
 
@@ -177,17 +176,19 @@ class Posterior:
         method: Method = "bayes",
         interval: float = 0.95,
         at_least: float | None = None,
+        explain: bool = False,
     ) -> "pd.DataFrame":
         """The distribution of `target` in each of `rows`, or in one new row.
 
         For a categorical target, the frame has the `prediction` and a column a state. For a
-        numeric one it has the mean, sd, median, lower and upper.
+        numeric one it has the mean, sd, median, lower and upper. For Naive Bayes, `explain` adds
+        an interval on each probability, and each feature's weight of evidence.
         """
         import pandas as pd
 
         forecast = self.forecast(target, method)
         frames = [
-            pd.DataFrame(forecast.predictions(chunk, interval, at_least).table())
+            pd.DataFrame(forecast.predictions(chunk, interval, at_least, explain=explain).table())
             for chunk in forecast.chunks(rows)
         ]
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
@@ -237,7 +238,7 @@ class Posterior:
         reducer, sample = self.learnt.reducer, self.learnt.statistics.sample
         solution = solve(self.plan.on(reducer.nothing)) if prior else self.solution
         return invent_rows(
-            solution, reducer, n, on, sample and sample.rows, seed, one_draw=one_draw
+            solution, reducer, n, on, sample.rows if sample else None, seed, one_draw=one_draw
         )
 
     def steps(self) -> Iterator[Step]:

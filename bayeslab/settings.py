@@ -29,7 +29,8 @@ class Settings:
                 raise BayeslabError(f"'{choice}' is not a {kind}. {suggestion(choice, options)}")
         if self.parametrisation != "auto" and self.sampler != "nutpie":
             raise BayeslabError(
-                f"the {self.sampler} sampler takes the model as the spec writes it, so it has no parametrisation to choose."
+                f"the {self.sampler} sampler takes the model as the spec writes it, "
+                "so it has no parametrisation to choose."
             )
         if self.seed < 0:
             raise BayeslabError(f"the seed is {self.seed}, but must be 0 or more.")

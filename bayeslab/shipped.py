@@ -21,13 +21,11 @@ def copy_examples(folder: str | os.PathLike[str]) -> list[Path]:
         for path in sorted(origin.rglob("*"))
         if path.is_file()
     }
-    if changed := [
-        str(path)
-        for path, content in files.items()
-        if path.is_file() and path.read_bytes() != content
-    ]:
+    present = (path for path in files if path.is_file())
+    if changed := [str(path) for path in present if path.read_bytes() != files[path]]:
         raise BayeslabError(
-            f"{listing(changed)} would be overwritten, so nothing was copied. Choose another folder."
+            f"{listing(changed)} would be overwritten, so nothing was copied. "
+            "Choose another folder."
         )
     for path, content in files.items():
         with replacing(path) as temporary:

@@ -1,20 +1,12 @@
 """Names and labels, as users write them, to entries."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from bayeslab.arrays import Bools
 from bayeslab.errors import DataError, suggestion
-from bayeslab.quantities import Quantity
-
-_SPACE_AROUND_PUNCTUATION = re.compile(r"\s*([\[\],])\s*")
-
-
-def tight(label: str) -> str:
-    """A label without the spaces that writers differ on."""
-    return _SPACE_AROUND_PUNCTUATION.sub(r"\1", label.strip())
+from bayeslab.quantities import Quantity, tight
 
 
 def select(quantities: Sequence[Quantity], only: Iterable[str] | None) -> dict[str, Bools]:

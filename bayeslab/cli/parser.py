@@ -27,7 +27,7 @@ def _number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"'{text}' is not a number")
 
 
-def whole(text: str) -> int:
+def _whole(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number, 0 or more")
     return int(text)
@@ -43,7 +43,7 @@ def _pair(text: str) -> tuple[str, str]:
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="bayeslab",
-        description="Exact Bayesian posteriors beside sampled ones, with a verdict on whether they agree.",
+        description="Exact Bayesian posteriors beside sampled ones, and whether they agree.",
         epilog=_STATUSES,
     )
     parser.add_argument("--version", action="version", version=f"bayeslab {__version__}")
@@ -123,13 +123,13 @@ def build_parser() -> ArgumentParser:
     predict.add_argument(
         "--explain",
         action="store_true",
-        help="for Naive Bayes, add an interval on each probability and each feature's weight of evidence",
+        help="for Naive Bayes, add intervals and each feature's weight of evidence",
     )
 
     evaluate = command("evaluate", "cross-validated accuracy and log loss of ML, MAP and Bayes")
     evaluate.add_argument("--target", metavar="COLUMN", help="by default the class")
-    evaluate.add_argument("--folds", metavar="K", type=whole, default=10, help="(10)")
-    evaluate.add_argument("--seed", type=whole, default=DEFAULT_SEED)
+    evaluate.add_argument("--folds", metavar="K", type=_whole, default=10, help="(10)")
+    evaluate.add_argument("--seed", type=_whole, default=DEFAULT_SEED)
 
     pin = commands.add_parser("pin", help="write today's exact moments as the spec's expect")
     pin.add_argument("specs", metavar="SPEC", nargs="+", help="a YAML model")
@@ -138,7 +138,7 @@ def build_parser() -> ArgumentParser:
 
     simulate = command("simulate", "new rows from the posterior or prior predictive")
     simulate.add_argument(
-        "-n", metavar="N", type=whole, help="how many rows (100, or those of --on)"
+        "-n", metavar="N", type=_whole, help="how many rows (100, or those of --on)"
     )
     simulate.add_argument("--prior", action="store_true", help="from the prior predictive")
     simulate.add_argument(
@@ -147,17 +147,19 @@ def build_parser() -> ArgumentParser:
     simulate.add_argument(
         "--one-draw", action="store_true", help="one draw of the parameters for all the rows"
     )
-    simulate.add_argument("--seed", type=whole, default=DEFAULT_SEED)
+    simulate.add_argument("--seed", type=_whole, default=DEFAULT_SEED)
 
     command("show", "the expanded spec, and how each parameter is solved")
 
     examples = commands.add_parser("examples", help="copy the shipped models")
     examples.add_argument("folder", metavar="DIR")
+
+    commands.add_parser("schema", help="the JSON Schema of a spec, for editors")
     return parser
 
 
 def _add_checking(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=whole, default=DEFAULT_SEED, help=f"({DEFAULT_SEED})")
+    parser.add_argument("--seed", type=_whole, default=DEFAULT_SEED, help=f"({DEFAULT_SEED})")
     parser.add_argument(
         "--sampler",
         choices=SAMPLERS,

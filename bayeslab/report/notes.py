@@ -37,9 +37,8 @@ def gap_notes(posterior: Posterior) -> list[str]:
         ("Rows dropped for a missing", statistics.dropped),
     ):
         if counts:
-            notes.append(
-                f"{heading}: {', '.join(f'{column} {count:,.0f}' for column, count in counts.items())}."
-            )
+            columns = ", ".join(f"{column} {count:,.0f}" for column, count in counts.items())
+            notes.append(f"{heading}: {columns}.")
     return notes
 
 
@@ -66,7 +65,8 @@ def method_notes(posterior: Posterior) -> list[str]:
     if (error := solution.quadrature_error) is not None:
         names = [name for name in solution.owners if methods[name] == "by quadrature"]
         notes.append(
-            f"Found by quadrature, with an estimated relative error below {max(error, 1e-12):.0e}: {listing(names)}."
+            "Found by quadrature, with an estimated relative error below "
+            f"{max(error, 1e-12):.0e}: {listing(names)}."
         )
     for method, how in (
         ("by quadrature", "Derived by quadrature"),
@@ -76,7 +76,7 @@ def method_notes(posterior: Posterior) -> list[str]:
             notes.append(f"{how}: {listing(names)}.")
     if posterior.plan.spec.document.fields.expect and not posterior.is_pinnable:
         notes.append(
-            "The pins under expect were not checked, since they speak of the spec's own data and constants."
+            "The pins were not checked, since they hold for the spec's own data and constants."
         )
     return notes
 
@@ -98,7 +98,7 @@ def sampling_notes(result: "Result") -> list[str]:
     for name, cells in () if result.is_foreign else draws.cells.items():
         labels = result.posterior.plan.quantities[name].labels
         notes.append(
-            f"Only {len(cells):,} of the {len(labels):,} entries of {name} were sampled, and --json "
-            f"has the verdict of each: {listing(labels[cell] for cell in cells)}."
+            f"Only {len(cells):,} of the {len(labels):,} entries of {name} were sampled, and "
+            f"--json has the verdict of each: {listing(labels[cell] for cell in cells)}."
         )
     return notes

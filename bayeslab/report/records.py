@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayeslab.exact.solution import Solution
 from bayeslab.exact.summary import exact_entries, nullable
-from bayeslab.forecast import Predictions
+from bayeslab.forecast import Explanation, Predictions
 from bayeslab.plan.coverage import prior_only
 from bayeslab.posterior import Posterior
 from bayeslab.sequence import Step
@@ -26,7 +26,8 @@ def method_of(solution: Solution, name: str) -> str:
 
 
 def _parameters(solution: Solution, interval: float) -> Record:
-    entries, parameters = exact_entries(solution, interval), {}
+    entries = exact_entries(solution, interval)
+    parameters: Record = {}
     for quantity in solution.quantities:
         method = method_of(solution, quantity.name)
         parameters |= {
@@ -95,9 +96,21 @@ def prediction_records(predictions: Predictions) -> Iterator[Record]:
     if not predictions.states:
         yield from (dict(zip(names, row, strict=True)) for row in rows)
         return
+    explanation = predictions.explanation
     for number, (winner, row) in enumerate(zip(predictions.winners, rows, strict=True)):
         more = {name: values[number] for name, values in extras.items()}
+        more |= _explanation_record(explanation, number) if explanation else {}
         yield {"prediction": winner, "probabilities": dict(zip(names, row, strict=True)), **more}
+
+
+def _explanation_record(explanation: Explanation, row: int) -> Record:
+    lower, upper, weights = explanation.lower, explanation.upper, explanation.weights
+    return {
+        "intervals": {name: [float(lower[name][row]), float(upper[name][row])] for name in lower},
+        "runner_up": explanation.runner_up[row],
+        "prior_log_odds": _finite(float(explanation.prior_log_odds[row])),
+        "weights_of_evidence": {name: _finite(float(each[row])) for name, each in weights.items()},
+    }
 
 
 def step_record(step: Step, interval: float = 0.95) -> Record:
@@ -115,7 +128,8 @@ def step_record(step: Step, interval: float = 0.95) -> Record:
 
 def sequence_row(step: Step) -> dict[str, float | None]:
     """Each entry's mean, then the prediction for the next row under each method."""
-    solution, row = step.solution, {}
+    solution = step.solution
+    row: dict[str, float | None] = {}
     for quantity in solution.quantities:
         row |= dict(
             zip(quantity.labels, nullable(solution.marginal(quantity.name).mean()), strict=True)

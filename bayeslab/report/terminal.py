@@ -1,5 +1,6 @@
 """Results as text."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -13,24 +14,20 @@ from bayeslab.posterior import Posterior
 from bayeslab.report.notes import ABSENT, counted, data_notes, figure, method_notes, sampling_notes
 
 if TYPE_CHECKING:
+    from bayeslab.agreement.judgement import Entry
     from bayeslab.result import Result
 
 _WIDTH = 100
 _MOST_CHECKED = 30
+_MOST_FINDINGS = 5
+_COMPARED = ("ML", "MAP", "mean", "sampled", "sd", "sampled", "MCSE", "ESS", "R-hat")
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> str:
     """Labels to the left, and all else to the right."""
-    cells = [
-        [printable(cell) if isinstance(cell, str) else figure(cell) for cell in row] for row in rows
-    ]  # type: ignore[arg-type]
+    cells = [[printable(c) if isinstance(c, str) else figure(c) for c in row] for row in rows]
     alignment = ["left", *["right"] * (len(headings) - 1)] if cells else None
-    return tabulate(
-        cells,
-        [printable(heading) for heading in headings],
-        colalign=alignment,
-        disable_numparse=True,
-    )
+    return tabulate(cells, [*map(printable, headings)], colalign=alignment, disable_numparse=True)
 
 
 def paragraphs(*blocks: str) -> str:
@@ -51,9 +48,8 @@ def prose(sentences: Iterable[str]) -> str:
 
 
 def _heading(posterior: Posterior) -> str:
-    return printable(
-        f"{posterior.title}: {counted(posterior.rows, 'row')}, log evidence {posterior.log_evidence:.4f}"
-    )
+    rows = counted(posterior.rows, "row")
+    return printable(f"{posterior.title}: {rows}, log evidence {posterior.log_evidence:.4f}")
 
 
 def _headlines(posterior: Posterior, entries: Mapping[str, Mapping[str, float | None]]) -> str:
@@ -64,24 +60,16 @@ def _headlines(posterior: Posterior, entries: Mapping[str, Mapping[str, float | 
 
 
 def _cut(shown: int, total: int, which: str) -> str:
-    return (
-        f"\n... the {which} {shown} of {total:,} entries. --json and summary() have them all."
-        if shown < total
-        else ""
-    )
+    if shown == total:
+        return ""
+    return f"\n... the {which} {shown} of {total:,} entries. --json and summary() have them all."
 
 
 def posterior_text(posterior: Posterior, interval: float = 0.95, most: int = 2_000) -> str:
     entries = exact_entries(posterior.solution, interval)
-    names = (
-        "mean",
-        "sd",
-        "lower",
-        "upper",
-        "ml",
-        "map",
-        *["mcse"] * any("mcse" in e for e in entries.values()),
-    )
+    names = ["mean", "sd", "lower", "upper", "ml", "map"]
+    if any("mcse" in entry for entry in entries.values()):
+        names.append("mcse")
     rows = [
         (label, *(figure(entry.get(name), entry["sd"]) for name in names))
         for label, entry in list(entries.items())[:most]
@@ -103,43 +91,15 @@ def posterior_text(posterior: Posterior, interval: float = 0.95, most: int = 2_0
 def result_text(result: "Result", interval: float = 0.95) -> str:
     posterior, sampled = result.posterior, result.judgement.entries
     exact = exact_entries(posterior.solution, interval)
-    labels = (
-        list(sampled)
-        if len(sampled) <= _MOST_CHECKED
-        else sorted(sampled, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED]
-    )
-    rows = []
-    for label in labels:
-        own, entry, sd = exact[label], sampled[label], exact[label]["sd"]
-        numbers = (own["ml"], own["map"], own["mean"], entry.mean, sd, entry.sd)
-        diagnostics = (f"{entry.mcse:.2g}", f"{entry.ess_bulk:.0f}", f"{entry.r_hat:.3f}")
-        rows.append(
-            (
-                label,
-                *(figure(n, sd) for n in numbers),
-                *(ABSENT if d in ("nan", "inf") else d for d in diagnostics),
-                entry.verdict,
-            )
-        )
-    headings = (
-        "",
-        "ML",
-        "MAP",
-        "mean",
-        "sampled",
-        "sd",
-        "sampled",
-        "MCSE",
-        "ESS",
-        "R-hat",
-        "verdict",
-    )
-    others = [
-        f.sentence for f in result.judgement.findings[:5] if f.sentence not in result.sentence
-    ]
+    labels = list(sampled)
+    if len(labels) > _MOST_CHECKED:
+        labels = sorted(labels, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED]
+    rows = [(label, *_compared(exact[label], sampled[label])) for label in labels]
+    findings = (finding.sentence for finding in result.judgement.findings[:_MOST_FINDINGS])
+    others = [sentence for sentence in findings if sentence not in result.sentence]
     return paragraphs(
         _heading(posterior),
-        table(headings, rows) + _cut(len(rows), len(sampled), "worst"),
+        table(("", *_COMPARED, "verdict"), rows) + _cut(len(rows), len(sampled), "worst"),
         _headlines(posterior, exact),
         prose([*data_notes(posterior), *method_notes(posterior), *sampling_notes(result)]),
         misses_text(result.misses),
@@ -147,19 +107,25 @@ def result_text(result: "Result", interval: float = 0.95) -> str:
     )
 
 
+def _compared(exact: Mapping[str, float | None], sampled: "Entry") -> list[str]:
+    numbers = (exact["ml"], exact["map"], exact["mean"], sampled.mean, exact["sd"], sampled.sd)
+    diagnostics = ((sampled.mcse, ".2g"), (sampled.ess_bulk, ".0f"), (sampled.r_hat, ".3f"))
+    return [
+        *(figure(number, exact["sd"]) for number in numbers),
+        *(format(value, form) if math.isfinite(value) else ABSENT for value, form in diagnostics),
+        sampled.verdict,
+    ]
+
+
 def misses_text(misses: Sequence[Miss]) -> str:
     if not misses:
         return ""
-    rows = [
-        (
-            m.label,
-            m.figure,
-            *(figure(value, m.tolerance * 10) for value in (m.expected, m.exact)),
-            f"{m.tolerance:g}",
-        )
-        for m in misses[:_MOST_CHECKED]
-    ]
-    advice = "If the change is intended, run `bayeslab pin`."
-    return f"MISSED {counted(len(misses), 'pinned value')} under expect. {advice}\n" + table(
-        ("", "figure", "expected", "exact", "tolerance"), rows
+    rows = []
+    for miss in misses[:_MOST_CHECKED]:
+        values = (figure(value, miss.tolerance * 10) for value in (miss.expected, miss.exact))
+        rows.append((miss.label, miss.figure, *values, f"{miss.tolerance:g}"))
+    return (
+        f"MISSED {counted(len(misses), 'pinned value')} under expect. "
+        "If the change is intended, run `bayeslab pin`.\n"
+        + table(("", "figure", "expected", "exact", "tolerance"), rows)
     )

@@ -31,7 +31,7 @@ def uncentred(estimates: Floats, variances: Floats, choice: Parametrisation) -> 
         return np.ones(estimates.shape)
     freedom = seen.sum() - 1
     least_total = estimates[seen].var(ddof=1) * freedom / special.chdtri(freedom, 0.01)
-    return (~seen | (variances > least_total - np.median(variances[seen]))).astype(float)
+    return np.where(~seen | (variances > least_total - np.median(variances[seen])), 1.0, 0.0)
 
 
 def placed(

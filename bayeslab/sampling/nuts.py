@@ -17,9 +17,9 @@ import pytensor.tensor as pt
 from nutpie.compiled_pyfunc import from_pyfunc
 from pymc.pytensorf import rewrite_pregrad
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.arrays import Floats
 from bayeslab.progress import progress
-from bayeslab.sampling.packed import CHAINS, Packed
+from bayeslab.sampling.packed import CHAINS, Packed, Trace
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ class Nuts:
             gradient(np.zeros(self.packed.size))
         return gradient
 
-    def run(self, draws: int, seed: int) -> tuple[Floats, Bools]:
-        """Coordinates of shape (chain, draw, size), and which transitions diverged."""
+    def run(self, draws: int, seed: int) -> Trace:
         size, singles, gradient = self.packed.size, self.packed.singles, self._gradient
         # Conjugate blocks come already scaled. The others have further to go, and sharper turns.
         tune, target_accept = (600, 0.9) if singles else (200, 0.8)
@@ -72,16 +71,13 @@ class Nuts:
                 return_raw_trace=True,
             )
         points, statistics = trace.get_arrow_trace()
-        z = [
-            pyarrow.array(chain.column("z")).flatten().to_numpy().reshape(-1, size)[tune:]
-            for chain in points
-        ]
-        return np.stack(z), np.stack(
-            [
-                pyarrow.array(chain.column("diverging")).to_numpy(zero_copy_only=False)[tune:]
-                for chain in statistics
-            ]
-        )
+        z = [_column(chain, "z").flatten().to_numpy().reshape(-1, size) for chain in points]
+        diverging = [_column(c, "diverging").to_numpy(zero_copy_only=False) for c in statistics]
+        return Trace(np.stack(z)[:, tune:], {}, np.stack(diverging)[:, tune:])
+
+
+def _column(chain: Any, name: str) -> pyarrow.Array:
+    return pyarrow.array(chain.column(name))
 
 
 def _counting(advance: Callable[[int], None]) -> Callable[[list[Any]], None]:

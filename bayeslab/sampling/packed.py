@@ -8,12 +8,13 @@ summing it out would compare a sum with itself.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.arrays import Bools, Floats, Ints, Values
 from bayeslab.plan.factor import Factor, log_likelihood
 from bayeslab.plan.normals import Normals
 from bayeslab.plan.plan import Plan
@@ -32,6 +33,14 @@ from bayeslab.spec.evaluation import Tensor
 CHAINS = 4
 _MOST_SAMPLED = 4_000
 _SPOT_CHECKED = 1_000
+
+
+class Trace(NamedTuple):
+    """A run on the packed model. Each array has the shape (chain, draw, ...)."""
+
+    z: Floats
+    states: Values
+    diverging: Bools | None
 
 
 @dataclass(frozen=True)

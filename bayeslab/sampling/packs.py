@@ -70,7 +70,7 @@ class PackedBlock:
         """The flat positions that have draws, for each variable of a narrowed block."""
         if self.cells is None:
             return {}
-        entries = {}
+        entries: dict[str, Ints] = {}
         for position, name in enumerate(self.block.cells.parameter.names):
             each = int(np.prod(self.block.cells.own_shape(position)))
             entries[name] = (

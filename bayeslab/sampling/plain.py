@@ -132,10 +132,11 @@ class _Builder:
         if likelihood.name == "Words":
             pm.Potential(name, self._words(observation, rows, scope, weights))
             return
-        if observation.is_categorical:
-            observed = scope.codes[observation.key]
-        else:
-            observed = _squeezed([rows.numbers[column] for column in observation.columns])
+        observed = (
+            scope.codes[observation.key]
+            if observation.is_categorical
+            else _squeezed([rows.numbers[column] for column in observation.columns])
+        )
         given = self.arguments(likelihood, scope)
         make, arguments = getattr(pm, likelihood.name), pymc_arguments(likelihood, given)
         if is_censored(likelihood):

@@ -15,8 +15,10 @@ from bayeslab.data import Chunk
 from bayeslab.errors import BayeslabError
 from bayeslab.plan.plan import Plan
 from bayeslab.progress import progress
-from bayeslab.sampling.packed import CHAINS, Packed
+from bayeslab.sampling.nuts import Nuts
+from bayeslab.sampling.packed import CHAINS, Packed, Trace
 from bayeslab.sampling.plain import plain_model, pymc_name
+from bayeslab.sampling.steps import Steps
 
 _ADVI_STEPS = 30_000
 
@@ -50,45 +52,38 @@ def quietly() -> Iterator[None]:
 
 
 def packed_sampler(packed: Packed) -> Sampler:
-    engine: Any
-    if packed.discrete:
-        from bayeslab.sampling.steps import Steps
-
-        engine = Steps(packed)
-    elif packed.size:
-        from bayeslab.sampling.nuts import Nuts
-
-        engine = Nuts(packed)
+    run = _engine(packed)
 
     def sample(draws: int, seed: int) -> Run:
-        states: Values = {}
-        if packed.discrete:
-            z, states, diverging = engine.run(draws, seed)
-        else:
-            z, diverging = (
-                engine.run(draws, seed) if packed.size else (np.zeros((CHAINS, draws, 0)), None)
-            )
+        z, states, diverging = run(draws, seed)
         total = CHAINS * draws
-        values = packed.values(
-            z.reshape(total, -1), {k: v.reshape(total, *v.shape[2:]) for k, v in states.items()}
-        )
-        return Run(
-            {k: v.reshape(CHAINS, draws, *v.shape[1:]) for k, v in values.items()},
-            diverging,
-            packed.sampled_entries,
-        )
+        flat_states = {
+            name: value.reshape(total, *value.shape[2:]) for name, value in states.items()
+        }
+        values = packed.values(z.reshape(total, packed.size), flat_states)
+        return Run(_as_chains(values, draws), diverging, packed.sampled_entries)
 
     return sample
+
+
+def _engine(packed: Packed) -> Callable[[int, int], Trace]:
+    if packed.discrete:
+        return Steps(packed).run
+    if packed.size:
+        return Nuts(packed).run
+    return lambda draws, _: Trace(np.zeros((CHAINS, draws, 0)), {}, None)
+
+
+def _as_chains(values: Values, draws: int) -> Values:
+    return {name: each.reshape(CHAINS, draws, *each.shape[1:]) for name, each in values.items()}
 
 
 def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
     """One of PyMC's methods on the plain model."""
     model = plain_model(plan, rows)
-    if (
-        method in ("advi", "slice")
-        and not model.continuous_value_vars
-        or (method == "advi" and model.discrete_value_vars)
-    ):
+    # Beside continuous parameters, a slice sampler leaves the discrete ones to a Gibbs step.
+    is_unfit = {"advi": model.discrete_value_vars, "slice": not model.continuous_value_vars}
+    if is_unfit.get(method):
         raise BayeslabError(f"{method} cannot sample a discrete parameter. Choose another sampler.")
 
     def sample(draws: int, seed: int) -> Run:
@@ -96,18 +91,13 @@ def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
             with model:
                 tree = _run(method, draws, seed)
         except (pm.exceptions.SamplingError, FloatingPointError) as error:
-            reason = str(error).splitlines()[0]
             raise BayeslabError(
-                f"PyMC's {method} sampler failed on the plain model: {reason} Try the default sampler."
+                f"PyMC's {method} sampler failed on the plain model: "
+                f"{str(error).splitlines()[0]} Try the default sampler."
             ) from None
         values = {name: tree.posterior[pymc_name(name)].to_numpy() for name in plan.spec.variables}
         if method == "advi":
-            return Run(
-                {
-                    name: value.reshape(CHAINS, draws, *value.shape[2:])
-                    for name, value in values.items()
-                }
-            )
+            return Run(_as_chains({name: value[0] for name, value in values.items()}, draws))
         statistics = tree["sample_stats"] if "sample_stats" in tree.children else {}
         diverging = statistics["diverging"].to_numpy() if "diverging" in statistics else None
         return Run(values, diverging, resampled=method == "smc")

@@ -1,4 +1,4 @@
-"""Parameters that no family packs, as one piece of the packed model: outer variables and Normals."""
+"""Outer variables and Normals, which no family packs, as one piece of the packed model."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -114,15 +114,11 @@ def bounds(cells: Cells) -> list[Expr | None]:
 def constrained(u: Tensor, cells: Cells, scope: Scope) -> tuple[Tensor, Tensor]:
     """A value within the prior's support, and the log Jacobian of getting there."""
     xp = scope.xp
-    match [None if end is None else scope.wide(end) for end in bounds(cells)]:
-        case None, None:
-            return u, 0.0
-        case lower, None:
-            return lower + xp.exp(u), u
-        case None, upper:
-            return upper - xp.exp(-u), -u
-        case lower, upper:
-            share = special.expit(u) if xp is np else pt.sigmoid(u)
-            log_slope = xp.log(upper - lower) - abs(u) - 2 * xp.log1p(xp.exp(-abs(u)))
-            return lower + (upper - lower) * share, log_slope
-    raise AssertionError
+    lower, upper = (None if end is None else scope.wide(end) for end in bounds(cells))
+    if upper is None:
+        return (u, 0.0) if lower is None else (lower + xp.exp(u), u)
+    if lower is None:
+        return upper - xp.exp(-u), -u
+    share = special.expit(u) if xp is np else pt.sigmoid(u)
+    log_slope = xp.log(upper - lower) - abs(u) - 2 * xp.log1p(xp.exp(-abs(u)))
+    return lower + (upper - lower) * share, log_slope

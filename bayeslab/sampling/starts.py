@@ -95,7 +95,8 @@ def _placed(
             if is_local:
                 mask = uncentred(*_own_estimates(block, observed, cells.size), choice)
             elif len(single.places) > 1:
-                mask = uncentred(*np.full((2, len(single.places)), np.nan), choice)
+                unknown = np.full(len(single.places), np.nan)
+                mask = uncentred(unknown, unknown, choice)
         if mask is None and not is_local:
             rotated.append(single)
             continue

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayeslab.arrays import Bools, Floats, Values
+from bayeslab.arrays import Values
 from bayeslab.progress import progress
-from bayeslab.sampling.packed import CHAINS, Packed
+from bayeslab.sampling.packed import CHAINS, Packed, Trace
 
 _TUNE = 200
 
@@ -37,8 +37,7 @@ class Steps:
                 steps.append(pm.NUTS(model.continuous_value_vars, model=model, **options))
         return steps
 
-    def run(self, draws: int, seed: int) -> tuple[Floats, Values, Bools | None]:
-        """Coordinates, states and divergences, each of shape (chain, draw, ...)."""
+    def run(self, draws: int, seed: int) -> Trace:
         steps, points, diverging = self._steps, [], []
         with (
             progress("Sampling", CHAINS * (_TUNE + draws), at_once=True) as advance,
@@ -69,5 +68,5 @@ class Steps:
             for k, (name, typical) in enumerate(self.packed.discrete.items())
         }
         if not self.packed.size:
-            return np.zeros((CHAINS, draws, 0)), states, None
-        return chains["z"], states, np.reshape(diverging, (CHAINS, draws))
+            return Trace(np.zeros((CHAINS, draws, 0)), states, None)
+        return Trace(chains["z"], states, np.reshape(diverging, (CHAINS, draws)))

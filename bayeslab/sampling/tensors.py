@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.basic import Constant
+from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import toposort
 
 from bayeslab.arrays import Array, Floats
@@ -84,6 +85,11 @@ def pymc_arguments(
     def is_infinite(expr: Expr) -> bool:
         return isinstance(expr, Number) and np.isinf(expr.value)
 
+    if distribution.name == "MvNormal" and "tau" in arguments:
+        # PyMC's density on a precision takes one row only, and it sees through `inv`.
+        tau = arguments["tau"]
+        identity = pt.eye(tau.shape[-1])
+        return {"mu": arguments["mu"], "cov": pt.linalg.solve(tau, identity, b_ndim=2)}
     given = distribution.arguments
     return {k: v for k, v in arguments.items() if k != "censored" and not is_infinite(given[k])}
 
@@ -97,10 +103,16 @@ def unnamed(distribution: Distribution, arguments: Mapping[str, Tensor]) -> Tens
 
 
 def row_density(distribution: Distribution, arguments: Mapping[str, Tensor], x: Tensor) -> Tensor:
-    variable = unnamed(distribution, arguments)
+    # Where PyMC derives a density it clones the graph, which would cut the ties to the model.
+    given = {name: pt.as_tensor(each) for name, each in {**arguments, "x": x}.items()}
+    own = {
+        name: each if isinstance(each, Constant) else each.type() for name, each in given.items()
+    }
+    variable = unnamed(distribution, {name: own[name] for name in arguments})
+    density = pm.logp(variable, own["x"])
     if is_censored(distribution):
-        variable = pm.Censored.dist(variable, upper=pt.where(arguments["censored"], x, np.inf))
-    return pm.logp(variable, x)
+        density = pt.where(own["censored"], pm.logccdf(variable, own["x"]), density)
+    return graph_replace(density, {own[name]: given[name] for name in given}, strict=False)
 
 
 def interpret(

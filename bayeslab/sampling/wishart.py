@@ -1,4 +1,4 @@
-"""Wishart and inverse Wishart variables. PyMC lacks the second, and rounds the first's `nu` down."""
+"""Wishart and inverse Wishart variables. PyMC lacks one, and rounds the other's `nu` down."""
 
 from typing import Any
 

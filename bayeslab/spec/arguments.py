@@ -10,7 +10,7 @@ from bayeslab.spec.algebra import total
 from bayeslab.spec.binding import Binder
 from bayeslab.spec.catalogue import CATALOGUE, COVARIANCE, SIMPLEX, Range, Signature
 from bayeslab.spec.constants import fold
-from bayeslab.spec.expression import Apply, Column, Dim, Expr, Lookup, Same, dims_in
+from bayeslab.spec.expression import Apply, Column, Dim, Expr, Lookup, Same, dims_in, parameters_in
 from bayeslab.spec.records import Distribution
 from bayeslab.spec.syntax import Call, Name, Node, Number
 
@@ -41,8 +41,10 @@ def bind_distribution(
     }
     if "censored" in written and not columns:
         raise SpecError("only a likelihood can be censored.")
-    if call.function == "Multinomial" and "n" not in written:
-        written["n"] = total([Column(column) for column in columns])
+    if call.function == "Multinomial":
+        written.setdefault("n", total([Column(column) for column in columns]))
+        if parameters_in(written["n"]):
+            raise SpecError("Multinomial's n is the sum of its columns, so it cannot be unknown.")
     arguments = _canonical(call.function, signature, written)
     return Distribution(
         call.function, arguments, event, written, syntax.unparse(call), binder.where

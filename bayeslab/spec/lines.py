@@ -51,7 +51,8 @@ def read_key(key: str, *, indexed: bool) -> list[tuple[str, tuple[str, ...]]]:
     """The names in a key such as `mean[site], var[site]`, each with its index."""
     # A column may be called `weight [kg]`, so only a parameter's brackets are an index.
     item = rf"\s*({_NAME})\s*(?:\[([^\]]+)\])?\s*" if indexed else r"\s*(`(?:[^`]|``)+`|[^,]+)()\s*"
-    items, position = [], 0
+    items: list[tuple[str, tuple[str, ...]]] = []
+    position = 0
     pattern = re.compile(rf"{item}(?:,(?!$)|$)")
     while position < len(key) or not items:
         found = pattern.match(key, position) if len(key) < 10_000 else None
@@ -86,7 +87,7 @@ def parents_first(parents: Mapping[str, Collection[str]], wheres: Mapping[str, s
     except graphlib.CycleError as error:
         cycle = error.args[1]
         raise SpecError(
-            f"{wheres[cycle[0]]}: these form a cycle: {' -> '.join(cycle)}. Remove one of its links."
+            f"{wheres[cycle[0]]}: these form a cycle: {' -> '.join(cycle)}. Remove a link."
         ) from None
     written = {name: place for place, name in enumerate(graph)}
     rank: dict[str, tuple[int, int]] = {}

@@ -1,4 +1,4 @@
-"""The keys of a spec and the shape of their values. It validates specs and feeds the JSON Schema."""
+"""The keys of a spec and the shape of their values, for validation and for the JSON Schema."""
 
 import re
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """`naive_bayes` and `network`, written out as parameters and observations."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from bayeslab.errors import SpecError, suggestion
 from bayeslab.spec.document import Document, located
@@ -39,18 +39,31 @@ def stated_features(shorthand: NaiveBayes) -> dict[str, FeatureKind | None]:
     return dict(features) if isinstance(features, dict) else dict.fromkeys(features)
 
 
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """With underscores added as needed: a column `p_value` may stand beside one called `value`."""
+    while name in taken:
+        name += "_"
+    return name
+
+
 def _node(
-    column: str, parents: tuple[str, ...], kind: FeatureKind, prior: Call | None, where: str
+    column: str,
+    parents: tuple[str, ...],
+    kind: FeatureKind,
+    prior: Call | None,
+    where: str,
+    taken: set[str],
 ) -> tuple[Line, Line]:
+    """`taken` holds the names of the columns and of the parameters so far, and gains the new."""
     likelihood, prefixes = _LIKELIHOODS[kind]
-    names = {argument: f"{prefix}_{column}" for argument, prefix in prefixes.items()}
+    names = {key: unused_name(f"{prefix}_{column}", taken) for key, prefix in prefixes.items()}
+    taken.update(names.values())
     cell = tuple(map(Name, parents))
     call = Call(likelihood, (), tuple((key, Name(name, cell)) for key, name in names.items()))
     scaled_to = None if prior else column
     prior = prior or read_distribution(_UNIT_PRIORS[kind])
-    return Line(tuple(names.values()), parents, prior, where, scaled_to), Line(
-        (column,), (), call, where
-    )
+    parameter = Line(tuple(names.values()), parents, prior, where, scaled_to)
+    return parameter, Line((column,), (), call, where)
 
 
 def _naive_bayes(
@@ -71,18 +84,19 @@ def _naive_bayes(
                 raise SpecError(f"'{column}' is not a feature. {suggestion(column, features)}")
             priors[column] = read_distribution(text)
 
-    class_prior = priors.get(target) or _smoothing(document, "class_smoothing")
-    pairs = [_node(target, (), "categorical", class_prior, document.where("naive_bayes", "class"))]
+    pairs, taken = [], {target, *features}
+    # A class that has its own line under `observed` keeps it, which can fix the class table.
+    if target not in document.fields.observed:
+        class_prior = priors.get(target) or _smoothing(document, "class_smoothing")
+        where = document.where("naive_bayes", "class")
+        pairs.append(_node(target, (), "categorical", class_prior, where, taken))
     smoothing = _smoothing(document, "smoothing")
     for column, kind in features.items():
         if kind:
             prior = priors.get(column, None if kind in _UNIT_PRIORS else smoothing)
             section = "priors" if column in priors else "features"
-            pairs.append(
-                _node(
-                    column, (target,), kind, prior, document.where("naive_bayes", section, column)
-                )
-            )
+            where = document.where("naive_bayes", section, column)
+            pairs.append(_node(column, (target,), kind, prior, where, taken))
     return pairs
 
 
@@ -103,7 +117,7 @@ def _network(document: Document, shorthand: Network) -> list[tuple[Line, Line]]:
             )
         if prior.function == "BDeu" and (len(prior.arguments) != 1 or prior.keywords):
             raise SpecError("BDeu takes one number, the size of the imaginary sample: BDeu(1).")
-    pairs = []
+    pairs, taken = [], set(shorthand.parents)
     for column, listed in shorthand.parents.items():
         parents, where = tuple(listed or ()), document.where("network", "parents", column)
         for parent in parents:
@@ -117,7 +131,7 @@ def _network(document: Document, shorthand: Network) -> list[tuple[Line, Line]]:
         if column in parents:
             raise SpecError(f"{where}: {column} is its own parent, which is a cycle. Remove it.")
         table = _bdeu(prior.arguments[0], (*parents, column)) if prior.function == "BDeu" else prior
-        pairs.append(_node(column, parents, "categorical", table, where))
+        pairs.append(_node(column, parents, "categorical", table, where, taken))
     return pairs
 
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from bayeslab.agreement.draws import cell_states
 from bayeslab.agreement.foreign.run import Axis, Run, Variable
-from bayeslab.agreement.selection import tight
 from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.errors import DataError, listing
-from bayeslab.quantities import Quantity
+from bayeslab.quantities import Quantity, tight
 
 _EXTRA = -1
 _NUMBERINGS = {

@@ -17,9 +17,8 @@ from bayeslab.agreement.foreign.run import (
     require_equal_lengths,
     split_label,
 )
-from bayeslab.agreement.selection import tight
 from bayeslab.errors import DataError, listing, suggestion
-from bayeslab.quantities import Quantity
+from bayeslab.quantities import Quantity, tight
 
 
 def read_draws(

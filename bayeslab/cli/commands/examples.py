@@ -10,7 +10,6 @@ def run(options: Namespace) -> Status:
     from bayeslab.shipped import copy_examples
 
     specs = copy_examples(options.folder)
-    print(
-        f"Copied {counted(len(specs), 'model')} to {options.folder}: {', '.join(spec.name for spec in specs)}."
-    )
+    names = ", ".join(spec.name for spec in specs)
+    print(f"Copied {counted(len(specs), 'model')} to {options.folder}: {names}.")
     return Status.DONE

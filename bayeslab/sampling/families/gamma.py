@@ -6,13 +6,15 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.plan.roles import Role
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
 from bayeslab.spec.evaluation import Tensor
 
 
 class Gamma(Uncentrable):
-    prior, role = "Gamma", "rate"
+    prior = "Gamma"
+    role: ClassVar[Role] = "rate"
     power: ClassVar[float] = 1.0
     """The parameter is the rate to this power."""
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Values
+from bayeslab.plan.roles import Role
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import (
     Fields,
@@ -24,7 +25,8 @@ from bayeslab.spec.evaluation import Tensor
 
 
 class InverseWishart(Pack):
-    prior, role = "InverseWishart", "covariance"
+    prior = "InverseWishart"
+    role: ClassVar[Role] = "covariance"
     power: ClassVar[float] = -1.0
     """The parameter is the precision to this power."""
 

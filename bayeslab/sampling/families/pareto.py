@@ -1,4 +1,4 @@
-"""A Pareto block, as the log of how far the log of the bound lies above its least possible value."""
+"""A Pareto block, as the log of how far the log of the bound lies above its least value."""
 
 import numpy as np
 import pytensor.tensor as pt

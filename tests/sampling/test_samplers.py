@@ -1,0 +1,67 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sampling.zoo import ZOO, fitted
+
+import bayeslab as bl
+
+# The shipped models, which the plugin checks, cover the other families.
+SAMPLED = ["categorical", "pareto", "wishart", "censored weibull", "independent sigma"]
+
+
+@pytest.mark.parametrize("name", [*SAMPLED, "beta hierarchy"])
+def test_the_default_sampler_agrees(name):
+    bl.testing.assert_agrees(fitted(name))
+
+
+@pytest.mark.parametrize("sampler", ["pymc", "metropolis", "slice", "smc"])
+def test_pymcs_samplers_agree_on_the_coin(models, sampler):
+    bl.testing.assert_agrees(bl.load(models / "coin.yaml"), sampler=sampler)
+
+
+def test_mean_field_advi_is_caught_on_correlated_parameters():
+    spec = {"parameters": {"b": "Normal(0, 10)"}, "observed": {"y": "Normal(linear(b, 1, x), 1)"}}
+    result = bl.load(spec).check({"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]}, sampler="advi")
+    assert result.verdict == "disagree"
+    assert "b[" in result.sentence
+
+
+@pytest.mark.parametrize("sampler", ["advi", "slice"])
+def test_a_sampler_that_cannot_take_a_discrete_parameter_says_so(models, sampler):
+    with pytest.raises(bl.BayeslabError, match="discrete parameter"):
+        bl.load(models / "candy_box.yaml").check(sampler=sampler)
+
+
+def test_centred_eight_schools_is_caught(models):
+    result = bl.load(models / "eight_schools.yaml").check(parametrisation="centred")
+    assert result.verdict != "agree"
+    assert "tau" in result.sentence
+
+
+def test_the_seed_decides_the_draws(models):
+    posterior = bl.load(models / "coin.yaml").fit()
+    first, same, other = (posterior.check(seed=s).draws.posterior["theta"] for s in (5, 5, 6))
+    assert np.array_equal(first, same)
+    assert not np.array_equal(first, other)
+
+
+def test_a_very_large_table_is_spot_checked_and_says_so():
+    words = np.array([f"w{n}" for n in range(3_000)]).reshape(-1, 10)
+    data = {"g": ["a", "b"] * 150, "text": [" ".join(row) for row in words]}
+    result = bl.load({"naive_bayes": {"class": "g", "features": {"text": "words"}}}).check(data)
+    assert result.verdict == "agree"
+    assert "of the 6,000 entries of p_text were sampled" in " ".join(repr(result).split())
+    assert set(result.summary()["verdict"]) == {"agree", "unchecked"}
+
+
+def test_the_prior_alone_is_checked():
+    assert bl.load(ZOO["geometric"]).check().verdict == "agree"
+
+
+def test_two_scripts_with_no_main_guard_run_at_once_and_quietly(models, write):
+    script = write(f"import bayeslab\nprint(bayeslab.load(r'{models}/coin.yaml').check().verdict)")
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    runs = [subprocess.Popen([sys.executable, script], **options) for _ in range(2)]
+    assert [run.communicate() for run in runs] == [("agree\n", "")] * 2
