@@ -80,7 +80,8 @@ def _read(solution: Solution, reducer: Reducer, on: Any, given: list[str]) -> Ch
     gaps = gaps_in(rows)
     for column, gap in gaps.items():
         raise DataError(
-            f"{rows.locate(int(gap.argmax()))}: column '{column}' is missing, and the simulation depends on it."
+            f"{rows.locate(int(gap.argmax()))}: column '{column}' is missing, and the "
+            "simulation depends on it."
         )
     for form in reducer.forms:
         if set(form.observation.covariates) <= rows.numbers.keys():
@@ -98,6 +99,7 @@ def _resampled(
         )
     if not sample or not weights.any():
         raise BayeslabError(
-            f"the model takes {listing(given)} as given, and has no rows to draw on. Supply some (--on FILE)."
+            f"the model takes {listing(given)} as given, and has no rows to draw on. "
+            "Supply some (--on FILE)."
         )
     return sample.only(given).take(rng.choice(sample.size, size, p=weights / weights.sum()))

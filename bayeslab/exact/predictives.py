@@ -56,7 +56,7 @@ class Forecaster:
         )
 
     def pieces(self, scope: Scope) -> Iterator[Piece]:
-        """For a scope of one axis, in which every column that the observation depends on is known."""
+        """For a scope of one axis that knows every column on which the observation depends."""
         every = np.arange(scope.shape[0])
         if self.method != "bayes" or not self.parts:
             yield Piece(
@@ -97,11 +97,7 @@ class Forecaster:
         """Of each state of a categorical observation: shape (rows, states)."""
         result = np.empty((scope.shape[0], len(scope.states[self.observation.key])))
         for piece in self.pieces(scope):
-            if isinstance(law := piece.predictive, Shares):
-                each = law.probabilities()
-            else:
-                assert isinstance(law, Law)
-                each = np.stack([1 - law.mean(), law.mean()], axis=-1)
+            each = state_probabilities(piece.predictive)
             result[piece.rows] = each[0] if len(each) == 1 else np.tensordot(piece.weights, each, 1)
         return result
 
@@ -133,6 +129,14 @@ class Forecaster:
         return log_chance(predictive, chunk.numbers[columns[0]], censored)
 
 
+def state_probabilities(predictive: Predictive) -> Floats:
+    """For a Categorical or a Bernoulli: shape (nodes, rows, states)."""
+    if isinstance(predictive, Shares):
+        return predictive.probabilities()
+    assert isinstance(predictive, Law)
+    return np.stack([predictive.cdf(0), predictive.sf(0)], axis=-1)
+
+
 def given_values(observation: Observation, scope: Scope) -> Predictive:
     """The likelihood itself, at the batch of values in the scope."""
     likelihood = observation.likelihood
@@ -161,6 +165,6 @@ def given_values(observation: Observation, scope: Scope) -> Predictive:
 def undefined(method: str, name: str) -> BayeslabError:
     estimate = "maximum likelihood" if method == "ml" else "MAP"
     return BayeslabError(
-        f"this needs the {estimate} value of {name}, and there is none: the data does not single "
-        "one out, or it is degenerate. Use the method bayes, which smooths."
+        f"this needs the {estimate} value of {name}, and there is none: the data does not "
+        "single one out, or it is degenerate. Use the method bayes, which smooths."
     )

@@ -117,5 +117,6 @@ def _draw(observation: Observation, scope: Scope, rng: np.random.Generator) -> l
         return [law.draw(rng)[0]]
     except ValueError as error:
         raise DataError(
-            f"{observation.likelihood.where}: cannot simulate '{observation.key}': {error}. The prior may be too vague."
+            f"{observation.likelihood.where}: cannot simulate '{observation.key}': {error}. "
+            "The prior may be too vague."
         ) from None

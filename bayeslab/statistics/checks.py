@@ -19,7 +19,7 @@ _LARGEST = 1e150
 
 
 def require(chunk: Chunk, holds: Any, what: str, values: Any, rule: str) -> None:
-    if not np.all(holds):
+    if chunk.size and not np.all(holds):
         row = int(np.argmin(np.broadcast_to(holds, chunk.size)))
         value = np.broadcast_to(values, chunk.size)[row]
         raise DataError(f"{chunk.locate(row)}: {what} is {value:.15g}, but {rule}.")

@@ -25,7 +25,7 @@ def run(options: Namespace) -> Status:
     warn_of_gaps(posterior)
     forecast = posterior.forecast(options.target, options.method)
     blocks = (
-        forecast.predictions(chunk, options.interval, options.at_least)
+        forecast.predictions(chunk, options.interval, options.at_least, explain=options.explain)
         for chunk in forecast.chunks(options.on)
     )
     if options.json:

@@ -11,7 +11,6 @@ from scipy import special
 from bayeslab.arrays import Bools, Floats, Ints
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.continuous import Normal, StudentT
-from bayeslab.exact.laws.discrete import BetaBinomial, Binomial
 from bayeslab.statistics.grouping import Grouping
 
 
@@ -41,11 +40,6 @@ class Shares:
             + special.gammaln(totals)
             - special.gammaln(totals + by_row.sum(counts))
         )
-
-    def count_of(self, state: int, trials: Floats) -> Law:
-        """The law of how often one state comes up."""
-        own, totals = self.table[:, self.cells, state], self.table.sum(-1)[:, self.cells]
-        return BetaBinomial(trials, own, totals - own) if self.uncertain else Binomial(trials, own)
 
 
 @dataclass(frozen=True)

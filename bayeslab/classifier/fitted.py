@@ -1,0 +1,104 @@
+"""A fitted classifier: a posterior, and how the columns of X stand to its model."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bayeslab.arrays import Floats
+from bayeslab.classifier.layout import Layout, Table
+from bayeslab.classifier.rows import Rows
+from bayeslab.classifier.shortcut import Shortcut
+from bayeslab.data import Chunk
+from bayeslab.data.cells import Coded
+from bayeslab.errors import listing
+from bayeslab.exact.predictives import Method
+from bayeslab.forecast import Forecast
+from bayeslab.learning import Learnt
+from bayeslab.model import load
+from bayeslab.posterior import Posterior
+from bayeslab.spec.shorthands import unused_name
+from bayeslab.statistics.record import Sample, Statistics, merge
+from bayeslab.statistics.reduction import Reducer
+
+
+@dataclass(frozen=True)
+class Training:
+    """A batch of rows to learn from."""
+
+    table: Table
+    classes: Coded
+    weights: Floats | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    layout: Layout
+    spec: Mapping[str, Any]
+    posterior: Posterior
+    _shortcuts: dict[Method, Shortcut | None] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        layout: Layout,
+        spec: Mapping[str, Any],
+        training: Training,
+        earlier: Statistics | None = None,
+    ) -> "Fitted":
+        """The posterior keeps statistics and a bounded sample of rows, and never X itself."""
+        target = spec["naive_bayes"]["class"]
+        extras: dict[str, Coded | Floats] = {target: training.classes}
+        if training.weights is not None and "weight" not in spec:
+            spec = {**spec, "weight": unused_name("weight", {target, *layout.kinds})}
+            earlier = earlier and _with_unit_weights(earlier, spec["weight"])
+        if "weight" in spec:
+            ones = np.ones(len(training.classes))
+            extras[spec["weight"]] = ones if training.weights is None else training.weights
+        reducer = Reducer(load(spec).spec)
+        chunks = Rows(layout, training.table, extras).chunks(reducer.request)
+        # Each batch has its own seed, so that the kept sample is even over all of them.
+        statistics = reducer.reduce_all(chunks, seed=int(earlier.rows) if earlier else 0)
+        if earlier:
+            statistics = merge(reducer.spec, [earlier, statistics])
+        return cls(layout, spec, Posterior.of(Learnt(reducer, statistics, sources=None)))
+
+    def adding(self, training: Training) -> "Fitted":
+        return Fitted.of(self.layout, self.spec, training, self.posterior.learnt.statistics)
+
+    def log_probabilities(self, table: Table, method: Method) -> Floats:
+        """Shape (rows, classes)."""
+        forecast = self.posterior.forecast(None, method)
+        if method not in self._shortcuts:
+            naive, states = forecast.predictor.naive, self.posterior.plan.states
+            self._shortcuts[method] = naive and Shortcut.of(self.layout, naive, states)
+        shortcut = self._shortcuts[method]
+        if shortcut and (logs := shortcut.log_probabilities(table)) is not None:
+            return logs
+        return np.concatenate([forecast.log_probabilities(c) for c in self.chunks(table, forecast)])
+
+    def chunks(self, table: Table, forecast: Forecast) -> Iterator[Chunk]:
+        """The rows of X. A label that training never saw counts as missing, with a warning."""
+        states, declared = self.posterior.plan.states, self.posterior.learnt.reducer.request.labels
+        labels = {column: declared[column] for column in forecast.request.labels}
+        unseen: dict[str, None] = {}
+        for chunk in Rows(self.layout, table, {}).chunks(replace(forecast.request, labels=labels)):
+            for column, cells in chunk.labels.items():
+                new = sorted(set(cells.names).difference(states[column]))
+                unseen |= dict.fromkeys(f"'{label}' in {column}" for label in new)
+            yield chunk
+        if unseen:
+            message = f"Labels unseen in training are treated as missing: {listing(unseen)}."
+            warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def _with_unit_weights(statistics: Statistics, column: str) -> Statistics:
+    def weighted(sample: Sample | None) -> Sample | None:
+        if sample is None:
+            return None
+        numbers = {**sample.rows.numbers, column: np.ones(sample.rows.size)}
+        return replace(sample, rows=replace(sample.rows, numbers=numbers))
+
+    return replace(statistics, head=weighted(statistics.head), sample=weighted(statistics.sample))

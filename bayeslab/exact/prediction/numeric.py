@@ -1,0 +1,90 @@
+"""The law of a numeric target: a mixture over nodes and over the states of its hidden parents."""
+
+import numpy as np
+
+from bayeslab.arrays import Array, Floats
+from bayeslab.data import Chunk
+from bayeslab.errors import UnsolvableError, listing
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.laws.composite import Mixture, joined
+from bayeslab.exact.laws.discrete import BetaBinomial, Binomial
+from bayeslab.exact.laws.vectors import Elliptical, Shares
+from bayeslab.exact.prediction.elimination import normalised
+from bayeslab.exact.prediction.query import Query
+from bayeslab.exact.predictives import Forecaster, Piece
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.records import Observation
+from bayeslab.statistics.checks import require
+
+_TINY = np.finfo(float).tiny
+
+
+def law_of_target(forecaster: Forecaster, column: str, query: Query, log_shares: Floats) -> Law:
+    """A law a row. `log_shares` weighs the states of the hidden parents: shape (states, rows)."""
+    observation = forecaster.observation
+    scope, chunk = query.crossed(observation, query.kept)
+    pieces = list(forecaster.pieces(scope))
+    if query.kept and pieces[1:]:
+        raise UnsolvableError(f"to predict {column} in this model, give {listing(query.kept)} too.")
+    laws = []
+    for piece in pieces:
+        law, log_density = _given_the_rest(piece, observation, column, scope, chunk)
+        log_weights = log_density + (log_shares.T.ravel() if query.kept else 0)
+        laws.append(_mixture(piece, law, log_weights, len(log_shares)))
+    return laws[0] if query.kept else joined(laws, [piece.rows for piece in pieces])
+
+
+def _mixture(piece: Piece, law: Law, log_weights: Floats, states: int) -> Law:
+    nodes, count = max(len(piece.weights), law.shape[0]), len(piece.rows)
+    if nodes * states == 1:
+        return law.select(lambda array: np.broadcast_to(array, (1, count))[0])
+
+    def components_first(array: Array) -> Array:
+        spread = np.broadcast_to(array, (nodes, count)).reshape(nodes, -1, states)
+        return spread.transpose(0, 2, 1).reshape(nodes * states, -1)
+
+    with np.errstate(divide="ignore"):
+        weights = np.exp(normalised(components_first(np.log(piece.weights)[:, None] + log_weights)))
+    # A component of no weight may have no estimate either, so the heaviest stands in for it.
+    sources = np.where(weights > 0, np.arange(len(weights))[:, None], weights.argmax(0))
+    components = law.select(lambda array: np.take_along_axis(components_first(array), sources, 0))
+    fringe = None if piece.fringe is None else piece.fringe.repeat(states)
+    return Mixture(components, weights, fringe)
+
+
+def _given_the_rest(
+    piece: Piece, observation: Observation, column: str, scope: Scope, chunk: Chunk
+) -> tuple[Law, Floats]:
+    """The law of one column of an observation given its other cells, and their log density."""
+    law = piece.predictive
+    if isinstance(law, Law):
+        return law, np.zeros(())
+    chunk, place = chunk.take(piece.rows), observation.columns.index(column)
+    values = np.stack([chunk.numbers[name] for name in observation.columns], axis=1)
+    if isinstance(law, Elliptical):
+        log_density, rest = law.given(values, ~np.isnan(values))
+        return rest.column(place), log_density
+    trials = scope.take(piece.rows).wide(observation.likelihood.arguments["n"])[0]
+    held = np.nansum(values, axis=1)
+    what = f"the sum of {listing(observation.columns)}"
+    require(chunk, held <= trials, what, held, "that is more than its n, the number of trials")
+    return _count_given(law, place, values, trials - held)
+
+
+def _count_given(shares: Shares, place: int, counts: Floats, left: Floats) -> tuple[Law, Floats]:
+    """For a Multinomial, whose missing `counts` share the `left` trials."""
+    table, is_open = shares.table[:, shares.cells], np.isnan(counts)
+    own = table[..., place]
+    # With no other open state, the target takes every trial that is left.
+    others = np.maximum(np.delete(table * is_open, place, axis=-1).sum(-1), _TINY)
+    pooled, seen = table.copy(), np.nan_to_num(counts)
+    pooled[:, is_open] = 0
+    pooled[..., place], seen[:, place] = own + others, left
+    rows, states = np.nonzero(seen)
+    by_row = Shares(pooled, np.arange(len(counts)), shares.uncertain)
+    law = (
+        BetaBinomial(left, own, others)
+        if shares.uncertain
+        else Binomial(left, own / (own + others))
+    )
+    return law, by_row.log_sequence(rows, states, seen[rows, states])

@@ -1,0 +1,112 @@
+"""Many features of one kind, summed at once. Cells come as (features, rows).
+
+Each `log_chances` has the shape (classes, rows), and equals the sum of the features' own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.arrays import Floats, Ints
+from bayeslab.exact.laws.continuous import Normal, StudentT
+
+_BUNDLE_CELLS = 1 << 13
+"""A bundle's table stays in the processor's cache."""
+_MOST_MULTIPLIED_NU = 1e7
+"""Past this, adding 1 to a tiny square loses digits that matter."""
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Categorical features in bundles, so that one look-up serves several."""
+
+    logs: Floats
+    """Shape (combinations of every bundle, classes)."""
+    members: Ints
+    """The features of each bundle: shape (bundles, most members)."""
+    strides: Ints
+    """What a member's code counts for; 0 where `members` is only padding."""
+    origins: Ints
+    """Where each bundle's codes of all 0 stand in `logs`."""
+
+    @classmethod
+    def of(cls, logs: Sequence[Floats]) -> "Tables":
+        """From each feature's (classes, states + 1), the last being for a missing cell."""
+        classes, bundles = len(logs[0]), _bundles(logs)
+        members = np.zeros((len(bundles), max(map(len, bundles))), np.intp)
+        strides, tables = np.zeros(members.shape, np.int32), []
+        for number, bundle in enumerate(bundles):
+            table = np.zeros((1, classes))
+            for place, feature in enumerate(bundle):
+                members[number, place], strides[number, place] = feature, len(table)
+                missing_first = np.roll(logs[feature].T, 1, axis=0)
+                table = (missing_first[:, None] + table).reshape(-1, classes)
+            tables.append(table)
+        starts = np.cumsum([0, *map(len, tables[:-1])])
+        origins = starts + strides.sum(1)
+        return cls(np.concatenate(tables), members, strides[..., None], origins[:, None])
+
+    def log_chances(self, codes: Ints) -> Floats:
+        places = (codes[self.members] * self.strides).sum(1, self.strides.dtype) + self.origins
+        return np.asarray(self.logs.take(places, axis=0).sum(0).T)
+
+
+def _bundles(logs: Sequence[Floats]) -> list[list[int]]:
+    bundles: list[list[int]] = []
+    cells = _BUNDLE_CELLS
+    for feature, table in enumerate(logs):
+        if (cells := cells * table.shape[1]) > _BUNDLE_CELLS:
+            bundles.append([])
+            cells = table.size
+        bundles[-1].append(feature)
+    return bundles
+
+
+@dataclass(frozen=True)
+class Bells:
+    """Features that are all Normal, or all Student t. Arrays are (classes, features, 1)."""
+
+    centres: Floats
+    inverse_widths: Floats
+    peaks: Floats
+    """The log density at the centre."""
+    powers: Floats | None
+    """For Student t, the power of 1 + z ** 2 by which the density falls."""
+    is_one_power: bool
+    """Whether a class's features share their power, so that one log can serve their product."""
+
+    @classmethod
+    def of(cls, laws: Sequence[Normal | StudentT]) -> "Bells":
+        """From laws of shape (1, classes, 1)."""
+
+        def stacked(arrays: Sequence[Floats]) -> Floats:
+            return np.stack([array[0] for array in arrays], axis=1)
+
+        centres, sigma = stacked([law.mu for law in laws]), stacked([law.sigma for law in laws])
+        peaks = stacked([law.logpdf(law.mu) for law in laws])
+        if not (students := [law.nu for law in laws if isinstance(law, StudentT)]):
+            return cls(centres, 1 / (sigma * np.sqrt(2)), peaks, None, False)
+        nu = stacked(students)
+        is_one_power = bool(np.all(nu == nu[:, :1]) and nu.max() <= _MOST_MULTIPLIED_NU)
+        return cls(centres, 1 / (sigma * np.sqrt(nu)), peaks, (nu + 1) / 2, is_one_power)
+
+    def log_chances(self, values: Floats) -> Floats:
+        z, peaks = values - self.centres, self.peaks
+        z *= self.inverse_widths
+        if np.isnan(values.min()):
+            gaps = np.isnan(values)
+            z, peaks = np.where(gaps, 0, z), np.where(gaps, 0, peaks)
+        return np.asarray(peaks.sum(1) - self._falls(z))
+
+    def _falls(self, z: Floats) -> Floats:
+        """How far the log densities are below their peaks, in all. It overwrites `z`."""
+        if self.powers is None:
+            return np.asarray(np.einsum("cfr,cfr->cr", z, z))
+        terms = np.square(z, out=z)
+        if not self.is_one_power:
+            return np.asarray(np.einsum("cfr,cf->cr", np.log1p(terms, out=z), self.powers[..., 0]))
+        terms += 1
+        products = terms.prod(1)
+        logs = np.log(products) if products.max() < np.inf else np.log(terms).sum(1)
+        return np.asarray(self.powers[:, 0] * logs)

@@ -1,0 +1,170 @@
+"""Reads new rows, and finds the figures to show for one column of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslab.arrays import Floats
+from bayeslab.data import MISSING, Chunk, Labels, Request, open_source
+from bayeslab.errors import BayeslabError, DataError, listing, suggestion
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.prediction import Predictor
+from bayeslab.exact.predictives import METHODS, Method
+from bayeslab.exact.solution import Solution
+from bayeslab.exact.summary import interval_levels
+from bayeslab.forecast.explaining import Explainer
+from bayeslab.forecast.groups import group_columns, solved_with_new_group, with_groups
+from bayeslab.forecast.predictions import Predictions
+from bayeslab.forecast.siblings import Route, routes
+from bayeslab.statistics import checks
+from bayeslab.statistics.completeness import gaps_in
+from bayeslab.statistics.reduction import Reducer, in_vocabulary
+
+
+@dataclass(frozen=True)
+class Forecast:
+    solution: Solution
+    reducer: Reducer
+    target: str
+    method: Method = "bayes"
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            advice = suggestion(str(self.method), METHODS)
+            raise BayeslabError(f"'{self.method}' is not a method. {advice}")
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.solution, self.target, self.method)
+
+    @cached_property
+    def request(self) -> Request:
+        """The columns of new rows, all optional. The target's own cells are never read."""
+        request, states = self.reducer.request, self.solution.plan.states
+        labels = {
+            dim: None if dim in self._groups or dim in request.flags else states[dim]
+            for dim in request.labels
+            if dim != self.target
+        }
+        unread = (self.reducer.spec.count, self.target)
+        numbers = tuple(column for column in request.numbers if column not in unread)
+        return replace(request, labels=labels, numbers=numbers, optional=True)
+
+    def chunks(self, data: Any) -> Iterator[Chunk]:
+        """The rows of `data`, or one row of which nothing is known."""
+        wanted = (*self.request.columns, self.target)
+        if data is None:
+            chunks = open_source({column: [None] for column in wanted}).chunks(self.request)
+            return (replace(chunk, locate=lambda _: "the new row") for chunk in chunks)
+        source = open_source(data)
+        names = source.names(wanted)
+        present = {name.casefold() for name in names}
+        if self.request.columns and present.isdisjoint(column.casefold() for column in wanted):
+            raise DataError(
+                f"{source.name} has none of the model's columns ({listing(wanted)}), "
+                f"only {listing(names)}."
+            )
+        return source.chunks(self.request)
+
+    def predictions(
+        self,
+        chunk: Chunk,
+        interval: float = 0.95,
+        at_least: float | None = None,
+        *,
+        explain: bool = False,
+    ) -> Predictions:
+        explainer = self._explainer if explain else None
+        chunk, states = self._prepared(chunk), self.predictor.states
+        if not states:
+            return Predictions(None, self._figures(chunk, interval, at_least), {})
+        logs = self._log_probabilities(chunk, strict=True)
+        probabilities, extras = np.exp(logs), {}
+        if at_least is not None:
+            extras["at_least"] = probabilities[self._numbers(states) >= at_least].sum(0)
+        explanation = explainer.explain(chunk, logs, interval) if explainer else None
+        return Predictions(
+            states, dict(zip(states, probabilities, strict=True)), extras, explanation
+        )
+
+    def log_probabilities(self, chunk: Chunk, *, strict: bool = True) -> Floats:
+        """Of each state of a categorical target: shape (rows, states).
+
+        A row with no answer is an error if `strict`, and else NaN.
+        """
+        return self._log_probabilities(self._prepared(chunk), strict).T
+
+    def with_target(self, chunk: Chunk) -> Chunk:
+        """The chunk with a target column in which every cell is missing."""
+        request, labels, numbers = self.reducer.request, dict(chunk.labels), dict(chunk.numbers)
+        if self.target in request.labels:
+            codes = np.full(chunk.size, MISSING, np.int8)
+            labels[self.target] = Labels(codes, self.solution.plan.states[self.target])
+        if self.target in request.numbers:
+            numbers[self.target] = np.full(chunk.size, np.nan)
+        return replace(chunk, labels=labels, numbers=numbers)
+
+    def _prepared(self, chunk: Chunk) -> Chunk:
+        """The chunk as a predictor takes it. A cell that would be refused as data is refused."""
+        plan, chunk = self.solution.plan, self.with_target(chunk)
+        if chunk.numbers:
+            gaps = gaps_in(chunk)
+            for form in self.reducer.forms:
+                checks.check_new_rows(form, chunk, gaps, plan.scope)
+        texts = {name: in_vocabulary(each, plan.states[name]) for name, each in chunk.texts.items()}
+        return replace(chunk, texts=texts)
+
+    def _log_probabilities(self, chunk: Chunk, strict: bool) -> Floats:
+        logs = np.empty((len(self.solution.plan.states[self.target]), chunk.size))
+        for rows, predictor, own in self._routes(chunk):
+            logs[:, rows] = predictor.log_probabilities(own, strict=strict)
+        return logs
+
+    def _figures(self, chunk: Chunk, interval: float, at_least: float | None) -> dict[str, Floats]:
+        columns: dict[str, Floats] = {}
+        for rows, predictor, own in self._routes(chunk):
+            blocks = [_figures_of(law, interval, at_least) for law in predictor.laws(own)]
+            for name in blocks[0]:
+                values = np.concatenate([block[name] for block in blocks])
+                column = columns.setdefault(name, np.empty(chunk.size))
+                column[rows] = np.where(np.isfinite(values), values, np.nan)
+        return columns
+
+    def _numbers(self, states: tuple[str, ...]) -> Floats:
+        if self.predictor.observation.likelihood.name == "Bernoulli":
+            return np.arange(2.0)
+        try:
+            return np.array(states, dtype=float)
+        except ValueError:
+            raise BayeslabError(
+                f"at least needs numbers, and the states of '{self.target}' are labels."
+            ) from None
+
+    def _routes(self, chunk: Chunk) -> Iterator[Route]:
+        chunk, has_new = with_groups(chunk, self._groups, self.solution.plan.states)
+        return routes(self._for_new_groups if has_new else self.predictor, self.reducer, chunk)
+
+    @cached_property
+    def _groups(self) -> list[str]:
+        return group_columns(self.reducer)
+
+    @cached_property
+    def _for_new_groups(self) -> Predictor:
+        solution = solved_with_new_group(self.solution.plan, self.reducer, self._groups)
+        return Predictor(solution, self.target, self.method)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer.of(self.predictor)
+
+
+def _figures_of(law: Law, interval: float, at_least: float | None) -> dict[str, Floats]:
+    median, lower, upper = law.ppf(interval_levels(interval)[:, None])
+    moments = {"mean": law.mean(), "sd": law.std()}
+    figures = moments | {"median": median, "lower": lower, "upper": upper}
+    if at_least is not None:
+        figures["at_least"] = law.sf(np.ceil(at_least) - 1 if law.whole else at_least)
+    return figures

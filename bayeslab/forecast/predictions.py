@@ -1,0 +1,59 @@
+"""What a forecast says of some rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.arrays import Array, Floats
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """How sure each row's class probabilities are, and what led to its prediction.
+
+    The log odds of the prediction against the runner-up are `prior_log_odds` plus the weights.
+    """
+
+    lower: Mapping[str, Floats]
+    """By class, the lower end of the credible interval on its probability."""
+    upper: Mapping[str, Floats]
+    runner_up: Array
+    prior_log_odds: Floats
+    weights: Mapping[str, Floats]
+    """By feature, its weight of evidence for the prediction against the runner-up, in nats."""
+
+    def table(self) -> dict[str, Array]:
+        ends = {
+            f"{name}({state})": end[state]
+            for state in self.lower
+            for name, end in (("lower", self.lower), ("upper", self.upper))
+        }
+        weights = {f"weight({feature})": values for feature, values in self.weights.items()}
+        return ends | {"runner_up": self.runner_up, "prior_log_odds": self.prior_log_odds} | weights
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For some rows: the probability of each state, or figures such as the mean."""
+
+    states: tuple[str, ...] | None
+    columns: Mapping[str, Floats]
+    """By state for a categorical target."""
+    extras: Mapping[str, Floats]
+    """More figures for a categorical target."""
+    explanation: Explanation | None = None
+
+    @property
+    def winners(self) -> Array:
+        """The most probable state in each row."""
+        return np.array(self.states, dtype=object)[np.argmax(list(self.columns.values()), axis=0)]
+
+    def table(self) -> dict[str, Array]:
+        """The columns of a frame or a CSV file."""
+        if not self.states:
+            return dict(self.columns)
+        more = {**self.extras, **(self.explanation.table() if self.explanation else {})}
+        is_clash = not {"prediction", *more}.isdisjoint(self.states)
+        states = {f"P({state})" if is_clash else state: p for state, p in self.columns.items()}
+        return {"prediction": self.winners, **states, **more}
