@@ -1,0 +1,98 @@
+"""One entry of a quantity: its law, its draws, and its place in the order of interest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.agreement import Verdict, with_derived
+from bayeslab.arrays import Floats
+from bayeslab.errors import BayeslabError
+from bayeslab.exact.laws.base import Law
+from bayeslab.exact.solution import Solution
+from bayeslab.posterior import Posterior
+from bayeslab.quantities import Quantity, tight
+from bayeslab.result import Result
+
+
+@dataclass(frozen=True)
+class Entry:
+    quantity: Quantity
+    position: int
+
+    @property
+    def label(self) -> str:
+        return self.quantity.labels[self.position]
+
+    @property
+    def cell(self) -> int:
+        """The entries of a discrete parameter's states share one cell."""
+        return self.position // len(self.quantity.states or "1")
+
+    @property
+    def cell_label(self) -> str:
+        quantity = self.quantity
+        places = np.unravel_index(self.cell, quantity.shape)
+        states = [axis[place] for axis, place in zip(quantity.coords, places, strict=True)]
+        return f"{quantity.name}[{', '.join(states)}]" if states else quantity.name
+
+    def law(self, solution: Solution) -> Law:
+        """A batch of one."""
+        return solution.marginal(self.quantity.name).take(np.array([self.position]))
+
+    def chances(self, solution: Solution) -> Floats:
+        """For a discrete parameter, the probability of each state of this entry's cell."""
+        means = solution.marginal(self.quantity.name).mean()
+        return np.asarray(means.reshape(-1, len(self.quantity.states or "1"))[self.cell])
+
+    def draws(self, result: Result) -> Floats:
+        """The draws of this entry's cell: (chain, draw)."""
+        draws, name = result.chains, self.quantity.name
+        if self.quantity.derived:
+            draws = with_derived(result.posterior.solution, draws)
+        columns = np.flatnonzero(draws.cells_of(name) == self.cell)
+        if not len(columns):
+            raise BayeslabError(f"there are no draws of {self.cell_label}.")
+        return np.asarray(draws.flat(name)[..., columns[0]], dtype=float)
+
+
+def posterior_of(source: Posterior | Result) -> Posterior:
+    return source.posterior if isinstance(source, Result) else source
+
+
+def find_entry(source: Posterior | Result, label: str | None) -> Entry:
+    """The entry with this label, or a quantity's first. With no label, the one of most interest."""
+    posterior = posterior_of(source)
+    quantities = posterior.plan.quantities
+    if label is None:
+        worst = worst_first(source) if isinstance(source, Result) else []
+        label = next(iter(worst or posterior.headlines or quantities))
+    if label in quantities:
+        return Entry(quantities[label], 0)
+    posterior[label]  # An unknown label is refused, with the nearest match.
+    candidates = [q for q in quantities.values() if label.startswith(f"{q.name}[")]
+    return next(
+        Entry(quantity, position)
+        for same in (str, tight)
+        for quantity in candidates
+        for position, own in enumerate(quantity.labels)
+        if same(own) == same(label)
+    )
+
+
+def worst_first(result: Result) -> list[str]:
+    """The labels of the entries that were checked."""
+    entries = result.judgement.entries
+    checked = (label for label, entry in entries.items() if entry.verdict is not Verdict.UNCHECKED)
+    return sorted(checked, key=lambda label: -entries[label].severity)
+
+
+def distinct_cells(posterior: Posterior, labels: Iterable[str], most: int) -> list[Entry]:
+    """The first entries that each make a figure of their own."""
+    found: dict[tuple[str, int], Entry] = {}
+    for label in labels:
+        if len(found) == most:
+            break
+        entry = find_entry(posterior, label)
+        found.setdefault((entry.quantity.name, entry.cell), entry)
+    return list(found.values())

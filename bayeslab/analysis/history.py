@@ -1,0 +1,70 @@
+"""The posterior at a bounded number of stops along the data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslab.analysis.memory import remembered
+from bayeslab.analysis.prior import prior_of
+from bayeslab.data import Chunk
+from bayeslab.exact.solution import Solution
+from bayeslab.posterior import Posterior
+from bayeslab.sequence import steps
+from bayeslab.settings import DEFAULT_SEED
+
+_MOST_STOPS = 20
+_FEWEST_STOPS = 3
+_LINES_IN_ALL = 120
+_CELLS_IN_ALL = 300_000
+_MOST_CELLS_BY_QUADRATURE = 50
+EVENLY_UP_TO = 200
+
+
+@remembered
+def history(posterior: Posterior) -> list[Solution]:
+    """From the prior to the posterior. The stops lie among the first rows, which it keeps."""
+    learnt, solutions = posterior.learnt, [prior_of(posterior)]
+    if (head := learnt.statistics.head) and posterior.rows:
+        rows, count = head.rows, _affordable_stops(posterior)
+        if is_shuffled(posterior):
+            rows, stops = _dealt(
+                rows, str(posterior.plan.spec.count), _stops(posterior.rows, count)
+            )
+        else:
+            stops = _stops(rows.size, count)
+        path = [step.solution for step in steps(posterior.plan, learnt.reducer, rows, stops)]
+        solutions += [*path, posterior.solution]
+    return list({each.plan.statistics.rows: each for each in solutions if each}.values())
+
+
+def is_shuffled(posterior: Posterior) -> bool:
+    """A table of counts is sorted and not in order of arrival, so what it counts is shuffled."""
+    head, count = posterior.learnt.statistics.head, posterior.plan.spec.document.fields.count
+    return bool(head and count and head.rows.numbers[count].sum() == posterior.rows)
+
+
+def _stops(size: float, count: int) -> list[int]:
+    """So many stops short of `size`."""
+    spacing = np.linspace if size <= EVENLY_UP_TO else np.geomspace
+    return sorted({round(stop) for stop in spacing(1, size, count + 1)[:-1]} - {size})
+
+
+def _dealt(rows: Chunk, count: str, totals: list[int]) -> tuple[Chunk, list[int]]:
+    """A copy of the rows for each stop, whose counts bring the total to about that many."""
+    counts = rows.numbers[count].astype(np.int64)
+    shares = np.diff([0, *totals, counts.sum()]) / counts.sum()
+    hands = np.random.default_rng(DEFAULT_SEED).multinomial(counts, shares).T
+    copies = rows.take(np.tile(np.arange(rows.size), len(hands)))
+    copies = replace(copies, numbers={**copies.numbers, count: hands.ravel().astype(float)})
+    return copies, [rows.size * hand for hand in range(1, len(hands))]
+
+
+def _affordable_stops(posterior: Posterior) -> int:
+    """By the size of the model and not by the clock, so that a page can be reproduced."""
+    solution = posterior.solution
+    cells = sum(quantity.entries for quantity in solution.quantities)
+    if solution.quadrature_error is not None:
+        return _FEWEST_STOPS if cells * len(solution.parts) <= _MOST_CELLS_BY_QUADRATURE else 0
+    lines = max(len(solution.parts), len(posterior.plan.factors))
+    affordable = min(_LINES_IN_ALL // lines, _CELLS_IN_ALL // cells)
+    return int(np.clip(affordable, _FEWEST_STOPS, _MOST_STOPS))

@@ -1,0 +1,54 @@
+"""The next observation under ML, MAP and Bayes."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bayeslab.data import MISSING
+from bayeslab.errors import BayeslabError
+from bayeslab.exact.predictives import METHODS, Method
+from bayeslab.exact.simulation import given_columns, simulated
+from bayeslab.exact.solution import Solution
+from bayeslab.forecast import Forecast, Predictions, default_target
+from bayeslab.posterior import Posterior
+from bayeslab.spec.records import Spec
+from bayeslab.statistics.reduction import Reducer
+
+
+@dataclass(frozen=True)
+class NextRow:
+    """A column to predict in a new row."""
+
+    target: str
+    given: Mapping[str, str | float]
+    """The cells that the model takes as given, which are those of the first row of the data."""
+    reducer: Reducer
+
+    @classmethod
+    def of(cls, posterior: Posterior, target: str) -> "NextRow":
+        spec, head = posterior.plan.spec, posterior.learnt.statistics.head
+        needs = next(o.needs for o in spec.observations if target in o.columns)
+        given: dict[str, str | float] = {}
+        for column in given_columns(spec):
+            if not head or column not in needs or column == target:
+                continue
+            if (labels := head.rows.labels.get(column)) is None:
+                given[column] = float(head.rows.numbers[column][0])
+            elif labels.codes[0] != MISSING:
+                given[column] = labels.names[labels.codes[0]]
+        return cls(target, given, posterior.learnt.reducer)
+
+    def predictions(self, solution: Solution, interval: float = 0.95) -> dict[Method, Predictions]:
+        """Under each method that has an answer."""
+        found, row = {}, {column: [cell] for column, cell in self.given.items()}
+        for method in METHODS:
+            with contextlib.suppress(BayeslabError):
+                forecast = Forecast(solution, self.reducer, self.target, method)
+                found[method] = forecast.predictions(next(forecast.chunks(row or None)), interval)
+        return found
+
+
+def targets(spec: Spec) -> list[str]:
+    """The class if there is one, and else every column that can be predicted."""
+    columns = [column for observation in simulated(spec) for column in observation.columns]
+    return [target] if (target := default_target(spec)) in columns and target else columns

@@ -1,0 +1,106 @@
+"""Posterior predictive checks: the data beside what the model would produce."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayeslab.analysis.entries import posterior_of
+from bayeslab.analysis.replicas import Replicas, Shares, replicas
+from bayeslab.arrays import Floats
+from bayeslab.errors import BayeslabError, listing
+from bayeslab.exact.summary import interval_levels
+from bayeslab.figures.canvas import BLUE, INK, PALE, Panel, styled
+from bayeslab.forecast import resolve_target
+from bayeslab.posterior import Posterior
+from bayeslab.result import Result
+
+_MOST_STATES = 16
+_MOST_ROWS = 80
+_FEW_ROWS = 12
+_MOST_POINTS = 400
+
+
+@styled()
+def predictive_check(source: Posterior | Result, *columns: str, interval: float = 0.95) -> Figure:
+    """A column of the data beside data sets simulated from the posterior.
+
+    Two categorical columns are checked in combination, and two numeric ones as a scatter plot.
+    By default, what fits worst is shown.
+    """
+    posterior = posterior_of(source)
+    data = replicas(posterior)
+    columns = tuple(resolve_target(posterior.plan.spec, column) for column in columns)
+    columns = columns or next((check.columns for check in data.checks()), ())
+    if not columns or not len(data.known(*columns)):
+        raise BayeslabError(f"no row has {listing(columns) or 'an observation'} to check.")
+    kinds = [data.observations[column].is_categorical for column in columns]
+    if len(columns) > 2 or len(set(kinds)) > 1:
+        raise BayeslabError("give one column, two categorical ones or two numeric ones.")
+    if kinds[0]:
+        return _states(data.shares(*columns), interval)
+    if len(columns) == 2:
+        return _scatter(data, *columns)
+    column = columns[0]
+    by_row = data.observations[column].covariates or len(data.known(column)) <= _FEW_ROWS
+    if by_row and not data.censored(column).any():
+        return _row_by_row(data, column, interval)
+    return _cumulative(data.shares(column), interval, is_censored=bool(data.censored(column).any()))
+
+
+def _ranges(replicated: Floats, interval: float) -> Floats:
+    """The median, the lower end and the upper end over replicas."""
+    return np.asarray(np.quantile(replicated, interval_levels(interval), axis=0, method="nearest"))
+
+
+def _range_name(interval: float) -> str:
+    return f"model, {100 * interval:g}% range"
+
+
+def _states(shares: Shares, interval: float) -> Panel:
+    shown = np.sort(np.argsort(-shares.observed, kind="stable")[:_MOST_STATES])
+    _, lower, upper = _ranges(shares.replicated[:, shown], interval)
+    rows, height = np.arange(len(shown)), max(0.9, 0.22 * len(shown))
+    panel = Panel(" and ".join(shares.columns), "share of the rows", height=height)
+    look = {"color": BLUE, "alpha": 0.35, "linewidth": 7, "capstyle": "projecting"}
+    band = panel.plot.hlines(rows, lower, upper, **look)  # type: ignore[arg-type]
+    (points,) = panel.plot.plot(shares.observed[shown], rows, "o", color=INK)
+    panel.plot.set_xlim(left=-0.03 * upper.max())
+    panel.name_rows([str(shares.places[code]) for code in shown])
+    return panel.key({"data": points, _range_name(interval): band})
+
+
+def _cumulative(shares: Shares, interval: float, *, is_censored: bool) -> Panel:
+    _, lower, upper = _ranges(shares.replicated, interval)
+    panel = Panel(shares.columns[0], shares.columns[0], "share at or below")
+    band = panel.plot.fill_between(
+        shares.places, lower, upper, step="post", color=PALE, linewidth=0
+    )
+    (line,) = panel.plot.step(
+        shares.places, shares.observed, where="post", color=INK, linewidth=1.2
+    )
+    return panel.key({"data" + " (Kaplan-Meier)" * is_censored: line, _range_name(interval): band})
+
+
+def _row_by_row(data: Replicas, column: str, interval: float) -> Panel:
+    rows = data.known(column)
+    rows = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_ROWS).round().astype(int))]
+    median, lower, upper = _ranges(data.replicated[column][:, rows], interval)
+    order, places = np.argsort(median, kind="stable"), np.arange(len(rows))
+    panel = Panel(column, "rows, from the least prediction to the greatest")
+    look = {"color": BLUE, "alpha": 0.35, "linewidth": min(7, 170 / len(rows))}
+    band = panel.plot.vlines(places, lower[order], upper[order], **look)  # type: ignore[arg-type]
+    size = 4.5 if len(rows) <= _FEW_ROWS else 2.5
+    (points,) = panel.plot.plot(data.observed[column][rows][order], "o", color=INK, markersize=size)
+    panel.plot.set(xticks=[], xlim=(-1, len(rows)))
+    panel.arrange(bottom=0.3)
+    return panel.key({"data": points, _range_name(interval): band})
+
+
+def _scatter(data: Replicas, across: str, up: str) -> Panel:
+    rows = data.known(across, up)
+    rows = rows[:: -(-len(rows) // _MOST_POINTS)]
+    panel = Panel(f"{across} and {up}", across, up)
+    invented = (data.replicated[column][0, rows] for column in (across, up))
+    (model,) = panel.plot.plot(*invented, "x", color=BLUE, alpha=0.5, markersize=3.5)
+    observed = (data.observed[column][rows] for column in (across, up))
+    (points,) = panel.plot.plot(*observed, "o", color=INK, markersize=1.8)
+    return panel.key({"data": points, "one simulated data set": model})

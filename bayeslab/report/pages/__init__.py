@@ -1,0 +1,6 @@
+"""Reports as HTML or Markdown pages, and the displays of a notebook."""
+
+from bayeslab.report.pages.notebook import model_html, posterior_html, result_html
+from bayeslab.report.pages.writing import Listing, write_index, write_report
+
+__all__ = ["Listing", "model_html", "posterior_html", "result_html", "write_index", "write_report"]

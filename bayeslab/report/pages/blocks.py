@@ -1,0 +1,120 @@
+"""What a page is made of, in either format. All text is plain: the templates escape it."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from matplotlib.figure import Figure
+
+from bayeslab.errors import BayeslabError
+from bayeslab.figures.canvas import WIDTH, as_svg
+
+_PIXELS_AN_INCH = 96
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: ClassVar[str] = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class Notes:
+    kind: ClassVar[str] = "notes"
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Callout:
+    kind: ClassVar[str] = "callout"
+    tone: str
+    """A verdict, or `warning`."""
+    heading: str
+    sentences: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Cards:
+    kind: ClassVar[str] = "cards"
+    items: Sequence[Card]
+
+
+@dataclass(frozen=True)
+class Table:
+    kind: ClassVar[str] = "table"
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
+    is_prose: bool = False
+    """Whether the cells are words, which may wrap, and not numbers."""
+    code: Collection[int] = ()
+    """The columns that quote the spec."""
+    folded: str = ""
+    """If it starts out hidden, what opens it."""
+
+
+@dataclass(frozen=True)
+class Code:
+    kind: ClassVar[str] = "code"
+    text: str
+    folded: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str
+    description: str
+    width: int
+    height: int
+    is_wide: bool
+
+    @classmethod
+    def of(cls, figure: Figure, topic: str) -> "Picture":
+        width, height = figure.get_size_inches()
+        pixels = round(width * _PIXELS_AN_INCH), round(height * _PIXELS_AN_INCH)
+        return cls(
+            as_svg(figure), f"{topic}: {figure.get_suptitle()}", *pixels, width > 1.2 * WIDTH
+        )
+
+
+@dataclass(frozen=True)
+class Gallery:
+    kind: ClassVar[str] = "gallery"
+    pictures: Sequence[Picture]
+    caption: str = ""
+
+
+type Block = Text | Notes | Callout | Cards | Table | Code | Gallery
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    blocks: Sequence[Block]
+
+
+def pictures(topic: str, *drawings: Callable[[], Figure]) -> list[Picture]:
+    """Those that can be drawn: a figure that does not fit this model says so, and is left out."""
+    found = []
+    for draw in drawings:
+        with contextlib.suppress(BayeslabError):
+            found.append(Picture.of(draw(), topic))
+    return found
+
+
+def gallery(shown: Iterable[Picture], caption: str = "") -> list[Gallery]:
+    """One, or none if there is nothing to show."""
+    shown = list(shown)
+    return [Gallery(shown, caption)] if shown else []
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -1,0 +1,86 @@
+"""The sections that ask whether the model is any good."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from bayeslab import figures
+from bayeslab.analysis.replicas import REPLICAS, replicas
+from bayeslab.analysis.structure import class_column
+from bayeslab.errors import BayeslabError, listing
+from bayeslab.evaluation import evaluate
+from bayeslab.figures.canvas import METHOD_NAMES
+from bayeslab.report.notes import counted
+from bayeslab.report.pages.blocks import Block, Callout, Table, Text, gallery, pictures
+from bayeslab.report.pages.tables import formatted
+from bayeslab.result import Result
+
+_MOST_CHECKS = 4
+_MISFIT_SDS = 4.5
+_FOLDS = 5
+_MOST_VALIDATED_ROWS = 10_000
+
+
+def predictive(result: Result, interval: float) -> Iterator[Block]:
+    posterior = result.posterior
+    if not posterior.rows:
+        return
+    try:
+        data = replicas(posterior)
+    except BayeslabError as error:
+        yield Text(f"There is no check: {error}")
+        return
+    checks = data.checks()
+    misfits = [
+        " with ".join(check.columns)
+        for check in checks
+        # An estimate from censored rows varies more than the replicas do.
+        if check.surprise > _MISFIT_SDS and not data.censored(check.columns[0]).any()
+    ]
+    if misfits:
+        sentence = f"The model seldom produces data like this: see {listing(misfits)}."
+        yield Callout("warning", "The model misses a feature of the data", [sentence])
+    vectors = [o.columns[:2] for o in data.observations.values() if o.columns[1:]]
+    chosen = [*vectors[:1], *(check.columns for check in checks)][:_MOST_CHECKS]
+    drawings = (
+        partial(figures.predictive_check, posterior, *own, interval=interval) for own in chosen
+    )
+    rows = "The data" if data.size == posterior.rows else f"A sample of {counted(data.size, 'row')}"
+    yield from gallery(
+        pictures("Predictive check", *drawings),
+        f"{rows} beside {REPLICAS} data sets simulated from the posterior, worst fit first.",
+    )
+
+
+def validation(result: Result, _: float) -> Iterator[Block]:
+    posterior = result.posterior
+    if not (posterior.rows and (target := class_column(posterior.plan.spec))):
+        return
+    try:
+        evaluation = evaluate(
+            posterior, folds=_FOLDS, seed=result.settings.seed, most_rows=_MOST_VALIDATED_ROWS
+        )
+    except BayeslabError as error:
+        yield Text(f"There is no cross-validation: {error}")
+        return
+    rows = [
+        (
+            METHOD_NAMES[method],
+            f"{scores.accuracy:.2%}",
+            formatted(scores.log_loss, ".4f") if scores.log_loss < float("inf") else "infinite",
+            f"{scores.undecided:,.0f}",
+        )
+        for method, scores in evaluation.scores.items()
+    ]
+    some = "" if evaluation.rows == posterior.rows else f" of the {posterior.rows:,.0f}"
+    yield Table(
+        (f"predicting {target}", "accuracy", "log loss", "undecided"),
+        rows,
+        f"{counted(evaluation.rows, 'row')}{some} in {evaluation.folds} folds, each predicted from the "
+        "others. The log loss is infinite if a true state got probability 0, or no answer. Undecided "
+        "rows, for which a method has no answer, count as wrong.",
+    )
+    drawings = [partial(figures.confusion, evaluation, method) for method in evaluation.scores]
+    yield from gallery(
+        pictures("Cross-validation", *drawings, partial(figures.calibration, evaluation)),
+        "Below the diagonal of the calibration curve, a method is surer than it should be.",
+    )

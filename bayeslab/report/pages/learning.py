@@ -1,0 +1,139 @@
+"""The sections on what was learnt: three ways to learn, the path there, and the tables."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+
+from bayeslab import figures
+from bayeslab.analysis.coding import bits, description_length
+from bayeslab.analysis.entries import distinct_cells
+from bayeslab.analysis.history import history, is_shuffled
+from bayeslab.analysis.outlook import NextRow, targets
+from bayeslab.analysis.structure import grouped_parameters, probability_tables
+from bayeslab.exact.predictives import METHODS, Method
+from bayeslab.figures.canvas import METHOD_NAMES
+from bayeslab.forecast import Predictions
+from bayeslab.plan.coverage import prior_only
+from bayeslab.posterior import Posterior
+from bayeslab.report.notes import ABSENT, figure
+from bayeslab.report.pages.blocks import Block, Table, Text, gallery, pictures
+from bayeslab.report.pages.tables import estimate_table, interval_ends
+from bayeslab.result import Result
+
+_MOST_ESTIMATED = 2
+_MOST_TARGETS = 2
+_MOST_STATES = 8
+_MOST_PATHS = 3
+_MOST_TABLES = 6
+
+
+def methods(result: Result, interval: float) -> Iterator[Block]:
+    posterior = result.posterior
+    spec = posterior.plan.spec
+    yield Text(
+        "Maximum likelihood (ML) takes the values that make the data likeliest. MAP takes the "
+        "likeliest values given the prior too. Bayes keeps every value, weighted by its posterior."
+    )
+    yield estimate_table(posterior, interval)
+    grouped = grouped_parameters(spec)[:_MOST_ESTIMATED] if posterior.rows else []
+    yield from gallery(
+        pictures("Groups", *(partial(figures.shrinkage, posterior, n, interval) for n in grouped)),
+        "The groups learn from each other, so each moves toward their average (dashed): "
+        "the less data it has, the further.",
+    )
+    if not grouped:
+        names = dict.fromkeys(
+            label.partition("[")[0] for label in [*posterior.headlines, *posterior]
+        )
+        drawings = [partial(figures.estimates, posterior, name, interval) for name in names]
+        yield from gallery(pictures("ML, MAP and Bayes", *drawings[:_MOST_ESTIMATED]))
+    for target in targets(spec)[:_MOST_TARGETS]:
+        row = NextRow.of(posterior, target)
+        if "bayes" in (predictions := row.predictions(posterior.solution, interval)):
+            yield _prediction_table(row, predictions, interval)
+    if posterior.rows:
+        yield _evidence_table(posterior)
+
+
+def _prediction_table(row: NextRow, found: Mapping[Method, Predictions], interval: float) -> Table:
+    bayes, spread = found["bayes"], None
+    if bayes.states:
+        chances = np.concatenate(list(bayes.columns.values()))
+        likeliest = np.sort(np.argsort(-chances, kind="stable")[:_MOST_STATES])
+        names = {bayes.states[code]: f"chance of {bayes.states[code]}" for code in likeliest}
+    else:
+        lower, upper = interval_ends(interval)
+        names = {"mean": "mean", "sd": "sd", "lower": lower, "upper": upper}
+        spread = bayes.columns["sd"][0]
+    order = METHODS[::-1]
+    rows = [
+        (name, *(figure(found[m].columns[key][0], spread) if m in found else ABSENT for m in order))
+        for key, name in names.items()
+    ]
+    headings = (f"next {row.target}", *(METHOD_NAMES[method] for method in order))
+    return Table(headings, rows, _given(row))
+
+
+def _given(row: NextRow) -> str:
+    cells = [f"{k} = {v if isinstance(v, str) else f'{v:.10g}'}" for k, v in row.given.items()]
+    return f"The next row is taken to be like the first, with {', '.join(cells)}." if cells else ""
+
+
+def _evidence_table(posterior: Posterior) -> Table:
+    rows = [
+        ("Log evidence, in nats", posterior.log_evidence),
+        ("The data under Bayes, in bits", bits(posterior.log_evidence)),
+    ]
+    caption = "The evidence is the probability of the data before it was seen. "
+    if length := description_length(posterior):
+        rows += [
+            ("The MAP hypothesis, in bits", length.hypothesis),
+            ("The data given that hypothesis, in bits", length.data),
+            ("MAP's description length, in bits", length.hypothesis + length.data),
+        ]
+        caption += "MAP is the hypothesis with the shortest description."
+        if not all(variable.discrete for variable in posterior.plan.spec.variables.values()):
+            caption += (
+                " Continuous values are coded by their density, so their bits depend on the units"
+                " and may be negative."
+            )
+    else:
+        caption += "There is no single MAP hypothesis, so it has no description length."
+    return Table(("evidence", "value"), [(name, f"{value:,.2f}") for name, value in rows], caption)
+
+
+def movement(result: Result, interval: float) -> Iterator[Block]:
+    posterior = result.posterior
+    if len(solutions := history(posterior)) < 2:
+        return
+    labels = [*posterior.headlines, *posterior.plan.spec.variables]
+    entries = distinct_cells(posterior, labels, _MOST_PATHS)
+    drawings = [partial(figures.belief, posterior, entry.label, interval) for entry in entries]
+    ahead = targets(posterior.plan.spec)[:1]
+    shown = pictures("As rows came in", *drawings)
+    predicted = pictures(
+        "As rows came in", *(partial(figures.next_observation, posterior, t) for t in ahead)
+    )
+    order = "a random order" if is_shuffled(posterior) else "its order"
+    caption = f"The exact posterior at {len(solutions)} points along the data, taken in {order}."
+    if predicted:
+        caption += " A method has no mark where it has no answer. "
+        caption += _given(NextRow.of(posterior, ahead[0]))
+    yield from gallery(shown + predicted, caption)
+
+
+def tables(result: Result, _: float) -> Iterator[Block]:
+    posterior = result.posterior
+    names = probability_tables(posterior.plan.spec)
+    unreached = {label.partition("[")[0] for label in prior_only(posterior.plan)}
+    headlines = {label.partition("[")[0] for label in posterior.headlines}
+    kept = sorted(names, key=lambda name: (name not in headlines, name not in unreached))
+    shown = [name for name in names if name in kept[:_MOST_TABLES]]
+    caption = "The posterior mean of each probability, a row for each combination of the parents."
+    if unreached & {*shown}:
+        caption += " No data reached a row marked prior only."
+    if len(shown) < len(names):
+        caption += f" These are {len(shown)} of {len(names):,} tables."
+    drawings = (partial(figures.probability_table, posterior, name) for name in shown)
+    yield from gallery(pictures("Probability table", *drawings), caption)

@@ -1,0 +1,99 @@
+"""The top of a page: the answer, what to beware of, and the model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from bayeslab import figures
+from bayeslab.analysis.prior import Conflict, conflicts, prior_of
+from bayeslab.errors import listing
+from bayeslab.exact.summary import interval_levels
+from bayeslab.posterior import Posterior
+from bayeslab.report.expanded import solved_how
+from bayeslab.report.notes import counted, data_notes, figure, method_notes
+from bayeslab.report.pages.blocks import Block, Callout, Notes, Table, clipped, gallery, pictures
+from bayeslab.report.pages.tables import headline_cards
+from bayeslab.result import Result
+from bayeslab.spec.records import Parameter, Spec
+
+_MOST_SENTENCES = 4
+_MOST_LINES = 16
+_MOST_NOTES = 12
+_LONGEST_LINE = 400
+
+
+def answer(result: Result, interval: float) -> Iterator[Block]:
+    findings = result.judgement.findings[:_MOST_SENTENCES]
+    others = [finding.sentence for finding in findings if finding.sentence not in result.sentence]
+    yield Callout(str(result.verdict), result.verdict.capitalize(), [result.sentence, *others])
+    if misses := result.misses:
+        sentences = [
+            f"The {miss.figure} of {miss.label} is {figure(miss.exact, 10 * miss.tolerance)}, and "
+            f"is pinned at {figure(miss.expected, 10 * miss.tolerance)} ± {miss.tolerance:g}."
+            for miss in misses[:_MOST_SENTENCES]
+        ]
+        advice = "If the change is intended, run bayeslab pin."
+        yield Callout(
+            "disagree", f"Missed {counted(len(misses), 'pinned value')}", [*sentences, advice]
+        )
+    yield from conflict_warning(result.posterior)
+    yield from headline_cards(result.posterior, interval)
+
+
+def conflict_warning(posterior: Posterior) -> Iterator[Callout]:
+    if found := conflicts(posterior):
+        sentences = [_conflict_sentence(posterior, each) for each in found[:_MOST_SENTENCES]]
+        if rest := found[_MOST_SENTENCES:]:
+            sentences.append(f"So too for {listing(each.entry.label for each in rest)}.")
+        advice = (
+            "A sampler and the exact answer agree on a bad prior as readily as on a good one. "
+            "Check the prior and the units of the data."
+        )
+        yield Callout("warning", "The prior and the data conflict", [*sentences, advice])
+
+
+def _conflict_sentence(posterior: Posterior, conflict: Conflict) -> str:
+    entry, prior = conflict.entry, prior_of(posterior)
+    assert prior
+    if entry.quantity.states:
+        return f"The data favours {entry.label}, which had a prior probability of {conflict.chance:.2g}."
+    _, lower, upper = entry.law(prior).ppf(interval_levels(0.95)[:, None]).ravel()
+    ml = posterior.solution.estimate("ml")[entry.quantity.name].ravel()[entry.position]
+    pull, value = "the data alone points to", ml
+    if np.isnan(ml):
+        pull, value = "the data moves it to", entry.law(posterior.solution).ppf(0.5).item()
+    low, high, far = (figure(number, upper - lower) for number in (lower, upper, value))
+    return f"The prior puts {entry.label} between {low} and {high} (95%), but {pull} {far}."
+
+
+def model(result: Result, _: float) -> Iterator[Block]:
+    posterior = result.posterior
+    plan = posterior.plan
+    yield from gallery(pictures("Graph", partial(figures.graph, posterior)))
+    yield from equations(plan.spec, plan.parameters, solved_how(plan))
+    files = listing(file.name for file in posterior.learnt.counted)
+    used = f"Learnt from {counted(posterior.rows, 'row')}{f' of {files}' * bool(files)}."
+    if plan.spec.count:
+        used += f" The column {plan.spec.count} says how many rows each stands for."
+    notes = [used] * bool(posterior.rows) + method_notes(posterior) + data_notes(posterior)
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"bayeslab fit prints {len(notes) - _MOST_NOTES:,} more such notes."]
+    yield Notes([clipped(note, 2 * _LONGEST_LINE) for note in notes])
+
+
+def equations(
+    spec: Spec, parameters: Sequence[Parameter], ways: Mapping[str, str]
+) -> Iterator[Table]:
+    """`ways` says how each parameter is solved, where that is known."""
+    lines = [
+        *(
+            (f"{p.key} ~ {p.prior.text}", f"prior; {ways[p.key]}" if ways else "prior")
+            for p in parameters
+        ),
+        *((f"{o.key} ~ {o.likelihood.text}", "likelihood") for o in spec.observations),
+        *((f"{derived.name} = {derived.text}", "derived") for derived in spec.derived),
+    ]
+    rows = [(clipped(line, _LONGEST_LINE), role) for line, role in lines]
+    folded = f"The {len(rows):,} equations" if len(rows) > _MOST_LINES else ""
+    yield Table(("equation", "role"), rows, is_prose=True, code=[0], folded=folded)

@@ -1,0 +1,58 @@
+"""Fills the templates. Every value is escaped for its format, unless a template marks it safe."""
+
+import base64
+import functools
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bayeslab.errors import printable
+
+_MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*\[\]|$~#@]|(?<!\w)_|_(?!\w)|__+|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )"
+)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def render(template: str, **values: Any) -> str:
+    """The name of the template ends in `.html` or `.md`."""
+    return _environment(is_html=template.endswith(".html")).get_template(template).render(values)
+
+
+@functools.cache
+def _environment(*, is_html: bool) -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=is_html,
+        finalize=_one_line if is_html else _as_markdown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"lines": _lines, "data_url": _data_url}
+    return environment
+
+
+def _one_line(value: object) -> str:
+    return value if isinstance(value, Markup) else printable(" ".join(str(value).split()))
+
+
+def _as_markdown(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
+    escaped = _MARKDOWN_SYNTAX.sub(
+        lambda match: "".join(f"\\{c}" for c in match[0]), _one_line(value)
+    )
+    return escaped.translate(_ENTITIES)
+
+
+def _lines(text: str) -> str:
+    return "\n".join(printable(line.expandtabs()) for line in text.splitlines())
+
+
+def _data_url(svg: str) -> Markup:
+    """As an image, an SVG can run no script, and its ids and styles stay its own."""
+    return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}")
