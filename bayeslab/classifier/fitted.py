@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayeslab.arrays import Floats
-from bayeslab.classifier.layout import Layout, Table
-from bayeslab.classifier.rows import Rows
+from bayeslab.classifier.layout import Layout, Table, as_numbers
+from bayeslab.classifier.rows import Extras, Rows
 from bayeslab.classifier.shortcut import Shortcut
-from bayeslab.data import Chunk
+from bayeslab.data import Chunk, concatenate
 from bayeslab.data.cells import Coded
 from bayeslab.errors import listing
 from bayeslab.exact.predictives import Method
@@ -20,8 +20,10 @@ from bayeslab.learning import Learnt
 from bayeslab.model import load
 from bayeslab.posterior import Posterior
 from bayeslab.spec.shorthands import unused_name
+from bayeslab.statistics.grouping import group_by
+from bayeslab.statistics.matrix import normal_tables
 from bayeslab.statistics.record import Sample, Statistics, merge
-from bayeslab.statistics.reduction import Reducer
+from bayeslab.statistics.reduction import Reducer, samples_of
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,12 @@ class Fitted:
             ones = np.ones(len(training.classes))
             extras[spec["weight"]] = ones if training.weights is None else training.weights
         reducer = Reducer(load(spec).spec)
-        chunks = Rows(layout, training.table, extras).chunks(reducer.request)
         # Each batch has its own seed, so that the kept sample is even over all of them.
-        statistics = reducer.reduce_all(chunks, seed=int(earlier.rows) if earlier else 0)
+        seed = int(earlier.rows) if earlier else 0
+        statistics = _of_normal_matrix(reducer, layout, training.table, extras, seed)
+        if not statistics:
+            chunks = Rows(layout, training.table, extras).chunks(reducer.request)
+            statistics = reducer.reduce_all(chunks, seed)
         if earlier:
             statistics = merge(reducer.spec, [earlier, statistics])
         return cls(layout, spec, Posterior.of(Learnt(reducer, statistics, sources=None)))
@@ -92,6 +97,30 @@ class Fitted:
         if unseen:
             message = f"Labels unseen in training are treated as missing: {listing(unseen)}."
             warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def _of_normal_matrix(
+    reducer: Reducer, layout: Layout, table: Table, extras: Extras, seed: int
+) -> Statistics | None:
+    """The statistics by a quicker way, if X is an array of Normal features with no gaps."""
+    if layout.bag or set(layout.kinds.values()) != {"normal"}:
+        return None
+    if (matrix := as_numbers(table)) is None or matrix.dtype != float or not matrix.flags.forc:
+        return None
+    spec = reducer.spec
+    (root,) = (o for o in spec.observations if o.key not in layout.kinds)
+    classes_only = Reducer(replace(spec, observations=(root,)))
+    rows = concatenate(Rows(layout, table, extras).chunks(classes_only.request))
+    classes = rows.labels[root.key]
+    groups = group_by(rows.size, [classes.codes], [len(classes.names)], {})
+    weights = np.broadcast_to(reducer.counts(rows), rows.size)
+    if not (tables := normal_tables(matrix, weights, groups, root.key)):
+        return None
+    statistics = classes_only.reduce(rows, keep_rows=False)
+    columns = dict(zip(layout.names, matrix.T, strict=True))
+    head, sample = samples_of(replace(rows, numbers={**rows.numbers, **columns}), seed)
+    every = {**statistics.tables, **dict(zip(layout.names, tables, strict=True))}
+    return replace(statistics, tables=every, head=head, sample=sample)
 
 
 def _with_unit_weights(statistics: Statistics, column: str) -> Statistics:

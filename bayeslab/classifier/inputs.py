@@ -21,6 +21,8 @@ class CellTypeError(DataError, TypeError):
 
 def checked_table(estimator: Any, table: Any, *, reset: bool) -> Table:
     """A frame is left as it is, so that each column keeps its type."""
+    if not reset and _is_as_fitted(estimator, table):
+        return table
     if is_frame(table) and 0 not in table.shape:
         return validate_data(estimator, table, reset=reset, skip_check_array=True)
     table = validate_data(
@@ -33,6 +35,17 @@ def checked_table(estimator: Any, table: Any, *, reset: bool) -> Table:
                 "string, a number or missing."
             )
     return table
+
+
+def _is_as_fitted(estimator: Any, table: Any) -> bool:
+    """Whether X is an array that needs no validation, which is most of the time of one row."""
+    return (
+        type(table) is np.ndarray
+        and table.dtype.kind in "biuf"
+        and table.shape[1:] == (estimator.n_features_in_,)
+        and len(table) > 0
+        and not hasattr(estimator, "feature_names_in_")
+    )
 
 
 def coded_classes(y: Any) -> tuple[Ints, Array]:

@@ -1,19 +1,23 @@
 """Which feature of the model each column of X is."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.data import Matrix, Source, Words, open_source, profile
 from bayeslab.errors import DataError, SpecError, suggestion
 from bayeslab.spec.schema import FEATURE_KINDS
 from bayeslab.spec.shorthands import unused_name
+
+_GLANCE_ROWS = 64
 
 type Table = Any
 """A two-dimensional array, a CSR matrix or a data frame."""
@@ -21,6 +25,13 @@ type Table = Any
 
 def is_frame(table: Table) -> bool:
     return hasattr(table, "columns")
+
+
+def as_numbers(table: Table) -> Array | None:
+    """The table as an array, if it is an array of numbers or a pandas frame of floats alone."""
+    if isinstance(table, pd.DataFrame):
+        return table.to_numpy() if set(table.dtypes) == {np.dtype(float)} else None
+    return table if isinstance(table, np.ndarray) and table.dtype.kind in "biuf" else None
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class Layout:
             counts = {name for name, kind in kinds.items() if kind == "words"}
         else:
             source = _source(table, names)
+            kinds = _plainly_normal(table, names) | kinds
             kinds |= _inferred(source, [name for name in names if name not in kinds])
             counts = _numeric(table, source, [name for name in names if kinds[name] == "words"])
         own = {name: kinds[name] for name in names if name not in counts}
@@ -122,6 +134,15 @@ def _source(table: Table, names: tuple[str, ...]) -> Source:
     return open_source(table if is_named_alike else Matrix(np.asarray(table), names), "X")
 
 
+def _plainly_normal(table: Table, names: tuple[str, ...]) -> dict[str, str]:
+    """The columns of numbers whose first rows already show more than two values."""
+    if (head := as_numbers(_safe_indexing(table, slice(_GLANCE_ROWS)))) is None:
+        return {}
+    low, high = np.fmin.reduce(head), np.fmax.reduce(head)
+    is_varied = np.any((low < head) & (head < high), axis=0)
+    return dict.fromkeys(itertools.compress(names, is_varied), "normal")
+
+
 def _inferred(source: Source, columns: list[str]) -> dict[str, str]:
     kinds = {}
     for column, found in profile(source, columns).items():
@@ -135,6 +156,6 @@ def _inferred(source: Source, columns: list[str]) -> dict[str, str]:
 
 
 def _numeric(table: Table, source: Source, columns: list[str]) -> set[str]:
-    if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
+    if not columns or as_numbers(table) is not None:
         return set(columns)
     return {column for column, found in profile(source, columns).items() if found.numeric}

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from bayeslab.arrays import Array, Floats, Ints
-from bayeslab.classifier.layout import Layout, Table, is_frame
+from bayeslab.classifier.layout import Layout, Table, as_numbers
 from bayeslab.data import MISSING
-from bayeslab.data.cells import CellError, spans, text_of
+from bayeslab.data.cells import CHUNK_ROWS, CellError, spans, text_of
 from bayeslab.exact.prediction.elimination import normalised
 from bayeslab.exact.prediction.naive import Naive, Stack
 from bayeslab.exact.prediction.stacks import Tables
@@ -43,23 +43,24 @@ class Shortcut:
 
     def log_probabilities(self, table: Table) -> Floats | None:
         """Shape (rows, classes). None unless every cell is plain and every row has an answer."""
-        if not self._suits(table):
+        if (table := self._as_matrix(table)) is None:
             return None
-        table, size = np.asarray(table) if is_frame(table) else table, table.shape[0]
-        blocks = [table] if size <= _FEW_ROWS else (table[rows] for rows in spans(size))
+        size = table.shape[0]
+        blocks = [table] if size <= CHUNK_ROWS else (table[rows] for rows in spans(size))
         try:
             logs = np.concatenate([self._logs(block).T for block in blocks])
         except (CellError, KeyError, TypeError, ValueError):
             return None
         return None if np.isnan(logs.max()) else logs
 
-    def _suits(self, table: Table) -> bool:
+    def _as_matrix(self, table: Table) -> Table | None:
         if sparse.issparse(table):
-            return not self.layout.kinds
+            return None if self.layout.kinds else table
         if "words" in self.layout.kinds.values():
-            return False
-        is_numbers = isinstance(table, np.ndarray) and table.dtype.kind in "iuf"
-        return len(table) <= _FEW_ROWS or (is_numbers and not self.codes)
+            return None
+        if len(table) <= _FEW_ROWS:
+            return np.asarray(table)
+        return None if self.codes else as_numbers(table)
 
     def _logs(self, table: Table) -> Floats:
         layout, stacks = self.layout, zip(self.naive.stacks, self.positions, strict=True)

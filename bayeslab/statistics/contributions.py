@@ -10,7 +10,7 @@ from scipy import special
 from bayeslab.arrays import Floats
 from bayeslab.statistics.forms import Form
 
-_LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ def contributions(
         case "normal":
             return _normal(name, observed[0], inputs["multiple"], regressors)
         case "vector":
-            return Contributions(
-                constant=-len(observed) * _LOG_ROOT_TWO_PI, columns=tuple(observed)
-            )
+            return Contributions(constant=-len(observed) * LOG_ROOT_TWO_PI, columns=tuple(observed))
         case "bound":
             return Contributions(maximum=observed[0])
         case "tally" if name == "Multinomial":
@@ -79,7 +77,7 @@ def _events(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
 
 
 def _normal(name: str, y: Floats, multiple: Any, regressors: list[Floats]) -> Contributions:
-    constant = -_LOG_ROOT_TWO_PI - np.log(multiple)
+    constant = -LOG_ROOT_TWO_PI - np.log(multiple)
     if name == "LogNormal":
         y = np.log(y)
         constant = constant - y

@@ -90,11 +90,12 @@ def group_by(
 ) -> Groups:
     """Group rows by categorical `codes`, each below its size, and by the values of `numbers`."""
     if not numbers and math.prod(sizes) <= max(_DENSE_SLOTS, rows):
-        ids = codes[0].astype(np.intp) if codes else np.zeros(rows, np.intp)
-        for column, size in zip(codes[1:], sizes[1:], strict=True):
+        # The narrower the type, the more rows each instruction serves.
+        ids = np.zeros(rows, np.min_scalar_type(-1 - math.prod(sizes)))
+        for column, size in zip(codes, sizes, strict=True):
             ids *= size
-            ids += column
-        grouping = Grouping(ids, math.prod(sizes))
+            ids += column.astype(ids.dtype, copy=False)
+        grouping = Grouping(ids.astype(np.intp), math.prod(sizes))
         kept = np.flatnonzero(grouping.counts)
         return Groups(grouping, kept, np.unravel_index(kept, sizes) if codes and rows else codes)
     keys = [*codes, *numbers.values()]

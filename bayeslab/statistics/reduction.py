@@ -129,7 +129,7 @@ class Reducer:
             rows_used,
             missing,
             complete.dropped,
-            *(_samples(chunk, seed) if keep_rows else ()),
+            *(samples_of(chunk, seed) if keep_rows else ()),
         )
         check_limits(spec, statistics)
         return statistics
@@ -208,7 +208,8 @@ class Reducer:
 def items_of(chunk: Chunk, columns: tuple[str, ...]) -> tuple[Ints, Ints, Floats]:
     """The row, the state and the count of each non-zero count in a text or in several columns."""
     if words := chunk.texts.get(columns[0]):
-        held = (words.codes != MISSING) & (words.counts > 0)
+        is_held = (words.codes != MISSING) & (words.counts > 0)
+        held = slice(None) if is_held.all() else is_held
         return words.rows[held], words.codes[held], words.counts[held]
     matrix = np.stack([chunk.numbers[column] for column in columns], axis=1)
     rows, states = np.nonzero(matrix > 0)
@@ -228,7 +229,8 @@ def _total(counts: Floats | float, rows: Any) -> float:
     return float(counts[rows].sum() if isinstance(counts, np.ndarray) else np.count_nonzero(rows))
 
 
-def _samples(chunk: Chunk, seed: int) -> tuple[Sample | None, Sample | None]:
+def samples_of(chunk: Chunk, seed: int) -> tuple[Sample | None, Sample | None]:
+    """A chunk's first rows, and rows taken evenly from all of it."""
     kept = min(chunk.size, KEPT_ROWS)
     if not kept:
         return None, None

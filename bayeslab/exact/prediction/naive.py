@@ -38,7 +38,8 @@ class Stack:
         for start in range(0, rows, step):
             block = slice(start, start + step)
             if isinstance(cells, np.ndarray):
-                values = np.ascontiguousarray(cells[:, block])
+                values = cells[:, block]
+                values = values if values[0].flags.contiguous else np.ascontiguousarray(values)
             else:
                 values = np.array([column[block] for column in cells])
             total[:, block] += self.summed.log_chances(values)

@@ -11,8 +11,9 @@ import numpy as np
 from bayeslab.arrays import Floats, Ints
 from bayeslab.exact.laws.continuous import Normal, StudentT
 
-_BUNDLE_CELLS = 1 << 13
-"""A bundle's table stays in the processor's cache."""
+_BUNDLE_CELLS = (1 << 15) - 1
+"""A bundle's table stays in the processor's cache, and its places fit in 16 bits."""
+_SHORT_BUFFER = 256
 _MOST_MULTIPLIED_NU = 1e7
 """Past this, adding 1 to a tiny square loses digits that matter."""
 
@@ -22,7 +23,7 @@ class Tables:
     """Categorical features in bundles, so that one look-up serves several."""
 
     logs: Floats
-    """Shape (combinations of every bundle, classes)."""
+    """Shape (classes, combinations of every bundle)."""
     members: Ints
     """The features of each bundle: shape (bundles, most members)."""
     strides: Ints
@@ -35,21 +36,22 @@ class Tables:
         """From each feature's (classes, states + 1), the last being for a missing cell."""
         classes, bundles = len(logs[0]), _bundles(logs)
         members = np.zeros((len(bundles), max(map(len, bundles))), np.intp)
-        strides, tables = np.zeros(members.shape, np.int32), []
+        strides, tables = np.zeros(members.shape, np.int16), []
         for number, bundle in enumerate(bundles):
-            table = np.zeros((1, classes))
+            table = np.zeros((classes, 1))
             for place, feature in enumerate(bundle):
-                members[number, place], strides[number, place] = feature, len(table)
-                missing_first = np.roll(logs[feature].T, 1, axis=0)
-                table = (missing_first[:, None] + table).reshape(-1, classes)
+                members[number, place], strides[number, place] = feature, table.shape[1]
+                missing_first = np.roll(logs[feature], 1, axis=1)
+                table = (missing_first[..., None] + table[:, None]).reshape(classes, -1)
             tables.append(table)
-        starts = np.cumsum([0, *map(len, tables[:-1])])
+        starts = np.cumsum([0, *(table.shape[1] for table in tables[:-1])])
         origins = starts + strides.sum(1)
-        return cls(np.concatenate(tables), members, strides[..., None], origins[:, None])
+        return cls(np.hstack(tables), members, strides[..., None], origins[:, None])
 
     def log_chances(self, codes: Ints) -> Floats:
-        places = (codes[self.members] * self.strides).sum(1, self.strides.dtype) + self.origins
-        return np.asarray(self.logs.take(places, axis=0).sum(0).T)
+        offsets = codes[self.members] * self.strides
+        places = offsets.sum(1, offsets.dtype) + self.origins
+        return np.asarray(self.logs.take(places, axis=1, mode="clip").sum(1))
 
 
 def _bundles(logs: Sequence[Floats]) -> list[list[int]]:
@@ -92,8 +94,11 @@ class Bells:
         return cls(centres, 1 / (sigma * np.sqrt(nu)), peaks, (nu + 1) / 2, is_one_power)
 
     def log_chances(self, values: Floats) -> Floats:
-        z, peaks = values - self.centres, self.peaks
-        z *= self.inverse_widths
+        with np.errstate():
+            # With a longer buffer NumPy copies the broadcast operands. Leaving restores its size.
+            np.setbufsize(_SHORT_BUFFER)
+            z, peaks = values - self.centres, self.peaks
+            z *= self.inverse_widths
         if np.isnan(values.min()):
             gaps = np.isnan(values)
             z, peaks = np.where(gaps, 0, z), np.where(gaps, 0, peaks)
