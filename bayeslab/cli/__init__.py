@@ -12,7 +12,9 @@ from bayeslab.cli.status import reporting
 def main(arguments: Sequence[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # JSON and CSV in a file or a pipe are UTF-8, whatever the locale.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     command = importlib.import_module(f"bayeslab.cli.commands.{options.command}")
     return reporting(lambda: command.run(options))

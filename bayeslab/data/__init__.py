@@ -8,6 +8,7 @@ from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Chunk, Labels, Request,
 from bayeslab.data.escaping import csv_safe
 from bayeslab.data.fingerprints import Fingerprint, new_fingerprints
 from bayeslab.data.frames import DaskSource
+from bayeslab.data.labels import twins
 from bayeslab.data.memory import Matrix
 from bayeslab.data.merging import concatenate
 from bayeslab.data.opening import open_source
@@ -33,4 +34,5 @@ __all__ = [
     "open_source",
     "profile",
     "tokenize",
+    "twins",
 ]

@@ -11,7 +11,7 @@ from pyarrow import csv
 
 from bayeslab.arrays import Array, Ints
 from bayeslab.data.arrow import WrittenColumn, contiguous, decoded
-from bayeslab.data.cells import Coded, Written
+from bayeslab.data.cells import INVISIBLE, Coded, Written
 from bayeslab.data.chunk import Request
 from bayeslab.data.layout import Block, Layout, quotes_close
 
@@ -40,7 +40,7 @@ class _Parser:
         self._layout = layout
         self._fields = {name: str(position) for name, position in positions.items()}
         self._header_line = layout.header_line.strip()
-        self._blank = f' \t"{layout.separator}'.encode()
+        self._blank = f' \t\xa0"{INVISIBLE}{layout.separator}'.encode()
         self._blank_line = re.compile(b"\n[%s]*\r?\n" % re.escape(self._blank))
         labels = {self._fields.get(name) for name in (*request.labels, *request.flags)}
         types = {

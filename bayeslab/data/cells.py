@@ -15,9 +15,9 @@ from bayeslab.data.chunk import MISSING, Words
 type Row = Sequence[Any]
 
 CHUNK_ROWS = 1 << 17
+INVISIBLE = "\0\ufeff\u200b"
 
 _MISSING_SPELLINGS = ("", "NA", "N/A", "NaN", "null")
-_INVISIBLE = "\0\ufeff\u200b"
 _LONGEST_QUOTED = 60
 _FEW_ROWS = 64
 _SAMPLE_ROWS = 2048
@@ -194,7 +194,7 @@ def _code_by_offset(cells: Array) -> Coded | None:
 
 def clean(text: str) -> str:
     """Text without its padding, and with accents in one form."""
-    return unicodedata.normalize("NFC", text.strip().strip(_INVISIBLE).strip())
+    return unicodedata.normalize("NFC", text.strip().strip(INVISIBLE).strip())
 
 
 def text_of(value: Any) -> str:

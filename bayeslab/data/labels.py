@@ -1,12 +1,14 @@
 """Cells to labels: as written, matched to declared states, or as flags."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from typing import Any
 
 from bayeslab.data.cells import CellError, Coded, clean, quoted, recode, text_of
 from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels
+from bayeslab.data.columns import fold
 from bayeslab.data.numerals import parse_number
 from bayeslab.errors import listing, suggestion
 
@@ -46,7 +48,7 @@ def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
         text = text_of(value)
         if text in missing:
             return MISSING
-        flag = _FLAGS.get(_without_zero_decimals(text).lower())
+        flag = _FLAGS.get(_plain(text))
         if flag is None:
             raise CellError(
                 f"{quoted(text)} is not 0/1, false/true or no/yes. If the column has other labels,"
@@ -59,10 +61,23 @@ def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
     return Labels(codes, pairs[0] if pairs else (), is_flag=True)
 
 
-def _without_zero_decimals(text: str) -> str:
-    """`1.0` as `1`: pandas writes integers so once their column has a gap."""
+def twins(labels: Iterable[str]) -> tuple[str, str] | None:
+    """Two labels that are probably one, written in two ways."""
+    first_spelling: dict[str, str] = {}
+    for label in labels:
+        if (twin := first_spelling.setdefault(_plain(label), label)) != label:
+            return twin, label
+    return None
+
+
+def _plain(label: str) -> str:
+    """A label without what seldom tells labels apart: case, width and a full stop.
+
+    `1.0` is `1`, since pandas writes integers so once their column has a gap.
+    """
+    text = fold(unicodedata.normalize("NFKC", label))
     match = _WHOLE_FLOAT.fullmatch(text)
-    return match[1] if match else text
+    return match[1] if match else text.removesuffix(".") or text
 
 
 class _StateMatcher:
@@ -72,13 +87,15 @@ class _StateMatcher:
         self._states = states
         texts = [clean(state) for state in states]
         self._exact = {text: code for code, text in enumerate(texts)}
-        self._by_case = _group(texts, str.casefold)
+        self._by_spelling = _group(texts, _plain)
         self._by_number = _group(texts, parse_number)
         declared = {text.casefold() for text in texts if text in missing}
         self._missing = {text for text in missing if text.casefold() not in declared}
         for pair in FLAG_SPELLINGS:
-            if self._by_case.keys() == set(pair):
-                self._by_case["false"], self._by_case["true"] = map(self._by_case.__getitem__, pair)
+            if self._by_spelling.keys() == set(pair):
+                self._by_spelling["false"], self._by_spelling["true"] = map(
+                    self._by_spelling.__getitem__, pair
+                )
 
     def code(self, value: Any) -> int:
         text = text_of(value)
@@ -86,7 +103,7 @@ class _StateMatcher:
             return self._exact[text]
         if text in self._missing:
             return MISSING
-        codes = self._by_case.get(text.casefold(), [])
+        codes = self._by_spelling.get(_plain(text), [])
         is_number = not isinstance(value, str) or _WHOLE_FLOAT.fullmatch(text)
         if not codes and is_number:
             codes = self._by_number.get(parse_number(text), [])

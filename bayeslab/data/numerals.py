@@ -134,8 +134,8 @@ class NumberReader:
                 f" {_MARK_NAMES[self._mark]}. Write them all in one way."
             )
         raise CellError(
-            f"{quoted(text)} is not a number. Mend it, or if it marks a missing cell, list it"
-            " under `missing`."
+            f"{quoted(text)} is not a number. Write it in digits with no unit, or if it marks a"
+            " missing cell, list it under `missing`."
         )
 
     def _presume_mark(self, text: str) -> str:

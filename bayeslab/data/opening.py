@@ -45,8 +45,8 @@ def open_source(data: Any, name: str = "the data") -> Source:
 
         return ArrowSource(name, data)
     raise DataError(
-        f"Cannot read a {type(data).__name__} as data. Give a path, a glob, a mapping of columns,"
-        " or a pandas, Polars, Arrow or Dask data frame."
+        f"Cannot read data of type {type(data).__name__}. Give a path, a glob, a mapping of"
+        " columns, or a pandas, Polars, Arrow or Dask data frame."
     )
 
 

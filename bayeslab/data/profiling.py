@@ -1,5 +1,6 @@
 """What columns look like, for inferring the kinds that a spec leaves unstated."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ _GLANCE_ROWS = 128
 _MANY_NUMBERS = 20
 _FEWEST_IDENTIFIERS = 8
 _IDENTIFIER_SHARE = 0.95
+_WITH_UNIT = re.compile(r"-?[$£€¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[%$£€¥]| [^\d ]{1,5})")
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,13 @@ class _Survey:
 
     @property
     def _is_plainly_numeric(self) -> bool:
-        return len(self.numbers) > max(_MANY_NUMBERS, len(self.texts))
+        """Whether it holds measurements, so that a cell with a typo or a unit must be refused."""
+        with_units = sum(map(bool, map(_WITH_UNIT.fullmatch, self.texts)))
+        fractions = sum(not number.is_integer() for number in self.numbers)
+        measured = len(self.numbers) + with_units
+        return measured > len(self.texts) - with_units and (
+            measured > _MANY_NUMBERS or fractions > 2
+        )
 
     def add(self, cells: Cells) -> None:
         if isinstance(cells, Words):

@@ -48,13 +48,20 @@ def _data_rows(
                 f" found {len(row)}, starting with {quoted(text_of(row[0]))}. Remove the row if it"
                 " is not data, and put a cell that holds the separator in double quotes."
             )
-        elif row == header.cells and not header.is_single:
+        elif _repeats(header, row):
             raise DataError(
                 f"{source}, row {number}: the header is repeated, as where files were joined."
                 " Remove the row, or give the files as a glob."
             )
         else:
             yield number, row
+
+
+def _repeats(header: Header, row: Row) -> bool:
+    if header.is_single or row[1:] != header.cells[1:]:
+        return False
+    # A joined file's byte-order mark comes before its first cell, and before that cell's quote.
+    return text_of(row[0]).strip('"') == header.names[0]
 
 
 def refuse_footer(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayeslab.arrays import Ints
-from bayeslab.data import FLAG_SPELLINGS, MISSING
+from bayeslab.data import FLAG_SPELLINGS, MISSING, twins
 from bayeslab.errors import DataError, SpecError
 from bayeslab.spec.evaluation import States, term_labels
 from bayeslab.spec.records import Domain, Spec
@@ -38,7 +38,7 @@ def _states(spec: Spec, domain: Domain, labels: States) -> tuple[str, ...]:
     if not seen:
         return tuple(map(str, range(domain.length or 0)))
     distinct = {label for names in seen for label in names}
-    if len({label.casefold() for label in distinct}) < len(distinct):
+    if not any(o.likelihood.name == "Words" and o.key in domain.members for o in spec.observations):
         _refuse_twins(domain.members[0], sorted(distinct))
     try:
         numbers = {label: float(label) for label in distinct}
@@ -50,14 +50,12 @@ def _states(spec: Spec, domain: Domain, labels: States) -> tuple[str, ...]:
 
 
 def _refuse_twins(column: str, labels: list[str]) -> None:
-    first_spelling: dict[str, str] = {}
-    for label in labels:
-        if (twin := first_spelling.setdefault(label.casefold(), label)) != label:
-            raise DataError(
-                f"the column '{column}' has both '{twin}' and '{label}', which differ only in "
-                f"case. Declare `states: {{{column}: [...]}}` with one of them if they are the "
-                "same, or with both if they are not."
-            )
+    if pair := twins(labels):
+        raise DataError(
+            f"the column '{column}' has both '{pair[0]}' and '{pair[1]}', which differ only in "
+            f"case or in form. Declare `states: {{{column}: [...]}}` with one of them if they are "
+            "the same, or with both if they are not."
+        )
 
 
 def positions(spec: Spec, states: States, labels: States) -> Mapping[str, Ints]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,15 +72,19 @@ class _File(_Header):
 
 
 def save(saved: Saved, path: str | os.PathLike[str]) -> None:
-    if Path(path).is_file() and Path(path).stat().st_size and not _is_posterior(Path(path)):
-        raise DataError(
-            f"{path} exists and is not a saved posterior, so it is left alone. Choose another name."
-        )
+    content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
+    file = _File(FORMAT, VERSION, _digest(content), msgspec.Raw(content))
+    with replacing(path) as temporary:
+        _require_replaceable(Path(path))
+        temporary.write_bytes(msgspec.json.encode(file) + b"\n")
+
+
+def _content(saved: Saved) -> dict[str, Any]:
+    """Listed one by one, so that neither the spec's data nor the sample of rows is written."""
     document, statistics = saved.spec.document, saved.statistics
-    content = {
-        "spec": _stated(
-            msgspec.structs.replace(document.fields, title=document.title, data=None, expect=None)
-        ),
+    fields = msgspec.structs.replace(document.fields, title=document.title, data=None, expect=None)
+    return {
+        "spec": _stated(fields),
         "features": dict(saved.spec.survey.features),
         "text_terms": saved.spec.survey.text_terms,
         "files": saved.counted,
@@ -89,12 +94,6 @@ def save(saved: Saved, path: str | os.PathLike[str]) -> None:
         "labels": dict(statistics.labels),
         "tables": dict(statistics.tables),
     }
-    encoded = msgspec.json.encode(content, enc_hook=lambda array: array.tolist())
-    with replacing(path) as temporary:
-        temporary.write_bytes(
-            msgspec.json.encode(_File(FORMAT, VERSION, _digest(encoded), msgspec.Raw(encoded)))
-            + b"\n"
-        )
 
 
 def _stated(fields: Fields) -> dict[str, Any]:
@@ -102,9 +101,15 @@ def _stated(fields: Fields) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(fields).items() if value != blank[key]}
 
 
-def _is_posterior(path: Path) -> bool:
+def _require_replaceable(path: Path) -> None:
+    if not path.exists():
+        return
     with path.open("rb") as file:
-        return FORMAT.encode() in file.read(200)
+        start = file.read(200)
+    if start and not re.match(rf'\s*{{\s*"format"\s*:\s*"{FORMAT}"'.encode(), start):
+        raise DataError(
+            f"{path} exists and is not a saved posterior, so it is left alone. Choose another name."
+        )
 
 
 def _digest(content: bytes | msgspec.Raw) -> str:
@@ -113,43 +118,46 @@ def _digest(content: bytes | msgspec.Raw) -> str:
 
 
 def load(path: str | os.PathLike[str]) -> Saved:
-    try:
-        raw = Path(path).read_bytes()
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    damaged = (
-        f"{path} is damaged, or is not a saved posterior: {{}}. Restore it, or fit the data again."
-    )
-    try:
-        header = msgspec.json.decode(raw, type=_Header)
-        if header.format != FORMAT or header.version < 1:
-            raise ValueError("its format is another")
-        if header.version <= VERSION:
-            file = msgspec.json.decode(raw, type=_File)
-            if _digest(file.content) != file.sha256:
-                raise ValueError("its checksum does not match")
-            content = msgspec.json.decode(file.content, type=_Content)
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-        raise DataError(damaged.replace("{}", str(error))) from None
-    if header.version > VERSION:
-        raise DataError(
-            f"{path} has format version {header.version}, which is newer than the {VERSION} that "
-            "this bayeslab reads. Upgrade bayeslab."
-        )
+    content = _read(path)
     with located(str(path)):
         spec = build_spec(Document(content.spec), Survey(content.features, content.text_terms))
+    blank = Reducer(spec).nothing
     try:
-        blank = Reducer(spec).nothing
         labels = {dim: content.labels[dim] for dim in blank.labels}
         tables = {
             key: _table(content.tables[key], table, labels) for key, table in blank.tables.items()
         }
     except (KeyError, ValueError, AttributeError, OverflowError):
-        raise DataError(damaged.replace("{}", "its statistics do not fit its spec")) from None
-    return Saved(
-        spec,
-        Statistics(tables, labels, content.rows, content.missing, content.dropped),
-        content.files,
+        raise _damaged(path, "its statistics do not fit its spec") from None
+    statistics = Statistics(tables, labels, content.rows, content.missing, content.dropped)
+    return Saved(spec, statistics, content.files)
+
+
+def _read(path: str | os.PathLike[str]) -> _Content:
+    try:
+        raw = Path(path).read_bytes()
+        header = msgspec.json.decode(raw, type=_Header)
+        if header.format != FORMAT or header.version < 1:
+            raise _damaged(path, "its format is another")
+        if header.version > VERSION:
+            raise DataError(
+                f"{path} has format version {header.version}, which is newer than the {VERSION}"
+                " that this bayeslab reads. Upgrade bayeslab."
+            )
+        file = msgspec.json.decode(raw, type=_File)
+        if _digest(file.content) != file.sha256:
+            raise _damaged(path, "its checksum does not match")
+        return msgspec.json.decode(file.content, type=_Content)
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise _damaged(path, str(error)) from None
+
+
+def _damaged(path: str | os.PathLike[str], cause: str) -> DataError:
+    return DataError(
+        f"{path} is damaged, or is not a saved posterior: {cause}. Restore it, or fit the data"
+        " again."
     )
 
 
