@@ -32,7 +32,6 @@ class Continuous:
     labels: Sequence[str]
     series: Floats
     scores: Scores
-    sampled: Diagnostics
     exact_mean: Floats
     exact_sd: Floats
     rounding: Rounding
@@ -57,7 +56,7 @@ def check_continuous(entries: Continuous, budget: Budget) -> Outcome:
 def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -> Iterator[Finding]:
     label = entries.labels[entry]
     rejected = smooth.strength[:, entry].max() > 1
-    mixing = poor_mixing(label, smooth.ess[entry], entries.sampled.r_hat[entry])
+    mixing = poor_mixing(label, smooth.ess[entry], entries.series[entry])
     if (rejected or mixing) and (frozen := _frozen(entries, entry)):
         yield frozen
         return
@@ -112,7 +111,7 @@ def _misshapen(entries: Continuous, entry: int, smooth: Smooth) -> Finding:
 
 
 def _shift_size(entries: Continuous, entry: int, high: bool) -> str:
-    sampled, exact = entries.sampled.mean[entry], entries.exact_mean[entry]
+    sampled, exact = Diagnostics(entries.series[entry]).mean, entries.exact_mean[entry]
     sd = entries.exact_sd[entry]
     if 0 < sd < math.inf and (sampled > exact) == high:
         digits = int(np.clip(math.log10(max(abs(exact) / sd, 1)) + 4, 4, 15))
@@ -124,7 +123,7 @@ def _shift_size(entries: Continuous, entry: int, high: bool) -> str:
 
 
 def _spread_size(entries: Continuous, entry: int, wide: bool) -> str:
-    sampled, exact = entries.sampled.sd[entry], entries.exact_sd[entry]
+    sampled, exact = Diagnostics(entries.series[entry]).sd, entries.exact_sd[entry]
     if 0 < exact < math.inf and (sampled > exact) == wide:
         return f": their sd is {sampled:.3g}, {sampled / exact:.2f} times the exact {exact:.3g}"
     inside = np.mean(np.abs(entries.scores.ordered_u[entry] - 0.5) < 0.25)

@@ -70,7 +70,8 @@ def _sound_rows(tested: Sequence[Tested]) -> dict[Subject, Ints]:
     sound: dict[Subject, dict[int, int]] = {}
     for batch in parameters:
         subject = batch.subject
-        varies = (batch.sampled.sd > 0) & (subject.moments[1][batch.rows] != 0)
+        moves = np.array([each.sd > 0 for each in batch.sampled])
+        varies = moves & (subject.moments[1][batch.rows] != 0)
         for row in batch.rows[varies & ~np.isin(subject.groups[batch.rows], faulty)]:
             sound.setdefault(subject, {})[subject.columns[row]] = row
     return {subject: np.array([*rows.values()]) for subject, rows in sound.items()}

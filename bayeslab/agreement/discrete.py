@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betainc
 
-from bayeslab.agreement.diagnostics import Diagnostics, effective_size
+from bayeslab.agreement.diagnostics import effective_size
 from bayeslab.agreement.evidence import Budget, Outcome, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.arrays import Floats
@@ -15,12 +15,12 @@ _FEWEST_VISITS = 20
 
 
 def check_states(
-    labels: Sequence[str], indicators: Floats, sampled: Diagnostics, exact: Floats, budget: Budget
+    labels: Sequence[str], indicators: Floats, exact: Floats, budget: Budget
 ) -> Outcome:
     """Test indicators of shape (entry, chain, draw) against their exact probabilities."""
     size = indicators[0].size
     exact = np.clip(exact, 0, 1)
-    share = sampled.mean
+    share = indicators.mean(axis=(1, 2))
     visits = (np.diff(indicators, axis=2) > 0).sum(axis=(1, 2))
     known = visits >= _FEWEST_VISITS
     ess = np.minimum(effective_size(indicators), size)
@@ -56,7 +56,7 @@ def check_states(
                 Finding((label,), Check.STATE, Verdict.INCONCLUSIVE, sentence, evidence)
             )
         elif (share[entry] or not known.any()) and (
-            mixing := poor_mixing(label, ess[entry], sampled.r_hat[entry])
+            mixing := poor_mixing(label, ess[entry], indicators[entry])
         ):
             findings.append(mixing)
 

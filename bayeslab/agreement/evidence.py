@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from bayeslab.agreement.diagnostics import effective_size
+from bayeslab.agreement.diagnostics import Diagnostics, effective_size
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.arrays import Floats
 from bayeslab.errors import BayeslabError
@@ -107,9 +107,12 @@ def strength(p: Floats | float, level: float) -> Floats:
     return np.asarray(np.log(np.clip(p, 1e-300, 1)) / math.log(level))
 
 
-def poor_mixing(label: str, ess: float, r_hat: float) -> Finding | None:
+def poor_mixing(label: str, ess: float, chains: Floats) -> Finding | None:
     """A finding if these chains cannot vouch for anything."""
-    if r_hat > _WORST_R_HAT:
+    # The ESS counts what lies between chains, so a bad R-hat leaves it far below this.
+    if ess > 2 * LEAST_ESS:
+        return None
+    if (r_hat := Diagnostics(chains).r_hat) > _WORST_R_HAT:
         problem = (
             f"The chains of {label} have not mixed: R-hat is {r_hat:.2f} and the ESS {ess:,.0f}."
         )

@@ -4,6 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
+
+from bayeslab.agreement.diagnostics import Diagnostics
 
 
 class Verdict(StrEnum):
@@ -58,19 +61,19 @@ class Finding:
         return severity(self.verdict, self.strength)
 
 
-@dataclass(frozen=True)
-class Entry:
-    """The sampled figures of one entry, which are ArviZ's, and NaN where they mean nothing."""
+@dataclass(frozen=True, eq=False)
+class Entry(Diagnostics):
+    """The sampled figures of one entry, and its verdict."""
 
-    mean: float = math.nan
-    sd: float = math.nan
-    mcse: float = math.nan
-    ess_bulk: float = math.nan
-    ess_tail: float = math.nan
-    r_hat: float = math.nan
+    has_variance: bool = True
     verdict: Verdict = Verdict.UNCHECKED
     severity: float = severity(Verdict.UNCHECKED, 0)
     """Larger for worse: 2 to 3 for disagree, 1 to 2 for inconclusive, 0 to 1 for agree."""
+
+    @cached_property
+    def mcse(self) -> float:
+        """The error of a mean means nothing where the exact variance is infinite."""
+        return super().mcse if self.has_variance else math.nan
 
 
 @dataclass(frozen=True)

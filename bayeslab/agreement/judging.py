@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields, replace
 
 import numpy as np
 
@@ -104,15 +103,12 @@ def _entries(tested: Sequence[Tested], findings: Sequence[Finding]) -> Iterator[
     worst = {label: finding for finding in reversed(findings) for label in finding.labels}
     for batch in tested:
         subject = batch.subject
-        # The error of a mean means nothing where the variance is infinite.
-        has_error = np.isfinite(subject.moments[1][batch.rows])
-        sampled = replace(batch.sampled, mcse=np.where(has_error, batch.sampled.mcse, np.nan))
-        columns = {field.name: getattr(sampled, field.name).tolist() for field in fields(sampled)}
+        has_variance = np.isfinite(subject.moments[1][batch.rows]).tolist()
         cells = subject.cells[batch.rows]
         names = zip(subject.labels(batch.rows), cell_labels(subject.quantity, cells), strict=True)
         for row, (label, cell) in enumerate(names):
             finding = worst.get(label) or worst.get(cell)
             verdict = finding.verdict if finding else Verdict.AGREE
             strength = finding.strength if finding else float(batch.outcome.strength[row])
-            figures = {name: column[row] for name, column in columns.items()}
-            yield label, Entry(**figures, verdict=verdict, severity=severity(verdict, strength))
+            draws = batch.sampled[row].draws
+            yield label, Entry(draws, has_variance[row], verdict, severity(verdict, strength))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslab.agreement.continuous import Continuous, check_constant, check_continuous
-from bayeslab.agreement.diagnostics import FEWEST_DRAWS, Diagnostics, diagnose
+from bayeslab.agreement.diagnostics import FEWEST_DRAWS, Diagnostics
 from bayeslab.agreement.discrete import check_states
 from bayeslab.agreement.evidence import Budget, Outcome
 from bayeslab.agreement.judgement import Check, Finding, Verdict
@@ -28,7 +28,7 @@ class Tested:
 
     subject: Subject
     rows: Ints
-    sampled: Diagnostics
+    sampled: Sequence[Diagnostics]
     outcome: Outcome
 
 
@@ -46,9 +46,8 @@ def check_marginals(subject: Subject, budget: Budget) -> Iterator[Tested]:
         kinds = np.where(valid.all(axis=(1, 2)), _kinds(subject, rows, series), "invalid")
         for kind in np.unique(kinds):
             alike = kinds == kind
-            sampled = diagnose(series[alike])
-            outcome = _test(kind, subject, rows[alike], series[alike], sampled, budget)
-            yield Tested(subject, rows[alike], sampled, outcome)
+            outcome = _test(kind, subject, rows[alike], own := series[alike], budget)
+            yield Tested(subject, rows[alike], [*map(Diagnostics, own)], outcome)
 
 
 def _kinds(subject: Subject, rows: Ints, series: Floats) -> list[str]:
@@ -65,9 +64,7 @@ def _kinds(subject: Subject, rows: Ints, series: Floats) -> list[str]:
     return ["event" if event else "continuous" for event in events]
 
 
-def _test(
-    kind: str, subject: Subject, rows: Ints, series: Floats, sampled: Diagnostics, budget: Budget
-) -> Outcome:
+def _test(kind: str, subject: Subject, rows: Ints, series: Floats, budget: Budget) -> Outcome:
     labels = subject.labels(rows)
     mean, sd = (moment[rows] for moment in subject.moments)
     match kind:
@@ -81,17 +78,17 @@ def _test(
             )
             return _untestable(labels, Check.MIXING, problem)
         case "state":
-            return check_states(labels, series, sampled, mean, budget)
+            return check_states(labels, series, mean, budget)
         case "event":
             chance = np.clip(mean, _RAREST_DERIVED_EVENT, 1 - _RAREST_DERIVED_EVENT)
-            return check_states(labels, series, sampled, chance, budget)
+            return check_states(labels, series, chance, budget)
         case "constant":
             return check_constant(labels, series, mean)
     scores = subject.scores(rows, series, budget.entries)
     if np.isnan(scores.ordered_u).any():
         return _untestable(labels, Check.INVALID, "The exact CDF fails at some draws of {}.")
     stand_ins = math.inf if subject.stand_ins is None else subject.stand_ins.shape[1]
-    entries = Continuous(labels, series, scores, sampled, mean, sd, subject.rounding, stand_ins)
+    entries = Continuous(labels, series, scores, mean, sd, subject.rounding, stand_ins)
     return check_continuous(entries, budget)
 
 

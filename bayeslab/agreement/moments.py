@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from bayeslab.agreement.diagnostics import FEWEST_DRAWS, diagnose
+from bayeslab.agreement.diagnostics import FEWEST_DRAWS, Diagnostics
 from bayeslab.agreement.draws import Draws, distinct_chains
 from bayeslab.agreement.evidence import Budget, estimate, poor_mixing
 from bayeslab.agreement.foreign.loading import load_runs
@@ -106,8 +106,8 @@ def _pins(
 def _compare(
     chains: Floats, label: str, moment: str, expected: float, tolerance: float, level: float
 ) -> MomentRow:
-    summary = diagnose(chains[None])
-    mean, sd = float(summary.mean[0]), float(summary.sd[0])
+    summary = Diagnostics(chains)
+    mean, sd = summary.mean, summary.sd
     sampled = mean if moment == "mean" else sd
 
     def undecided(reason: str) -> MomentRow:
@@ -127,9 +127,9 @@ def _compare(
     reach = float(-stdtrit(found.freedom[0], level / 2) * found.error[0])
     # An sd that is too small by chance has too small an error as well: take the larger scale.
     allowed = tolerance + (reach * sd if moment == "mean" else reach * max(sd, expected) / 2)
-    ess = float(min(found.ess[0], summary.ess_bulk[0]))
+    ess = float(min(found.ess[0], summary.ess_bulk))
     verdict, reason = Verdict.AGREE, ""
-    if mixing := poor_mixing(label, ess, summary.r_hat[0]):
+    if mixing := poor_mixing(label, ess, chains):
         verdict, reason = Verdict.INCONCLUSIVE, mixing.sentence
     elif abs(sampled - expected) > allowed:
         direction = "high" if sampled > expected else "low"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeslab.agreement.diagnostics import tied_ranges
 from bayeslab.agreement.rounding import Rounding
 from bayeslab.arrays import Floats, Ints
 
@@ -41,7 +40,7 @@ def score(
 
     ranks = _knot_ranks(ordered, knots)
     first, last = (
-        np.take_along_axis(end, ranks, axis=1) for end in tied_ranges(rounding.snap(ordered))
+        np.take_along_axis(end, ranks, axis=1) for end in _tied_ranges(rounding.snap(ordered))
     )
     lower, upper = rounding.interval(np.take_along_axis(ordered, ranks, axis=1))
     below, through = np.split(np.clip(cdf(np.concatenate([lower.T, upper.T])).T, 0, 1), 2, axis=1)
@@ -78,3 +77,17 @@ def _knot_ranks(ordered: Floats, knots: int) -> Ints:
         hole = (np.diff(ordered, axis=1) * (share * (1 - share))).argmax(axis=1)
     ranks = np.column_stack([np.broadcast_to(shared, (entries, len(shared))), hole, hole + 1])
     return np.sort(ranks, axis=1)
+
+
+def _tied_ranges(ordered: Floats) -> tuple[Ints, Ints]:
+    """For each item of sorted rows, the first and the last position of the items equal to it."""
+    size = ordered.shape[1]
+    position = np.broadcast_to(np.arange(size), ordered.shape)
+    differs = ordered[:, 1:] != ordered[:, :-1]
+    if differs.all():
+        return position, position
+    first, last = position.copy(), position.copy()
+    first[:, 1:] *= differs
+    last[:, :-1][~differs] = size
+    backward = np.minimum.accumulate(last[:, ::-1], axis=1)
+    return np.maximum.accumulate(first, axis=1), backward[:, ::-1]

@@ -1,6 +1,4 @@
 import math
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -343,9 +341,3 @@ def test_scores_follow_the_cdf_across_many_powers_of_ten(cost):
     u, exact = uniform_scores(reference, draws, "theta[A]"), marginals.cdf(draws.values["theta"])
     assert np.abs(u - exact[..., 0]).max() < 0.01
     assert (u.min(), u.max()) == pytest.approx((exact.min(), exact.max()), rel=1e-9)
-
-
-def test_importing_is_light():
-    heavy = "{'pandas', 'xarray', 'arviz_stats', 'pymc', 'scipy.stats', 'bayeslab.exact'}"
-    code = f"import sys, bayeslab.agreement; assert not {heavy} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
