@@ -12,3 +12,8 @@ type Bools = NDArray[np.bool_]
 
 type Values = dict[str, Array]
 """Values of quantities by name. A discrete parameter's value is the position of its state."""
+
+
+def compact(array: Floats) -> Floats:
+    """An array without the repeats that broadcasting gave it, so that each is worked on once."""
+    return array[..., *(slice(None) if stride else slice(1) for stride in array.strides)]

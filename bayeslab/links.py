@@ -1,5 +1,6 @@
 """Smooth maps from the real line onto an interval."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,14 @@ class Link:
 
     @property
     def bounded(self) -> tuple[bool, bool]:
-        return bool(np.isfinite(self.lower)), bool(np.isfinite(self.upper))
+        return math.isfinite(self.lower), math.isfinite(self.upper)
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """How far the unbounded variable can go before floating point runs out."""
+        if not any(self.bounded):
+            return -np.inf, np.inf
+        return -300.0, 36.0 if all(self.bounded) else 300.0
 
     def value(self, z: Floats) -> Floats:
         match self.bounded:

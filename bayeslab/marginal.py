@@ -51,9 +51,11 @@ class Marginal:
     def logpdf(self, x: ArrayLike) -> Any:
         return self._at("logpdf", x)
 
+    @np.errstate(divide="ignore")
     def logcdf(self, x: ArrayLike) -> Any:
         return np.log(self.cdf(x))
 
+    @np.errstate(divide="ignore")
     def logsf(self, x: ArrayLike) -> Any:
         return np.log(self.sf(x))
 
@@ -86,7 +88,7 @@ class Marginal:
         size: int | tuple[int, ...] = (),
         random_state: int | np.random.Generator | None = None,
     ) -> Any:
-        """Draws of shape (*size, *shape), each entry on its own. `Posterior.sample` draws jointly."""
+        """Of shape (*size, *shape), each entry on its own. `Posterior.sample` draws jointly."""
         lead = (size,) if isinstance(size, int) else size
         return self.ppf(np.random.default_rng(random_state).random((*lead, *self.shape)))
 

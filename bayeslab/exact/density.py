@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from bayeslab.arrays import Array, Floats, Values
 from bayeslab.exact.conjugate import ConjugatePosterior
 from bayeslab.exact.laws.named import row_density
 from bayeslab.exact.normal_block import NormalPosterior
-from bayeslab.plan.factor import Factor, log_likelihood
+from bayeslab.plan.factor import Factor, complement, log_likelihood
 from bayeslab.plan.roles import Cells
 from bayeslab.plan.structure import Block, Part
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.records import Distribution
 
 type BlockPosterior = ConjugatePosterior | NormalPosterior
 type Density = Callable[[Part, Values], Floats]
@@ -43,12 +46,18 @@ def _log_likelihood(factors: tuple[Factor, ...], values: Values) -> Floats:
     total: Floats = np.zeros(1)
     for factor in factors:
         scope = factor.scope.given(values)
-        total = (
-            total
-            + scope.full(log_likelihood(factor, scope, row_density)).sum(-1)
-            + factor.table.constant
-        )
+        terms = log_likelihood(factor, scope, partial(_row_density, scope))
+        total = total + scope.full(terms).sum(-1) + factor.table.constant
     return total
+
+
+def _row_density(
+    scope: Scope, likelihood: Distribution, arguments: Mapping[str, Array], x: Floats
+) -> Floats:
+    if likelihood.name == "NegativeBinomial":
+        # As it nears a Poisson, p rounds to 1, and only its complement still holds the mean.
+        arguments = {**arguments, "q": scope(complement(likelihood.arguments["p"]))}
+    return row_density(likelihood, arguments, x)
 
 
 def _outside_blocks(part: Part, outer: Values) -> Floats:

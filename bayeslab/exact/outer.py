@@ -12,9 +12,8 @@ from scipy import special
 from bayeslab import limits
 from bayeslab.arrays import Floats, Values
 from bayeslab.errors import UnsolvableError, listing
-from bayeslab.exact.density import Density, evaluate
+from bayeslab.exact.density import Density, evaluate, integrated
 from bayeslab.exact.laws.named import law_of
-from bayeslab.exact.quadrature import reach_of
 from bayeslab.links import BOUND_ARGUMENTS, Link
 from bayeslab.plan.roles import Cells
 from bayeslab.plan.structure import Part
@@ -36,8 +35,9 @@ def require_solvable(part: Part) -> None:
         parameter, prior = cells.parameter, cells.parameter.prior
         if len(parameter.names) > 1 or prior.signature.support[0].rank:
             raise UnsolvableError(
-                f"{prior.where}: there is no exact solution, since {parameter.key} is not used in a "
-                f"way that is conjugate with {prior.name}, and it is too large to integrate. {advice}"
+                f"{prior.where}: there is no exact solution, since {parameter.key} is not used in "
+                f"a way that is conjugate with {prior.name}, and it is too large to integrate. "
+                f"{advice}"
             )
         if moving := names & set(
             parameters_in(*(e for k, e in prior.arguments.items() if k in BOUND_ARGUMENTS))
@@ -65,7 +65,8 @@ def discrete_nodes(part: Part) -> tuple[Values, int]:
     if not discrete:
         return {}, 1
     count = math.prod(lengths)
-    what = f"{discrete[0].parameter.prior.where}: the discrete parameters have {{}} combinations or more"
+    where = discrete[0].parameter.prior.where
+    what = f"{where}: the discrete parameters have {{}} combinations or more"
     limits.require_at_most(
         _MOST_GRIDS if continuous_outer(part) else limits.NODES, min(count, 10**18), what
     )
@@ -86,6 +87,8 @@ class Plane:
     part: Part
     discrete: Values
     """Each with a batch of one."""
+    narrowed: Sequence[Link] = ()
+    """The links, if the likelihood allows less than the priors do."""
 
     @cached_property
     def axes(self) -> list[tuple[Cells, int]]:
@@ -96,6 +99,8 @@ class Plane:
 
     @cached_property
     def links(self) -> Sequence[Link]:
+        if self.narrowed:
+            return self.narrowed
         links = []
         for cells, cell in self.axes:
             parameter = cells.parameter
@@ -112,7 +117,7 @@ class Plane:
         columns: dict[str, list[Floats]] = {}
         for (cells, _), link, z in zip(self.axes, self.links, points.T, strict=True):
             columns.setdefault(cells.parameter.first.name, []).append(
-                link.value(np.clip(z, *reach_of(link)))
+                link.value(np.clip(z, *link.reach))
             )
         values = {name: value.repeat(len(points), axis=0) for name, value in self.discrete.items()}
         for cells in continuous_outer(self.part):
@@ -122,18 +127,19 @@ class Plane:
 
     def height(self, density: Density, points: Floats) -> Floats:
         """A density of the variables in their own units."""
-        low, high = np.transpose([reach_of(link) for link in self.links])
+        low, high = np.transpose([link.reach for link in self.links])
         inside = np.all((points >= low) & (points <= high) & np.isfinite(points), axis=1)
         heights = np.full(len(points), -np.inf)
         if inside.any():
             heights[inside] = evaluate(density, self.part, self.values(points[inside]))
         return heights
 
-    def log_jacobian(self, points: Floats) -> Floats:
-        return np.sum(
-            [link.log_slope(z) for link, z in zip(self.links, points.T, strict=True)], axis=0
-        )  # type: ignore[no-any-return]
+    def log_density(self, points: Floats) -> Floats:
+        """The joint density of the data and the variables, on their unbounded scale."""
+        slopes = (link.log_slope(z) for link, z in zip(self.links, points.T, strict=True))
+        return sum(slopes, self.height(integrated, points))
 
+    @cached_property
     def scan(self) -> Floats:
         """A grid of quantiles of the priors: shape (..., axes)."""
         width = len(self.axes)
@@ -146,7 +152,7 @@ class Plane:
                 cells.parameter.prior.name,
                 {k: v.reshape(len(v), -1)[:, cell] for k, v in arguments.items()},
             )
-            low, high = reach_of(link)
+            low, high = link.reach
             z = np.nan_to_num(link.free(law.ppf(grid[..., axis].ravel())))
             points[:, axis] = np.clip(z, max(low / 2, -1e100), min(high / 2, 1e100))
         return points.reshape(grid.shape)

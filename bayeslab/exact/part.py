@@ -10,44 +10,26 @@ import numpy as np
 from scipy import special
 
 from bayeslab import limits
-from bayeslab.arrays import Array, Floats, Ints, Values
-from bayeslab.errors import DataError, UnsolvableError, listing
+from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.errors import DataError, listing
 from bayeslab.exact import density
 from bayeslab.exact.density import BlockPosterior
-from bayeslab.exact.laws.base import Law
-from bayeslab.exact.laws.composite import Mixture, joined, mixed
+from bayeslab.exact.laws.base import Law, existing
+from bayeslab.exact.laws.composite import Mixture, WithMoments, joined, mixed
 from bayeslab.exact.laws.continuous import Normal
 from bayeslab.exact.laws.discrete import Indicator
 from bayeslab.exact.laws.tabulated import Tabulated
 from bayeslab.exact.optimum import best_nodes
 from bayeslab.exact.outer import Plane, continuous_outer, discrete_nodes, require_solvable
-from bayeslab.exact.quadrature import Integral, integrate
-from bayeslab.exact.search import Peak, find_peaks
+from bayeslab.exact.resolution import resolving_nodes
+from bayeslab.exact.sheet import Sheet, sheet_of
 from bayeslab.plan.ranges import check_distribution
 from bayeslab.plan.roles import Cells
 from bayeslab.plan.structure import Part
 
-_KEPT_IMPORTANCE = 1e-15
-_FRINGE_IMPORTANCE = 1e-13
-_MOST_WORK = 2_000_000_000
 _MOST_HELD = 200_000_000
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The integral over the continuous outer variables, at one state of the discrete ones."""
-
-    plane: Plane
-    peaks: Sequence[Peak]
-    integral: Integral
-
-    @property
-    def log_mass(self) -> float:
-        return float(special.logsumexp(self.integral.grid.log_mass))
-
-    @cached_property
-    def kept(self) -> Array:
-        return self.integral.grid.importance > _KEPT_IMPORTANCE
+_RESOLVING_NUMBERS = 20_000_000
+_MOST_RESOLVING = 200_000
 
 
 @dataclass(frozen=True)
@@ -78,11 +60,29 @@ class PartPosterior:
             cells.parameter.first.name: self._outer_marginal(cells) for cells in self.part.outer
         }
         with np.errstate(all="ignore"):
-            for block in self.blocks:
-                laws |= {
-                    k: mixed(law, self.weights, self.fringe) for k, law in block.marginals().items()
+            within = _mixed_marginals(self.blocks, self.weights, self.fringe)
+            if self.sheets and self.blocks:
+                within = {
+                    name: WithMoments(law, *within[name].moments())
+                    for name, law in self._resolved_marginals().items()
                 }
-        return laws
+        return laws | within
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Each sheet's part of the mass."""
+        return np.asarray(special.softmax([sheet.log_mass for sheet in self.sheets]))
+
+    def _resolved_marginals(self) -> dict[str, Law]:
+        most = min(_MOST_RESOLVING, _RESOLVING_NUMBERS // density.work(self.part))
+        found = [
+            resolving_nodes(sheet, share, int(most * share))
+            for sheet, share in zip(self.sheets, self._shares, strict=True)
+            if share > np.finfo(float).eps
+        ]
+        blocks = density.solve_blocks(self.part, _concatenated([nodes for nodes, _ in found]))
+        weights = np.concatenate([weights for _, weights in found])
+        return _mixed_marginals(blocks, weights, np.zeros_like(weights))
 
     def _outer_marginal(self, cells: Cells) -> Law:
         name = cells.parameter.first.name
@@ -92,14 +92,14 @@ class PartPosterior:
             shares = np.array([np.bincount(cell, self.weights, count) for cell in values.T])
             return Indicator((shares / shares.sum(1, keepdims=True)).ravel())
         atoms = Mixture(Normal(values, np.zeros(())), self.weights[:, None], self.fringe)
-        means, variances = atoms.mean(), atoms.var()
         axes = [axis for axis, (own, _) in enumerate(self.sheets[0].plane.axes) if own is cells]
-        shares = special.softmax([sheet.log_mass for sheet in self.sheets])
+        indices = np.min([sheet.tail_indices[axes] for sheet in self.sheets], axis=0)
+        means, variances = existing(indices > 1, atoms.mean()), existing(indices > 2, atoms.var())
         laws = [
             Tabulated(
                 [
                     (share, sheet.integral.profiles[axis])
-                    for share, sheet in zip(shares, self.sheets, strict=True)
+                    for share, sheet in zip(self._shares, self.sheets, strict=True)
                 ],
                 means[[cell]],
                 variances[[cell]],
@@ -125,9 +125,7 @@ class PartPosterior:
         searched = bool(self.nodes) and (method == "map" or not used.isdisjoint(self.nodes))
         if searched:
             height = density.at_block_modes if method == "map" else density.profile_likelihood
-            outer = best_nodes(
-                height, part, self.all_states, [(s.plane, s.peaks) for s in self.sheets]
-            )
+            outer = best_nodes(height, part, self.all_states, self.sheets)
         if outer is None:
             return blank
         values = dict(outer) if searched else {}
@@ -169,15 +167,23 @@ class PartPosterior:
         return values
 
     def _draw_outer(self, size: int, rng: np.random.Generator) -> Values:
-        chosen = rng.choice(
-            len(self.sheets), size, p=special.softmax([s.log_mass for s in self.sheets])
-        )
+        chosen = rng.choice(len(self.sheets), size, p=self._shares)
         values = {name: np.empty((size, *v.shape[1:]), v.dtype) for name, v in self.nodes.items()}
         for number in np.unique(chosen):
             sheet, rows = self.sheets[number], np.flatnonzero(chosen == number)
             for name, value in sheet.plane.values(sheet.integral.draw(len(rows), rng)).items():
                 values[name][rows] = value
         return values
+
+
+def _mixed_marginals(
+    blocks: Sequence[BlockPosterior], weights: Floats, fringe: Floats | None = None
+) -> dict[str, Law]:
+    return {
+        name: mixed(law, weights, fringe)
+        for block in blocks
+        for name, law in block.marginals().items()
+    }
 
 
 def solve_part(part: Part) -> PartPosterior:
@@ -205,18 +211,12 @@ def solve_part(part: Part) -> PartPosterior:
 
 def _by_quadrature(part: Part, states: Values, count: int) -> PartPosterior:
     planes = (Plane(part, {name: v[[node]] for name, v in states.items()}) for node in range(count))
-    sheets = [sheet for sheet in map(_sheet, planes) if sheet]
+    sheets = [sheet for sheet in map(sheet_of, planes) if sheet]
     if not sheets:
         raise _impossible(part)
-    grids = [(sheet.integral.grid, sheet.kept) for sheet in sheets]
-    each = [
-        s.plane.values(grid.points[kept]) for s, (grid, kept) in zip(sheets, grids, strict=True)
-    ]
-    nodes = {name: np.concatenate([values[name] for values in each]) for name in each[0]}
-    log_mass = np.concatenate([grid.log_mass[kept] for grid, kept in grids])
-    fringe = np.concatenate(
-        [(g.rim | (g.importance < _FRINGE_IMPORTANCE))[kept] for g, kept in grids]
-    )
+    nodes = _concatenated([s.plane.values(s.integral.grid.points[s.kept]) for s in sheets])
+    log_mass = np.concatenate([sheet.integral.grid.log_mass[sheet.kept] for sheet in sheets])
+    fringe = np.concatenate([sheet.fringe for sheet in sheets])
     _require_room(part, len(log_mass))
     typical = {name: value[[log_mass.argmax()]] for name, value in nodes.items()}
     for factor in part.loose:
@@ -232,23 +232,8 @@ def _by_quadrature(part: Part, states: Values, count: int) -> PartPosterior:
     )
 
 
-def _sheet(plane: Plane) -> Sheet | None:
-    def log_density(points: Floats) -> Floats:
-        return plane.height(density.integrated, points) + plane.log_jacobian(points)
-
-    with np.errstate(all="ignore"):
-        if not (peaks := find_peaks(log_density, plane.scan())):
-            return None
-        try:
-            most_nodes = max(4_000, _MOST_WORK // density.work(plane.part))
-            return Sheet(plane, peaks, integrate(log_density, plane.links, peaks, most_nodes))
-        except UnsolvableError as error:
-            parameters = [cells.parameter for cells in continuous_outer(plane.part)]
-            raise UnsolvableError(
-                f"{parameters[0].prior.where}: quadrature over the posterior of "
-                f"{listing(p.key for p in parameters)} does not converge: {error}. A tighter prior, "
-                "or one whose range fits the likelihood, may mend it. `to_pymc` still builds the model."
-            ) from None
+def _concatenated(batches: Sequence[Values]) -> Values:
+    return {name: np.concatenate([values[name] for values in batches]) for name in batches[0]}
 
 
 def _require_room(part: Part, nodes: int) -> None:

@@ -109,7 +109,7 @@ def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
                 ):
                     peaks.append(found)
 
-    climb_from(_tops(density, scan), np.diag(np.minimum(extent / 64, np.maximum(1, extent / 1e4))))
+    climb_from(tops(density, scan), np.diag(np.minimum(extent / 64, np.maximum(1, extent / 1e4))))
     if not peaks:
         return []
     first = peaks[0]
@@ -120,7 +120,7 @@ def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
         c + sd * np.sinh(np.linspace(-e, e, count))
         for c, sd, e in zip(first.point, sds, ends, strict=True)
     ]
-    climb_from(_tops(density, np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)), first.basis)
+    climb_from(tops(density, np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)), first.basis)
     # A symmetry of the likelihood puts its twin peak at a mirror image.
     signs = np.array(list(itertools.product((1, -1), repeat=width)))
     mirrors = np.concatenate([signs * first.point, signs * first.point[::-1]])
@@ -129,7 +129,7 @@ def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
     return [peak for peak in peaks if peak.log_mass - peaks[0].log_mass > _NEGLIGIBLE_LOG_MASS]
 
 
-def _tops(density: LogDensity, grid: Floats) -> Floats:
+def tops(density: LogDensity, grid: Floats) -> Floats:
     """The highest few points of a grid that no neighbour tops."""
     width = grid.shape[-1]
     heights = density(grid.reshape(-1, width)).reshape(grid.shape[:-1])

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslab.arrays import Floats
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import Expr, Linear
+from bayeslab.spec.expression import ONE, Apply, Expr, Linear
 from bayeslab.spec.records import Distribution
 from bayeslab.statistics.forms import Form
 from bayeslab.statistics.moments import Moments
@@ -66,8 +66,8 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
 
     match form.kernel:
         case "trials":
-            p = scope(form.arguments["p"])
-            return times_log("successes", p) + times_log("failures", 1 - p)
+            p = form.arguments["p"]
+            return times_log("successes", scope(p)) + times_log("failures", scope(complement(p)))
         case "events":
             rate = scope(form.arguments["rate"])
             return times_log("events", rate) - rate * total("exposure")
@@ -85,6 +85,15 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
             arguments = {name: scope(expr) for name, expr in form.arguments.items()}
             observed = scope.lift(factor.table.numbers[form.observation.columns[0]])
             return total("rows") * row_density(factor.likelihood, arguments, observed)
+
+
+def complement(p: Expr) -> Expr:
+    """1 - p, in a form that keeps its digits where a logistic or a share is close to 1."""
+    match p:
+        case Apply("/", (part, Apply("+", (left, right)))) if part in (left, right):
+            rest = right if part == left else left
+            return Apply("/", (ONE, Apply("+", (ONE, Apply("/", (part, rest))))))
+    return Apply("-", (ONE, p))
 
 
 def spanning_rows(moments: Moments) -> Floats:

@@ -13,7 +13,15 @@ from bayeslab.spec.document import Document, located
 from bayeslab.spec.domains import Domains
 from bayeslab.spec.expression import ONE, Apply, Choice, Dim, columns_in, dims_in
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
-from bayeslab.spec.records import Derived, Observation, Parameter, Spec, Survey, Variable
+from bayeslab.spec.records import (
+    Derived,
+    Distribution,
+    Observation,
+    Parameter,
+    Spec,
+    Survey,
+    Variable,
+)
 
 
 def build_spec(document: Document, survey: Survey) -> Spec:
@@ -143,7 +151,21 @@ def _parameter(line: Line, names: Names) -> Parameter:
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
         prior = replace(prior, name="Categorical", arguments=shares, event=(first,), written={})
+    if prior.name == "DiscreteUniform":
+        prior = _over_whole_numbers(prior, first, names)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)
+
+
+def _over_whole_numbers(prior: Distribution, name: str, names: Names) -> Distribution:
+    """A DiscreteUniform, as a Categorical whose states are the numbers."""
+    match prior.arguments["lower"], prior.arguments["upper"]:
+        case syntax.Number(low), syntax.Number(high) if low <= high and low % 1 == high % 1 == 0:
+            limits.require_at_most(limits.STATES, high - low + 1, f"{prior.where}: {{}} states")
+            states = tuple(map(str, range(int(low), int(high) + 1)))
+            names.domains.declare(name, states, "its prior", prior.where)
+            shares = {"p": syntax.number(1 / len(states))}
+            return replace(prior, name="Categorical", arguments=shares, event=(name,), written={})
+    raise SpecError(f"{prior.where}: lower and upper must be whole numbers, the lesser first.")
 
 
 def _derived(document: Document, key: str, names: Names) -> Derived:

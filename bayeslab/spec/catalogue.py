@@ -107,6 +107,7 @@ CATALOGUE: Mapping[str, Signature] = {
     "Cauchy": Signature({"alpha": REAL, "beta": POSITIVE}, (REAL,)),
     "ChiSquared": Signature({"nu": POSITIVE}, (POSITIVE,)),
     "Dirichlet": Signature({"a": WEIGHTS}, (SIMPLEX,), use="prior"),
+    "DiscreteUniform": Signature({"lower": REAL, "upper": REAL}, (STATE,), use="prior"),
     "Exponential": Signature(
         {"lam": POSITIVE, "scale": POSITIVE, "censored": FLAG},
         (NON_NEGATIVE,),

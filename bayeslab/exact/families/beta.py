@@ -8,6 +8,7 @@ from scipy import special
 
 from bayeslab.arrays import Floats, Values
 from bayeslab.exact.families.base import Family, NewRows, log_gamma_draws
+from bayeslab.exact.gammas import log_beta_ratio, log_dirichlet_peak
 from bayeslab.exact.laws import continuous, discrete
 from bayeslab.exact.laws.base import Law
 
@@ -19,10 +20,9 @@ class Beta(Family):
     prior, role = "Beta", "trials"
 
     def update(self, data: Values) -> tuple[Self, Floats]:
-        alpha, beta = self.alpha + data["successes"], self.beta + data["failures"]
-        return type(self)(alpha, beta), special.betaln(alpha, beta) - special.betaln(
-            self.alpha, self.beta
-        )
+        successes, failures = data["successes"], data["failures"]
+        posterior = type(self)(self.alpha + successes, self.beta + failures)
+        return posterior, log_beta_ratio(self.alpha, self.beta, successes, failures)
 
     def marginals(self) -> tuple[Law, ...]:
         return (continuous.Beta(self.alpha, self.beta),)
@@ -35,7 +35,7 @@ class Beta(Family):
         return (np.where(bounded, (self.alpha - 1) / (self.alpha + self.beta - 2), np.nan),)
 
     def peak(self) -> Floats:
-        return np.where((self.alpha == 1) & (self.beta == 1), 0, super().peak())
+        return log_dirichlet_peak(np.stack([self.alpha, self.beta], axis=-1))
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:

@@ -8,6 +8,7 @@ from scipy import special
 
 from bayeslab.arrays import Floats, Values
 from bayeslab.exact.families.base import Family, NewRows, flat, log_gamma_draws
+from bayeslab.exact.gammas import log_dirichlet_peak, rising_rest
 from bayeslab.exact.laws import continuous, discrete
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.vectors import Shares
@@ -19,15 +20,15 @@ class Dirichlet(Family):
     prior, role = "Dirichlet", "tally"
 
     def update(self, data: Values) -> tuple[Self, Floats]:
-        a = self.a + data["counts"]
-        return type(self)(a), _log_beta(a) - _log_beta(self.a)
+        counts = data["counts"]
+        a = self.a + counts
+        terms = rising_rest(self.a, counts) - counts * np.log1p(_others(a) / a)
+        return type(self)(a), terms.sum(-1) - rising_rest(self.a.sum(-1), counts.sum(-1))
 
     def marginals(self) -> tuple[Law, ...]:
         if self.a.shape[-1] == 1:
             return (flat(discrete.Indicator(np.ones(self.a.shape))),)
-        return (
-            flat(continuous.Beta(self.a, _before(self.a) + _before(self.a[..., ::-1])[..., ::-1])),
-        )
+        return (flat(continuous.Beta(self.a, _others(self.a))),)
 
     def logpdf(self, *values: Floats) -> Floats:
         return np.asarray(special.xlogy(self.a - 1, *values).sum(-1) - _log_beta(self.a))
@@ -39,7 +40,7 @@ class Dirichlet(Family):
         return (excess / excess.sum(-1, keepdims=True),)
 
     def peak(self) -> Floats:
-        return np.where(np.all(self.a == 1, axis=-1), -_log_beta(self.a), super().peak())
+        return log_dirichlet_peak(self.a)
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:
@@ -53,8 +54,13 @@ class Dirichlet(Family):
 
 
 def _before(a: Floats) -> Floats:
-    """The sum of the earlier states. A total less one state would lose a small rest."""
+    """The sum of the earlier states."""
     return np.concatenate([np.zeros_like(a[..., :1]), np.cumsum(a[..., :-1], axis=-1)], axis=-1)
+
+
+def _others(a: Floats) -> Floats:
+    """The sum of the other states. A total less one state would lose a small rest."""
+    return _before(a) + _before(a[..., ::-1])[..., ::-1]
 
 
 def _log_beta(a: Floats) -> Floats:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from bayeslab.arrays import Floats, Values
 from bayeslab.exact.families.base import Family, NewRows, log_gamma_draws
+from bayeslab.exact.gammas import log_gamma_peak, rising_rest
 from bayeslab.exact.laws import continuous, discrete
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.named import on_scale_of
@@ -22,9 +22,8 @@ class Gamma(Family):
     def update(self, data: Values) -> tuple[Self, Floats]:
         events, exposure = data["events"], data["exposure"]
         alpha, beta = self.alpha + events, self.beta + exposure
-        return type(self)(alpha, beta), log_rising(self.alpha, events) - (
-            self.alpha * np.log1p(exposure / self.beta) + events * np.log(beta)
-        )
+        evidence = rising_rest(self.alpha, events) + events * (np.log(alpha / beta) - 1)
+        return type(self)(alpha, beta), evidence - self.alpha * np.log1p(exposure / self.beta)
 
     def marginals(self) -> tuple[Law, ...]:
         return (continuous.Gamma(self.alpha, self.beta),)
@@ -34,6 +33,9 @@ class Gamma(Family):
 
     def mode(self) -> tuple[Floats, ...]:
         return (np.where(self.alpha >= 1, (self.alpha - 1) / self.beta, np.nan),)
+
+    def peak(self) -> Floats:
+        return log_gamma_peak(self.alpha) + np.log(self.beta)
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:
@@ -64,8 +66,3 @@ class Exponential(Gamma):
     @classmethod
     def of(cls, arguments: Values) -> Self:
         return cls(np.ones_like(arguments["lam"]), arguments["lam"])
-
-
-def log_rising(base: Floats, count: Floats) -> Floats:
-    """log(Gamma(base + count) / Gamma(base)), exact even where the base is huge."""
-    return np.where(count > 0, special.gammaln(count) - special.betaln(base, count), 0)

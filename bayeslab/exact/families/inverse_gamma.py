@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeslab.arrays import Floats, Values
 from bayeslab.exact.families.gamma import Gamma
+from bayeslab.exact.gammas import log_gamma_peak
 from bayeslab.exact.laws import continuous
 from bayeslab.exact.laws.base import Law
 
@@ -21,6 +22,10 @@ class InverseGamma(Gamma):
 
     def mode(self) -> tuple[Floats, ...]:
         return (self.beta / (self.alpha + 1),)
+
+    def peak(self) -> Floats:
+        scaling = np.log(self.alpha / self.beta) + np.log1p(self.alpha)
+        return log_gamma_peak(self.alpha + 2) + scaling
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:

@@ -80,7 +80,9 @@ class Law:
         return np.nan_to_num(self.mean(), nan=1.0, posinf=1.0)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return (invert_whole if self.whole else invert)(self, q, upper)
+        if self.whole:
+            return invert_whole(self, q, upper)
+        return invert(self, q, upper, self.guess(q, upper))
 
     def tail(self, x: ArrayLike, upper: bool) -> Floats:
         """The probability above `x` if `upper`, and else at or below it."""

@@ -10,11 +10,13 @@ from scipy import special
 
 from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.exact.laws.base import Cost, Law
+from bayeslab.exact.laws.inversion import invert
 from bayeslab.links import Link
 
 _NEGLIGIBLE_MASS = 1e-11
 _FRINGE_SHARE = 1e-5
 _CHEAP_COMPONENTS = 16
+_THINNED_FROM = 200
 _BLOCK = 4_000_000
 
 
@@ -95,6 +97,30 @@ class Mixture(Law):
                 self.weights > 0, np.log(self.weights) + self.component.logpdf(x), -np.inf
             )
         return np.asarray(special.logsumexp(terms, axis=0))
+
+    @property
+    def _can_thin(self) -> bool:
+        return len(self.weights) == self.weights.size > _THINNED_FROM and not self.whole
+
+    def _thinned(self, least: float) -> "Mixture":
+        """With the components lighter than `least` replaced by an even sample of that weight."""
+        weights = self.weights.ravel()
+        passed = np.floor(np.cumsum(np.where(weights < least, weights, 0)) / least + 0.5)
+        weights = np.where(weights < least, np.diff(passed, prepend=0) * least, weights)
+        kept, axis = np.flatnonzero(weights), -len(self.component.shape)
+        component = self.component.select(lambda array: array.take(kept, axis))
+        shares = weights[kept] / weights.sum()
+        return Mixture(component, shares.reshape(-1, *self.weights.shape[1:]))
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        if not self._can_thin or self.fringe is None:
+            return super()._quantile(q, upper)
+        # The nodes of a quadrature: each thinner mixture leaves the next about one step to take.
+        rarest = np.minimum(q, 1 - q).min(initial=0.5, where=(q > 0) & (q < 1))
+        start = self.guess(q, upper)
+        for share, last_miss in ((0.4, 0.1), (4e-3, 3e-2), (2e-6, 2e-3)):
+            start = invert(self._thinned(share * rarest), q, upper, start, last_miss)
+        return start
 
     def guess(self, q: Floats, upper: bool) -> Floats:
         if self.whole:

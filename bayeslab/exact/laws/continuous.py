@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.arrays import Floats, compact
 from bayeslab.exact.laws.base import Law, existing, within
 from bayeslab.links import Link
 
 _POSITIVE = Link(0.0)
+_NEARLY_NORMAL = 1e8
+"""From these shapes on, a Beta is a slightly skewed Normal, and `betainc` is slow or NaN."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,14 @@ class Beta(Law):
     link = Link(0.0, 1.0)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        x = np.clip(x, 0, 1)
-        if not upper:
-            return np.asarray(special.betainc(self.alpha, self.beta, x))
-        return np.asarray(special.betaincc(self.alpha, self.beta, x))
+        alpha, beta, x = np.broadcast_arrays(self.alpha, self.beta, np.clip(x, 0, 1))
+        if not np.any(huge := np.minimum(self.alpha, self.beta) > _NEARLY_NORMAL):
+            return _beta_tail(alpha, beta, x, upper)
+        mean, variance = self.moments()
+        z = np.clip((x - mean) / np.sqrt(variance), -40, 40)
+        z -= (1 - 2 * mean) / (3 * np.sqrt(mean * self.beta)) * (z**2 - 1)
+        others = _beta_tail(np.where(huge, 1, alpha), np.where(huge, 1, beta), x, upper)
+        return np.where(huge, special.ndtr(-z if upper else z), others)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         inverse = special.betainccinv if upper else special.betaincinv
@@ -35,6 +41,15 @@ class Beta(Law):
     def moments(self) -> tuple[Floats, Floats]:
         total = self.alpha + self.beta
         return self.alpha / total, (self.alpha / total) * (self.beta / total) / (total + 1)
+
+
+def _beta_tail(alpha: Floats, beta: Floats, x: Floats, upper: bool) -> Floats:
+    if not upper:
+        return np.asarray(special.betainc(alpha, beta, x))
+    # `betaincc` is five times slower, so it is kept for where 1 - x would lose digits.
+    tail, tiny = np.asarray(special.betainc(beta, alpha, 1 - x)), x < 1e-3
+    tail[tiny] = special.betaincc(alpha[tiny], beta[tiny], x[tiny])
+    return tail
 
 
 @dataclass(frozen=True)
@@ -177,8 +192,3 @@ class Pareto(Law):
     def moments(self) -> tuple[Floats, Floats]:
         mean = existing(self.alpha > 1, self.alpha * self.m / (self.alpha - 1))
         return mean, existing(self.alpha > 2, mean**2 / (self.alpha * (self.alpha - 2)))
-
-
-def compact(array: Floats) -> Floats:
-    """An array without the repeats that broadcasting gave it, so that each is worked on once."""
-    return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]

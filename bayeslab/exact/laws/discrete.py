@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from bayeslab.arrays import Floats
+from bayeslab.exact.gammas import log_beta_ratio, rising_rest
 from bayeslab.exact.laws.base import Law, existing, within
 from bayeslab.exact.laws.continuous import Beta, Gamma
 
@@ -20,6 +21,13 @@ def _is_count(k: Floats) -> Floats:
 
 def _log_choose(n: Floats, k: Floats) -> Floats:
     return np.asarray(-np.log1p(n) - special.betaln(k + 1, n - k + 1))
+
+
+def _log_multichoose(n: Floats, k: Floats) -> Floats:
+    """Of n + k - 1 choose k."""
+    more, fewer = np.maximum(n, k + 1), np.minimum(n, k + 1)
+    rising = rising_rest(more, fewer) + fewer * (np.log(more + fewer) - 1)
+    return np.asarray(rising - special.gammaln(fewer) - np.log(n + k))
 
 
 def _bounded(tail: Floats, k: Floats, most: Floats | float, upper: bool) -> Floats:
@@ -82,7 +90,7 @@ class NegativeBinomial(Law):
     def _logpdf(self, x: Floats) -> Floats:
         k = x - self.start
         kernel = special.xlogy(k, self.odds) - (self.n + k) * np.log1p(self.odds)
-        return within(_is_count(k), _log_choose(self.n + k - 1, k) + kernel)
+        return within(_is_count(k), _log_multichoose(self.n, k) + kernel)
 
     def moments(self) -> tuple[Floats, Floats]:
         return self.start + self.n * self.odds, self.n * self.odds * (1 + self.odds)
@@ -132,8 +140,7 @@ class BetaBinomial(_BetaCount):
         return _bounded(tail, x, self.n, upper)
 
     def _logpdf(self, x: Floats) -> Floats:
-        ratio = special.betaln(self.alpha + x, self.beta + self.n - x)
-        ratio -= special.betaln(self.alpha, self.beta)
+        ratio = log_beta_ratio(self.alpha, self.beta, x, self.n - x)
         return within(_is_count(x) & (x <= self.n), _log_choose(self.n, x) + ratio)
 
     def moments(self) -> tuple[Floats, Floats]:
@@ -158,9 +165,8 @@ class BetaNegativeBinomial(_BetaCount):
 
     def _logpdf(self, x: Floats) -> Floats:
         k = x - self.start
-        ratio = special.betaln(self.alpha + self.n, self.beta + k)
-        ratio -= special.betaln(self.alpha, self.beta)
-        return within(_is_count(k), _log_choose(self.n + k - 1, k) + ratio)
+        ratio = log_beta_ratio(self.alpha, self.beta, self.n, k)
+        return within(_is_count(k), _log_multichoose(self.n, k) + ratio)
 
     def moments(self) -> tuple[Floats, Floats]:
         n, a, b = self.n, self.alpha, self.beta

@@ -11,16 +11,17 @@ if TYPE_CHECKING:
     from bayeslab.exact.laws.base import Law
 
 _STEPS = 200
-_LAST_MISS = 1e-6
-"""In normal scores. Newton's method squares it in the step that is then taken unchecked."""
 
 
-def invert(law: "Law", q: Floats, upper: bool) -> Floats:
-    """Newton's method on the normal score of the tail, kept inside a bracket."""
+def invert(law: "Law", q: Floats, upper: bool, start: Floats, last_miss: float = 1e-6) -> Floats:
+    """Newton's method on the normal score of the tail, kept inside a bracket.
+
+    The step from a score that is within `last_miss` squares that miss, and is taken unchecked.
+    """
     link, sign = law.range, -1.0 if upper else 1.0
     shape = np.broadcast_shapes(q.shape, law.shape)
     target = sign * special.ndtri(q)
-    z = np.broadcast_to(np.nan_to_num(link.free(law.guess(q, upper)), posinf=30, neginf=-30), shape)
+    z = np.broadcast_to(np.nan_to_num(link.free(start), posinf=30, neginf=-30), shape)
     low, high, stride = np.full(shape, -np.inf), np.full(shape, np.inf), np.ones(shape)
     done = np.broadcast_to(~np.isfinite(target), shape)
     for _ in range(_STEPS):
@@ -31,7 +32,7 @@ def invert(law: "Law", q: Floats, upper: bool) -> Floats:
         slope = np.exp(law.logpdf(x) + link.log_slope(z) + score**2 / 2) * np.sqrt(2 * np.pi)
         newton = z - miss / slope
         bisected = np.where(np.isfinite(low + high), (low + high) / 2, z - np.sign(miss) * stride)
-        close = np.abs(miss) < _LAST_MISS
+        close = np.abs(miss) < last_miss
         trusted = np.isfinite(newton) & (close | ((low < newton) & (newton < high)))
         stride = stride * 4
         z = np.where(done, z, np.where(trusted, newton, np.where(close, z, bisected)))

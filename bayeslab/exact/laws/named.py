@@ -1,13 +1,12 @@
 """The law of each scalar distribution that a spec may name."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Array, Bools, Floats
-from bayeslab.exact.laws import continuous, discrete
+from bayeslab.arrays import Bools, Floats
+from bayeslab.exact.laws import continuous, discrete, elementary
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.continuous import Gamma, Normal, StudentT
 from bayeslab.exact.laws.transformed import Half, Linked
@@ -15,38 +14,6 @@ from bayeslab.links import Link
 from bayeslab.spec.records import Distribution
 
 _ZERO, _ONE = np.zeros(()), np.ones(())
-
-
-@dataclass(frozen=True)
-class _Scipy(Law):
-    """A law that no conjugate family needs, left to `scipy.stats`."""
-
-    name: str
-    arguments: tuple[Floats, ...]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(argument.shape for argument in self.arguments))
-
-    def select(self, pick: Callable[[Array], Array]) -> Self:
-        return replace(self, arguments=tuple(map(pick, np.broadcast_arrays(*self.arguments))))
-
-    def _ask(self, method: str, *first: Floats) -> Floats:
-        import scipy.stats
-
-        return np.asarray(getattr(getattr(scipy.stats, self.name), method)(*first, *self.arguments))
-
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        return self._ask("sf" if upper else "cdf", x)
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._ask("isf" if upper else "ppf", q)
-
-    def _logpdf(self, x: Floats) -> Floats:
-        return self._ask("logpdf", x)
-
-    def moments(self) -> tuple[Floats, Floats]:
-        return self._ask("mean"), self._ask("var")
 
 
 _LAWS: Mapping[str, Callable[..., Law]] = {
@@ -59,28 +26,26 @@ _LAWS: Mapping[str, Callable[..., Law]] = {
     "Exponential": lambda lam: Gamma(_ONE, lam),
     "Gamma": Gamma,
     "Geometric": lambda p: discrete.NegativeBinomial(_ONE, (1 - p) / p, start=1),
-    "Gumbel": lambda mu, beta: _Scipy("gumbel_r", (mu, beta)),
+    "Gumbel": elementary.Gumbel,
     "HalfCauchy": lambda beta: Half(StudentT(_ONE, _ZERO, beta)),
     "HalfNormal": lambda sigma: Half(Normal(_ZERO, sigma)),
     "HalfStudentT": lambda nu, sigma: Half(StudentT(nu, _ZERO, sigma)),
     "InverseGamma": continuous.InverseGamma,
-    "Laplace": lambda mu, b: _Scipy("laplace", (mu, b)),
-    "Logistic": lambda mu, s: _Scipy("logistic", (mu, s)),
+    "Laplace": elementary.Laplace,
+    "Logistic": elementary.Logistic,
     "LogitNormal": lambda mu, sigma: on_scale_of("LogitNormal", Normal(mu, sigma)),
     "LogNormal": lambda mu, sigma: on_scale_of("LogNormal", Normal(mu, sigma)),
-    "NegativeBinomial": lambda p, n: discrete.NegativeBinomial(n, (1 - p) / p),
+    "NegativeBinomial": lambda p, n, q=None: discrete.NegativeBinomial(
+        n, (1 - p if q is None else q) / p
+    ),
     "Normal": Normal,
     "Pareto": continuous.Pareto,
     "Poisson": discrete.Poisson,
     "StudentT": StudentT,
-    "Triangular": lambda lower, upper, c: _Scipy(
-        "triang", ((c - lower) / (upper - lower), lower, upper - lower)
-    ),
-    "TruncatedNormal": lambda mu, sigma, lower, upper: _Scipy(
-        "truncnorm", ((lower - mu) / sigma, (upper - mu) / sigma, mu, sigma)
-    ),
-    "Uniform": lambda lower, upper: _Scipy("uniform", (lower, upper - lower)),
-    "Weibull": lambda alpha, beta: _Scipy("weibull_min", (alpha, _ZERO, beta)),
+    "Triangular": elementary.Triangular,
+    "TruncatedNormal": elementary.TruncatedNormal,
+    "Uniform": elementary.Uniform,
+    "Weibull": elementary.Weibull,
 }
 
 
@@ -99,9 +64,9 @@ def law_of(name: str, arguments: Mapping[str, Any]) -> Law:
 def in_range(distribution: Distribution, arguments: Mapping[str, Any]) -> Bools:
     """Where scalar arguments are all allowed."""
     allowed: Any = True
-    for name, value in arguments.items():
-        if not (within := distribution.signature.ranges[name]).rank:
-            allowed = allowed & within.holds(value)
+    for name, within in distribution.signature.ranges.items():
+        if name in arguments and not within.rank:
+            allowed = allowed & within.holds(arguments[name])
     return np.asarray(allowed)
 
 

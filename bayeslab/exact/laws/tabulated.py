@@ -11,7 +11,7 @@ from bayeslab.exact.laws.base import Law, within
 from bayeslab.links import Link
 
 _STENCIL = 8
-_FINE_POINTS = 16_384
+_FINE_STEP = 0.003
 _LEAST_LOG = -600.0
 
 
@@ -66,7 +66,7 @@ class Profile:
     @cached_property
     def _fine(self) -> tuple[Floats, Floats, Floats, Floats]:
         """A finer t, and on it the log of the density, of the CDF and of its complement."""
-        factor = max(1, _FINE_POINTS // len(self.t))
+        factor = int(np.ceil((self.t[1] - self.t[0]) / _FINE_STEP))
         log_density = refined(
             np.maximum(self.log_mass - self.log_mass.max(), _LEAST_LOG), factor, 0.1
         )
@@ -88,7 +88,11 @@ class Profile:
     def quantile(self, q: Floats, upper: bool) -> Floats:
         t, _, below, above = self._fine
         at = np.interp(-np.log(q), -above, t) if upper else np.interp(np.log(q), below, t)
-        return self.link.value(self.stretch.free(at))
+        ends = np.where((q == 1) == upper, -np.inf, np.inf)
+        z = np.select(
+            [(q > 0) & (q < 1), (q == 0) | (q == 1)], [self.stretch.free(at), ends], np.nan
+        )
+        return self.link.value(z)
 
     def pdf(self, x: Floats) -> Floats:
         t, log_density, _, _ = self._fine

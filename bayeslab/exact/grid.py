@@ -1,0 +1,192 @@
+"""The nodes of a quadrature over one or two variables, and what they show of its error."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from bayeslab.arrays import Bools, Floats
+from bayeslab.exact.laws.tabulated import Profile, Stretch
+from bayeslab.exact.search import LogDensity, Peak
+from bayeslab.links import Link
+
+COARSE_STEP = 0.75
+CHEAP_NODES = 20_000
+_NEGLIGIBLE = 1e-12
+_PASSED_OVER = -45.0
+_FRINGE_SHARE = 1e-5
+_FARTHEST = (1e60, 1e12)
+"""In standard deviations, on an unbounded axis, for one variable and for two."""
+_FASTEST = 0.95 * np.pi
+"""A wave, in radians a node. At pi itself, a kink between two nodes could go unseen."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Nodes `steps` apart in t. The second variable is measured from a line along the first."""
+
+    density: LogDensity
+    links: Sequence[Link]
+    stretches: Sequence[Stretch]
+    shear: float
+    ends: Floats
+    """Shape (variables, 2): the least and greatest t, in whole coarse steps."""
+    steps: Floats
+    earlier: "Grid | None" = field(default=None, repr=False)
+    """A grid whose nodes are all among these, so that its heights need not be found again."""
+
+    @cached_property
+    def t(self) -> list[Floats]:
+        return [
+            np.arange(round(low / step), round(high / step) + 1) * step
+            for (low, high), step in zip(self.ends, self.steps, strict=True)
+        ]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod([len(t) for t in self.t]))
+
+    @cached_property
+    def points(self) -> Floats:
+        """Shape (..., variables), on the unbounded scale."""
+        return self.place(np.meshgrid(*self.t, indexing="ij"))
+
+    def place(self, t: Sequence[Floats]) -> Floats:
+        """The points at the given t of each variable."""
+        points = np.stack(
+            [s.free(each) for s, each in zip(self.stretches, t, strict=True)], axis=-1
+        )
+        points[..., 1:] += self.shear * (points[..., :1] - self.stretches[0].centre)
+        return points
+
+    @cached_property
+    def _found(self) -> Floats:
+        """The density at each node, or NaN at one that was passed over."""
+        heights = np.full(self.points.shape[:-1], np.nan)
+        if self.earlier:
+            heights[np.ix_(*map(np.searchsorted, self.t, self.earlier.t))] = self.earlier._found
+        if self.size <= CHEAP_NODES or not self.earlier:
+            heights[np.isnan(heights)] = self.density(self.points[np.isnan(heights)])
+            return heights
+        # Most of a large grid lies beside a ridge, so spread out from the nodes that matter.
+        bonus = self._log_volumes + np.log1p(self._deviations**2).max(0)
+        least = np.nanmax(heights + self._log_volumes) + _PASSED_OVER
+        while (new := _spread(heights + bonus > least) & np.isnan(heights)).any():
+            heights[new] = self.density(self.points[new])
+        return heights
+
+    @cached_property
+    def heights(self) -> Floats:
+        return np.where(np.isnan(self._found), -np.inf, self._found)
+
+    @cached_property
+    def _log_volumes(self) -> Floats:
+        slopes = [s.log_slope(t) for s, t in zip(self.stretches, self.t, strict=True)]
+        total = sum(np.meshgrid(*slopes, indexing="ij", sparse=True))
+        return np.asarray(total + np.log(self.steps).sum())
+
+    @cached_property
+    def log_mass(self) -> Floats:
+        return self.heights + self._log_volumes
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.asarray(special.softmax(self.log_mass))
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        """Each variable's distance from the peak, in its own units, over its spread there."""
+        deviations = []
+        for axis, (link, stretch) in enumerate(zip(self.links, self.stretches, strict=True)):
+            centre = np.asarray(stretch.centre)
+            values = link.value(np.clip(self.points[..., axis], *link.reach))
+            deviations.append(
+                (values - link.value(centre)) / (stretch.scale * np.exp(link.log_slope(centre)))
+            )
+        return np.clip(deviations, -1e150, 1e150)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """Each node's largest share in the mass, a mean or a variance."""
+        sizes = np.abs(self._deviations)
+        terms = self.weights * np.concatenate([sizes, sizes**2])
+        totals = terms.sum(tuple(range(1, terms.ndim)), keepdims=True)
+        return np.asarray(np.maximum(self.weights, (terms / np.maximum(totals, 1e-300)).max(0)))
+
+    @cached_property
+    def rim(self) -> Bools:
+        """The outermost nodes, and those close to where floating point runs out."""
+        rim = np.zeros(self.weights.shape, dtype=bool)
+        for axis, t in enumerate(np.meshgrid(*self.t, indexing="ij", sparse=True)):
+            link, z = self.links[axis], self.points[..., axis]
+            first, last = self.ends[axis] * (1 if any(link.bounded) else 0.9)
+            rim |= (
+                (t <= first) | (t >= last) | (z < 0.8 * link.reach[0]) | (z > 0.9 * link.reach[1])
+            )
+        return rim
+
+    def profile(self, axis: int) -> Profile:
+        others = tuple(other for other in range(len(self.links)) if other != axis)
+        mass = special.logsumexp(self.log_mass, axis=others) if others else self.log_mass
+        return Profile(self.links[axis], self.stretches[axis], self.t[axis], mass)
+
+    def widened(self) -> "Grid":
+        grid = self
+        while not np.array_equal(ends := grid._wider_ends(), grid.ends):
+            grid = replace(grid, ends=ends, earlier=grid)
+        return grid
+
+    def _wider_ends(self) -> Floats:
+        ends, farthest = self.ends.copy(), _FARTHEST[len(self.links) - 1] * np.array([-1, 1])
+        for axis, (link, stretch) in enumerate(zip(self.links, self.stretches, strict=True)):
+            far = np.clip(stretch.centre + farthest * stretch.scale, *link.reach)
+            size, limit = np.abs(ends[axis]), np.abs(stretch.even(far))
+            edges = np.moveaxis(self.importance, axis, 0)[[0, -1]].reshape(2, -1).sum(1)
+            wider = np.ceil(np.minimum(size * 1.25, limit) / COARSE_STEP) * COARSE_STEP
+            ends[axis] = np.where((edges > _NEGLIGIBLE) & (size < limit), wider, size) * [-1, 1]
+        return ends
+
+    def refined(self, axes: Bools) -> "Grid":
+        return replace(self, steps=self.steps / np.where(axes, 2, 1), earlier=self).widened()
+
+    @cached_property
+    def roughness(self) -> Floats:
+        """Along each axis, how much of the fastest wave the nodes hold.
+
+        That is the relative change from every other node to all: in the mass, in a moment, or in
+        the other variable's distribution function.
+        """
+        t = np.meshgrid(*self.t, indexing="ij", sparse=True)
+        waves = [np.exp(1j * _FASTEST * np.arange(len(each))) for each in self.t]
+        found = []
+        for function in (1, *t, *(each**2 for each in t), *self._deviations, *self._deviations**2):
+            terms = self.weights * function
+            size = np.abs(terms).sum()
+            if np.abs(terms[self.rim]).sum() <= _FRINGE_SHARE * size:
+                lines = (np.tensordot(wave, terms, (0, axis)) for axis, wave in enumerate(waves))
+                found.append([np.abs(np.cumsum(each)).max() / size for each in lines])
+        return np.nan_to_num(np.max(found or [[np.inf] * len(waves)], axis=0), nan=np.inf)
+
+    @property
+    def error(self) -> float:
+        return float(self.roughness.max())
+
+    def sees(self, peak: Peak) -> bool:
+        """Whether some node stands within a standard deviation of a peak."""
+        gaps = (self.points.reshape(-1, len(self.links)) - peak.point) @ np.linalg.pinv(
+            peak.basis
+        ).T
+        return bool(np.linalg.norm(gaps, axis=1).min() < 1)
+
+
+def _spread(marked: Bools) -> Bools:
+    """With every node that is within a few of a marked one."""
+    marked = marked.copy()
+    for axis, shift in itertools.product(range(marked.ndim), (1, 2, 2)):
+        lines = np.moveaxis(marked, axis, 0)
+        lines[shift:] |= lines[:-shift]
+        lines[:-shift] |= lines[shift:]
+    return marked
