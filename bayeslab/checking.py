@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+# First, since it inspects every frame of the imports under way: deeper in, that is much slower.
+import arviz_base  # noqa: F401
 import numpy as np
 
 from bayeslab.agreement import Draws, Judgement, judge, read_draws, settle

@@ -41,6 +41,7 @@ def install(*requirements):
         uv("venv", "--python", sys.executable if is_recent else PYTHON, ENVIRONMENT)
     # Without bytecode, importing PyMC takes three times as long.
     uv("pip", "install", "--compile-bytecode", "-c", "constraints.txt", "-e", *requirements)
+    subprocess.run([PROGRAMS / "python", "-m", "compileall", "-q", ROOT / "bayeslab"], check=True)
     stamp.touch()
 
 

@@ -10,16 +10,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow
 import pymc as pm
 import pytensor.tensor as pt
-from nutpie.compiled_pyfunc import from_pyfunc
 from pymc.pytensorf import rewrite_pregrad
 
 from bayeslab.arrays import Floats
 from bayeslab.progress import progress
+from bayeslab.sampling.deferring import deferring
 from bayeslab.sampling.packed import CHAINS, Packed, Trace
+
+# nutpie imports all of ArviZ, and so Matplotlib, which would be a sixth of a small check.
+with deferring("arviz"):
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Prints the tables of docs/speed.md. A topic is a module here with `rows(scratch)`."""
 
+import compileall
 import importlib
 import sys
 import tempfile
@@ -7,7 +8,9 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-TOPICS = ("checks", "fits", "classifiers", "files", "reports")
+import bayeslab
+
+TOPICS = ("checks", "growth", "fits", "classifiers", "files", "reports")
 
 
 def shown(seconds: float) -> str:
@@ -15,6 +18,8 @@ def shown(seconds: float) -> str:
 
 
 def main() -> None:
+    # As an installer would have, whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(Path(bayeslab.__file__).parent, quiet=1)
     for topic in sys.argv[1:] or TOPICS:
         module = importlib.import_module(f"benchmarks.speed.{topic}")
         lines = []

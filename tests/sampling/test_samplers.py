@@ -65,3 +65,15 @@ def test_two_scripts_with_no_main_guard_run_at_once_and_quietly(models, write):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     runs = [subprocess.Popen([sys.executable, script], **options) for _ in range(2)]
     assert [run.communicate() for run in runs] == [("agree\n", "")] * 2
+
+
+def test_check_imports_no_plots_yet_leaves_nutpie_whole(models):
+    code = f"""
+import sys, bayeslab
+bayeslab.load(r"{models}/coin.yaml").check()
+assert "matplotlib.pyplot" not in sys.modules
+seen_by_nutpie = sys.modules["nutpie.sample"].arviz.from_dict
+import arviz
+assert seen_by_nutpie is arviz.from_dict
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
