@@ -92,7 +92,7 @@ def _read(solution: Solution, reducer: Reducer, on: Any, given: list[str]) -> Ch
 def _resampled(
     reducer: Reducer, sample: Chunk | None, given: list[str], size: int, rng: np.random.Generator
 ) -> Chunk:
-    weights = np.zeros(0)
+    weights: Array = np.zeros(0)
     if sample:
         weights = reducer.counts(sample) * ~np.any(
             [np.zeros(sample.size, bool), *gaps_in(sample.only(given)).values()], axis=0

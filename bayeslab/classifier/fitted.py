@@ -78,7 +78,7 @@ class Fitted:
         forecast = self.posterior.forecast(None, method)
         if method not in self._shortcuts:
             naive, states = forecast.predictor.naive, self.posterior.plan.states
-            self._shortcuts[method] = naive and Shortcut.of(self.layout, naive, states)
+            self._shortcuts[method] = Shortcut.of(self.layout, naive, states) if naive else None
         shortcut = self._shortcuts[method]
         if shortcut and (logs := shortcut.log_probabilities(table)) is not None:
             return logs

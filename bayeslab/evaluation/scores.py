@@ -56,8 +56,8 @@ class Scorer:
         winners, confidence = logs.argmax(1), np.exp(logs.max(1))
         np.add.at(self._confusion, (truth, winners), weights)
         bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
-        for totals, values in zip(self._by_bin, (confidence, winners == truth, 1), strict=True):
-            totals += np.bincount(bins, weights * values, _BINS)
+        amounts = (weights * confidence, weights * (winners == truth), weights)
+        self._by_bin += [np.bincount(bins, each, _BINS) for each in amounts]
 
     @property
     def rows(self) -> float:

@@ -1,11 +1,12 @@
 """Cross-validation in two passes: one for the statistics of each fold, one to predict its rows."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
 
+from bayeslab import limits
 from bayeslab.data import MISSING, Chunk
 from bayeslab.errors import BayeslabError, DataError
 from bayeslab.evaluation.folds import dealt
@@ -20,6 +21,10 @@ from bayeslab.settings import DEFAULT_SEED
 from bayeslab.spec.records import Spec
 from bayeslab.statistics.collection import complete_chunks
 from bayeslab.statistics.record import Statistics, merge
+from bayeslab.statistics.reduction import Reducer
+
+_KEPT_FOLDS = 20
+"""How many folds' solutions are held from one chunk of rows to the next."""
 
 
 def evaluate(
@@ -37,6 +42,7 @@ def evaluate(
     """
     if folds < 2 or seed < 0:
         raise BayeslabError("cross-validation needs 2 or more folds, and a seed of 0 or more.")
+    limits.require_at_most(limits.FOLDS, folds, "{} folds are asked for")
     whole, reducer = posterior.forecast(target), posterior.learnt.reducer
     spec, target, states = reducer.spec, whole.target, whole.predictor.states
     if states is None:
@@ -45,17 +51,12 @@ def evaluate(
     def held_out() -> Iterator[tuple[int, Chunk]]:
         return dealt(_rows(posterior.learnt, most_rows), spec.document.fields.count, folds, seed)
 
-    own: dict[int, Statistics] = {}
-    for fold, chunk in held_out():
-        more = reducer.reduce(chunk, keep_rows=False)
-        own[fold] = merge(spec, [own[fold], more]) if fold in own else more
-    if len(own) < 2:
-        raise DataError("cross-validation needs 2 or more rows of data.")
-    solutions = map(partial(_solved, posterior), _complements(spec, list(own.values())))
-    forecasts = {
-        fold: [Forecast(solution, reducer, target, method) for method in reversed(METHODS)]
-        for fold, solution in zip(own, solutions, strict=True)
-    }
+    training = _training(reducer, held_out())
+
+    @lru_cache(maxsize=_KEPT_FOLDS)
+    def forecasts(fold: int) -> list[Forecast]:
+        solution = _solved(posterior, training[fold])
+        return [Forecast(solution, reducer, target, method) for method in METHODS]
 
     scorers = {method: Scorer(len(states)) for method in reversed(METHODS)}
     for fold, chunk in held_out():
@@ -63,13 +64,13 @@ def evaluate(
         weights = np.broadcast_to(reducer.counts(chunk), chunk.size)
         if len(rows := np.flatnonzero((truth != MISSING) & (weights > 0))):
             chunk = chunk.take(rows)
-            for forecast in forecasts[fold]:
+            for forecast in forecasts(fold):
                 logs = forecast.log_probabilities(chunk, strict=False)
                 scorers[forecast.method].add(logs, truth[rows], weights[rows])
     if not (scored := scorers["bayes"].rows):
         raise DataError(f"no row has a value of '{target}' to compare a prediction with.")
     scores = {method: scorer.scores() for method, scorer in scorers.items()}
-    return Evaluation(target, states, scored, len(own), scores)
+    return Evaluation(target, states, scored, len(training), scores)
 
 
 def _rows(learnt: Learnt, most_rows: int | None) -> Iterator[Chunk]:
@@ -87,6 +88,17 @@ def _rows(learnt: Learnt, most_rows: int | None) -> Iterator[Chunk]:
     else:
         for source in learnt.sources:
             yield from complete_chunks(learnt.reducer, source)
+
+
+def _training(reducer: Reducer, held_out: Iterable[tuple[int, Chunk]]) -> dict[int, Statistics]:
+    """For each fold that has rows, the statistics of the others."""
+    own: dict[int, Statistics] = {}
+    for fold, chunk in held_out:
+        more = reducer.reduce(chunk, keep_rows=False)
+        own[fold] = merge(reducer.spec, [own[fold], more]) if fold in own else more
+    if len(own) < 2:
+        raise DataError("cross-validation needs 2 or more rows of data.")
+    return dict(zip(own, _complements(reducer.spec, list(own.values())), strict=True))
 
 
 def _complements(spec: Spec, parts: Sequence[Statistics]) -> Iterator[Statistics]:

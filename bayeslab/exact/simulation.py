@@ -1,7 +1,7 @@
 """New rows from the predictive distribution."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -73,25 +73,43 @@ def simulate(
     for start in range(0, size, _BLOCK):
         rows = np.arange(start, min(start + _BLOCK, size))
         given = plan.rows(template.take(rows))
-        codes, numbers = dict(given.codes), dict(given.numbers)
         scope = _PairedScope(
-            plan.states, plan.spec.variables, given.shape, codes, numbers, values, worlds[rows]
+            plan.states,
+            given.variables,
+            given.shape,
+            given.codes,
+            given.numbers,
+            values,
+            worlds[rows],
         )
         for observation in observations:
-            for column, drawn in zip(
-                observation.columns, _draw(observation, scope, rng), strict=True
-            ):
-                if observation.is_categorical:
-                    codes[column] = drawn.astype(np.intp)
-                numbers[column] = (
-                    _as_numbers(plan.states[column])[codes[column]]
-                    if observation.is_categorical
-                    else drawn
-                )
-            if isinstance(censored := observation.likelihood.arguments.get("censored"), Column):
-                numbers[censored.name] = np.zeros(len(rows))
-        blocks.append(numbers | codes)
+            scope = _with_drawn(scope, observation, rng)
+        blocks.append({**scope.numbers, **scope.codes})
     return {column: np.concatenate([block[column] for block in blocks]) for column in blocks[0]}
+
+
+def _with_drawn(
+    scope: _PairedScope, observation: Observation, rng: np.random.Generator
+) -> _PairedScope:
+    """The rows with an observation's columns added."""
+    try:
+        with np.errstate(all="ignore"):
+            drawn = _draw(observation, scope, rng)
+    except ValueError:
+        drawn = [np.array(np.nan)]
+    if not all(np.isfinite(column).all() for column in drawn):
+        raise DataError(
+            f"{observation.likelihood.where}: cannot simulate '{observation.key}': some draws of "
+            "its arguments are out of range, or overflow. The prior may be too vague: tighten it."
+        )
+    numbers = dict(zip(observation.columns, drawn, strict=True))
+    if observation.is_categorical:
+        codes = drawn[0].astype(np.intp)
+        scope = scope.with_codes({observation.key: codes})
+        numbers[observation.key] = _as_numbers(scope.states[observation.key])[codes]
+    if isinstance(censored := observation.likelihood.arguments.get("censored"), Column):
+        numbers[censored.name] = np.zeros(scope.shape)
+    return replace(scope, numbers={**scope.numbers, **numbers})
 
 
 def _as_numbers(states: tuple[str, ...]) -> Floats:
@@ -104,19 +122,13 @@ def _as_numbers(states: tuple[str, ...]) -> Floats:
 
 def _draw(observation: Observation, scope: Scope, rng: np.random.Generator) -> list[Array]:
     law = given_values(observation, scope)
-    try:
-        if isinstance(law, Elliptical):
-            noise = rng.standard_normal(law.mean.shape)
-            return list((law.mean + la.times(np.linalg.cholesky(law.scale), noise))[0].T)
-        if isinstance(law, Shares):
-            shares = law.probabilities()[0]
-            if observation.is_categorical:
-                return [(shares.cumsum(-1)[:, :-1] <= rng.random((len(shares), 1))).sum(-1)]
-            trials = scope.wide(observation.likelihood.arguments["n"])[0]
-            return list(rng.multinomial(trials.astype(np.int64), shares).T.astype(float))
-        return [law.draw(rng)[0]]
-    except ValueError as error:
-        raise DataError(
-            f"{observation.likelihood.where}: cannot simulate '{observation.key}': {error}. "
-            "The prior may be too vague."
-        ) from None
+    if isinstance(law, Elliptical):
+        noise = rng.standard_normal(law.mean.shape)
+        return list((law.mean + la.times(np.linalg.cholesky(law.scale), noise))[0].T)
+    if isinstance(law, Shares):
+        shares = law.probabilities()[0]
+        if observation.is_categorical:
+            return [(shares.cumsum(-1)[:, :-1] <= rng.random((len(shares), 1))).sum(-1)]
+        trials = scope.wide(observation.likelihood.arguments["n"])[0]
+        return list(rng.multinomial(trials.astype(np.int64), shares).T.astype(float))
+    return [law.draw(rng)[0]]

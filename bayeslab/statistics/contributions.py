@@ -51,7 +51,8 @@ def contributions(
 
 def _trials(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
     n = inputs.get("n", 1.0)
-    successes, failures, constant = y, n - y, 0.0
+    successes, failures = y, n - y
+    constant: Floats | float = 0.0
     match name:
         case "Binomial":
             constant = -np.log1p(n) - special.betaln(y + 1, failures + 1)

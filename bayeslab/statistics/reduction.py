@@ -37,17 +37,15 @@ class Reducer:
     @cached_property
     def request(self) -> Request:
         spec = self.spec
-        labels, numbers, texts, flags, origins = [], [], [], set(), {}
+        labels: list[str] = []
+        numbers: list[str] = []
+        texts: list[str] = []
+        origins: dict[str, str] = {}
+        flags = set()
         for observation in spec.observations:
             likelihood = observation.likelihood
-            kind = (
-                texts
-                if likelihood.name == "Words"
-                else labels
-                if observation.is_categorical
-                else numbers
-            )
-            kind += observation.columns
+            own = labels if observation.is_categorical else numbers
+            (texts if likelihood.name == "Words" else own).extend(observation.columns)
             labels += observation.parents
             numbers += observation.covariates
             if isinstance(censored := likelihood.arguments.get("censored"), Column):
@@ -106,7 +104,8 @@ class Reducer:
             for name, words in chunk.texts.items()
         }
         chunk = replace(chunk, texts=texts)
-        labels = {name: column.names for name, column in (*chunk.labels.items(), *texts.items())}
+        labels = {name: column.names for name, column in chunk.labels.items()}
+        labels |= {name: words.names for name, words in texts.items()}
         labels |= {o.likelihood.event[0]: o.columns for o in spec.observations if o.columns[1:]}
 
         uncounted = counts == 0 if isinstance(counts, np.ndarray) and not counts.all() else None

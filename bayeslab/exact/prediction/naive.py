@@ -111,7 +111,7 @@ class Naive:
         `stacked` holds the cells of each stack, and `others` those of the unstacked features.
         """
         prior = self.log_prior[0]
-        total = prior.repeat(rows, axis=1)
+        total: Floats = prior.repeat(rows, axis=1)
         with np.errstate(all="ignore"):
             for stack, cells in zip(self.stacks, stacked, strict=True):
                 stack.add(cells, total)

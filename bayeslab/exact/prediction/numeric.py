@@ -16,7 +16,7 @@ from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.records import Observation
 from bayeslab.statistics.checks import require
 
-_TINY = np.finfo(float).tiny
+_TINY = 1e-100
 
 
 def law_of_target(forecaster: Forecaster, column: str, query: Query, log_shares: Floats) -> Law:
