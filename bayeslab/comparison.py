@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,9 @@ import numpy as np
 from scipy import special
 
 from bayeslab.arrays import Array
-from bayeslab.data import MISSING
+from bayeslab.data import MISSING, Chunk
 from bayeslab.errors import BayeslabError, DataError, listing
-from bayeslab.model import Model
+from bayeslab.model import Model, load
 from bayeslab.posterior import Posterior
 from bayeslab.statistics.collection import complete_chunks
 
@@ -32,21 +33,32 @@ class Standing:
     """If the models were equally probable before the data."""
 
 
+type Candidate = Model | Posterior | str | os.PathLike[str]
+
+
 def compare(
-    models: Sequence[Model | Posterior] | Mapping[str, Model | Posterior], data: Any = None
+    models: Sequence[Candidate] | Mapping[str, Candidate], data: Any = None
 ) -> "pd.DataFrame":
-    """The evidence, Bayes factor and probability of each model, in the order given."""
+    """The evidence, Bayes factor and probability of each model, in the order given.
+
+    Each is a model or the path of a spec, which is fitted to `data`, or else a posterior.
+    """
     import pandas as pd
 
-    named = (
-        models.items()
-        if isinstance(models, Mapping)
-        else [(model.title, model) for model in models]
-    )
-    posteriors = [
-        (name, each.fit(data) if isinstance(each, Model) else each) for name, each in named
-    ]
-    return pd.DataFrame(standings(posteriors)).set_index("model")
+    given = models.values() if isinstance(models, Mapping) else models
+    posteriors = [_fitted(each, data) for each in given]
+    names = list(models) if isinstance(models, Mapping) else [each.title for each in posteriors]
+    if len(set(names)) < len(names):
+        names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
+    return pd.DataFrame(standings(list(zip(names, posteriors, strict=True)))).set_index("model")
+
+
+def _fitted(candidate: Candidate, data: Any) -> Posterior:
+    if not isinstance(candidate, Posterior):
+        return (candidate if isinstance(candidate, Model) else load(candidate)).fit(data)
+    if data is not None:
+        raise BayeslabError("a posterior already has its data. Give models, or leave out the data.")
+    return candidate
 
 
 def standings(posteriors: Sequence[tuple[str, Posterior]]) -> list[Standing]:
@@ -76,38 +88,34 @@ def standings(posteriors: Sequence[tuple[str, Posterior]]) -> list[Standing]:
 
 
 def _observed(posterior: Posterior) -> dict[str, int]:
-    """A checksum of each observed column that ignores the order of rows, and how they are counted."""
+    """A checksum of each observed column, whatever the order of the rows and their counts."""
     learnt, totals = posterior.learnt, Counter[str]()
     if learnt.sources is None:
         raise BayeslabError("a saved posterior no longer has its rows, so it cannot be compared.")
-    columns = [
-        column for observation in posterior.plan.spec.observations for column in observation.columns
-    ]
-    for chunk in (
-        chunk for source in learnt.sources for chunk in complete_chunks(learnt.reducer, source)
-    ):
-        counts = np.broadcast_to(learnt.reducer.counts(chunk), chunk.size)
-        for column in columns:
-            if words := chunk.texts.get(column):
-                values, weights = (
-                    _as_numbers(words.names)[words.codes],
-                    words.counts * counts[words.rows],
-                )
-            elif column in chunk.numbers:
-                values, weights = chunk.numbers[column], counts
-            else:
-                labels = chunk.labels[column]
-                values, weights = (
-                    np.where(
-                        labels.codes == MISSING, np.nan, _as_numbers(labels.names)[labels.codes]
-                    ),
-                    counts,
-                )
-            held = ~np.isnan(values)
-            totals[column] += int(
-                (_scrambled(values[held]) * np.round(weights[held] * 2**20).astype(np.uint64)).sum()
-            )
+    columns = [column for each in posterior.plan.spec.observations for column in each.columns]
+    for source in learnt.sources:
+        for chunk in complete_chunks(learnt.reducer, source):
+            counts = np.broadcast_to(learnt.reducer.counts(chunk), chunk.size)
+            for column in columns:
+                totals[column] += _checksum(*_cells(chunk, column, counts))
     return {column.casefold(): totals[column] % 2**64 for column in columns}
+
+
+def _cells(chunk: Chunk, column: str, counts: Array) -> tuple[Array, Array]:
+    """A column's values as numbers, NaN where one is missing, and how often each counts."""
+    if words := chunk.texts.get(column):
+        return _as_numbers(words.names)[words.codes], words.counts * counts[words.rows]
+    if column in chunk.numbers:
+        return chunk.numbers[column], counts
+    labels = chunk.labels[column]
+    return np.where(
+        labels.codes == MISSING, np.nan, _as_numbers(labels.names)[labels.codes]
+    ), counts
+
+
+def _checksum(values: Array, counts: Array) -> int:
+    held = ~np.isnan(values)
+    return int((_scrambled(values[held]) * np.round(counts[held] * 2**20).astype(np.uint64)).sum())
 
 
 def _as_numbers(labels: tuple[str, ...]) -> Array:
@@ -127,4 +135,4 @@ def _scrambled(values: Array) -> Array:
     bits = (values + 0.0).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
-    return bits ^ (bits >> np.uint64(31))
+    return np.asarray(bits ^ (bits >> np.uint64(31)))

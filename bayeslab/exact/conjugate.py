@@ -18,7 +18,7 @@ from bayeslab.spec.records import Distribution
 
 @dataclass(frozen=True)
 class ConjugatePosterior:
-    """Arrays have a leading axis of nodes, of length one if the block ignores the outer variables."""
+    """Arrays have a leading axis of nodes, of length one if no outer variable enters."""
 
     block: Block
     family: Family
@@ -34,9 +34,10 @@ class ConjugatePosterior:
         for name, value in arguments.items():
             if prior.parameters:
                 holds = prior.signature.ranges[name].holds(value).reshape(len(value), -1).all(1)
-                allowed = allowed & holds
-                # Any sound value will do at a node that is ruled out anyway.
-                arguments[name] = value[np.where(holds, np.arange(len(value)), holds.argmax())]
+                if not holds.all():
+                    allowed = allowed & holds
+                    # Any sound value will do at a node that is ruled out anyway.
+                    arguments[name] = value[np.where(holds, np.arange(len(value)), holds.argmax())]
         family, evidence = FAMILIES[prior.name, block.role].of(arguments).update(data)
         nodes = len(evidence)
         family = family.select(lambda field: np.broadcast_to(field, (nodes, *field.shape[1:])))

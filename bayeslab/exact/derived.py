@@ -170,14 +170,14 @@ class Empirical(Law):
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         size = len(self.draws)
         ranks = np.clip(np.ceil((1 - q if upper else q) * size) - 1, 0, size - 1).astype(np.intp)
-        return self.draws[ranks, np.arange(self.shape[0])]
+        return np.asarray(self.draws[ranks, np.arange(self.shape[0])])
 
     @cached_property
     def _tail_index(self) -> Floats:
-        """Hill's estimate. A moment of order m exists only where it is below 1 / m."""
+        """Hill's estimate, at its upper bound. A moment of order m needs it below 1 / m."""
         top = int(math.sqrt(len(self.draws)))
         sizes = np.sort(np.abs(self.draws - self.ppf(0.5)), axis=0)[-top - 1 :]
-        index = np.log(sizes[1:] / sizes[0]).mean(0) * (1 + 2 / math.sqrt(top))
+        index = np.log(sizes[1:] / sizes[0]).mean(0) * (1 + 4 / math.sqrt(top))
         is_smooth = np.all(np.diff(sizes, axis=0) > 0, axis=0)
         return np.where(is_smooth & (sizes[0] > 0), index, 0)
 

@@ -14,10 +14,10 @@ _SERIES_FROM = 50.0
 
 def _stirling_rest(x: Floats) -> Floats:
     """log Gamma(x) - x log x + x."""
-    x = compact(np.asarray(x, dtype=float))
+    x = np.asarray(x, dtype=float)
     rest, small = np.empty(x.shape), x < _SERIES_FROM
     few, inverse = x[small], 1 / x[~small]
-    rest[small] = special.gammaln(few) - special.xlogy(few, few) + few
+    rest[small] = special.gammaln(few) - few * (np.log(few) - 1)
     series = inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
     rest[~small] = np.log(2 * np.pi * inverse) / 2 + series
     return rest
@@ -25,14 +25,15 @@ def _stirling_rest(x: Floats) -> Floats:
 
 def rising_rest(base: Floats, count: Floats) -> Floats:
     """log(Gamma(base + count) / Gamma(base)), less count * (log(base + count) - 1)."""
-    return _stirling_rest(base + count) - _stirling_rest(base) + base * np.log1p(count / base)
+    rests = _stirling_rest(base + count) - _stirling_rest(compact(base))
+    return rests + base * np.log1p(count / base)
 
 
 def log_beta_ratio(alpha: Floats, beta: Floats, successes: Floats, failures: Floats) -> Floats:
     """log(B(alpha + successes, beta + failures) / B(alpha, beta))."""
     odds = (alpha + successes) / (beta + failures)
     rests = rising_rest(alpha, successes) + rising_rest(beta, failures)
-    rests -= rising_rest(alpha + beta, successes + failures)
+    rests = rests - rising_rest(compact(alpha) + compact(beta), successes + failures)
     return rests - successes * np.log1p(1 / odds) - failures * np.log1p(odds)
 
 

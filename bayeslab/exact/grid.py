@@ -162,13 +162,15 @@ class Grid:
         t = np.meshgrid(*self.t, indexing="ij", sparse=True)
         waves = [np.exp(1j * _FASTEST * np.arange(len(each))) for each in self.t]
         found = []
-        for function in (1, *t, *(each**2 for each in t), *self._deviations, *self._deviations**2):
+        bases: list[Floats] = [*t, *self._deviations]
+        for function in (np.ones(()), *bases, *(each**2 for each in bases)):
             terms = self.weights * function
             size = np.abs(terms).sum()
             if np.abs(terms[self.rim]).sum() <= _FRINGE_SHARE * size:
                 lines = (np.tensordot(wave, terms, (0, axis)) for axis, wave in enumerate(waves))
                 found.append([np.abs(np.cumsum(each)).max() / size for each in lines])
-        return np.nan_to_num(np.max(found or [[np.inf] * len(waves)], axis=0), nan=np.inf)
+        worst: Floats = np.max(found or [[np.inf] * len(waves)], axis=0)
+        return np.nan_to_num(worst, nan=np.inf)
 
     @property
     def error(self) -> float:

@@ -23,7 +23,7 @@ _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 @dataclass(frozen=True)
 class NormalPosterior:
-    """The shared unknowns are Normal with precision R'R. Given them, local cells are independent."""
+    """The shared unknowns are Normal with precision R'R. Given them, cells are independent."""
 
     block: Normals
     data: Rows

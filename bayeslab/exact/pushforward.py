@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.arrays import Array, Bools, Floats, Ints
 from bayeslab.exact.adaptive import integrals
 from bayeslab.exact.laws.base import Cost, Law
 from bayeslab.exact.laws.tabulated import refined
@@ -23,7 +23,7 @@ class Scores:
     """A quantity as a function of its normal score, which is Normal(0, 1)."""
 
     ends: tuple[float, float]
-    value: Callable[[Floats], Floats]
+    value: Callable[[Floats], Array]
 
     @classmethod
     def of_states(cls, probabilities: Floats) -> "Scores":
@@ -35,10 +35,10 @@ class Scores:
         if law.whole:
             return cls.of_states(np.array([1 - law.mean().item(), law.mean().item()]))
         link = law.range
-        # A tabulated or summed CDF has no far tail, and near an upper bound a value has no digits.
-        reach = 12.0 if law.cdf_cost == "closed" and not hasattr(law, "profiles") else 6.5
-        near_top = -special.ndtri(law.sf(link.upper - 1e-13).item()) if link.bounded[1] else reach
-        ends = -reach, min(reach, near_top if near_top > 6 else reach)
+        lowest, highest = special.ndtri(law.tail_floors)
+        # Near an upper bound a value has no digits.
+        near_top = special.ndtri(law.sf(link.upper - 1e-13).item()) if link.bounded[1] else highest
+        ends = lowest, -max(highest, near_top if near_top < -6 else highest)
         for knots in (129, 1_025, 8_193):
             z = np.linspace(*ends, knots)[:, None]
             x = np.concatenate(
@@ -118,12 +118,12 @@ class Pushforward(Law):
         # The median size, not the mean, sets the tolerance, which a pole must not loosen.
         bulk = np.abs(self._quantile(np.array([0.05, 0.95]), upper=False) - centre).max()
         tolerance = _TOLERANCE * np.where(bulk > 0, np.minimum(sizes, [bulk, bulk**2]), sizes)
-        (first, second), converged = self._integrate(centre, np.maximum(tolerance, 1e-300))
+        (first, second), converged = self._integrate(float(centre), np.maximum(tolerance, 1e-300))
         exists = converged & (rim <= _FRINGE_SHARE * sizes)
         mean = centre + first if exists[0] else np.nan
         return np.array([mean]), np.array([max(second - first**2, 0) if exists.all() else np.nan])
 
-    def _integrate(self, centre: float, tolerance: Floats) -> tuple[Floats, Floats]:
+    def _integrate(self, centre: float, tolerance: Floats) -> tuple[Floats, Bools]:
         converged = np.ones(2, dtype=bool)
 
         def powers(values: Floats, z: Floats) -> Floats:
@@ -154,7 +154,7 @@ class Pushforward(Law):
 
     @cached_property
     def _segments(self) -> Floats:
-        """For each straight piece of a row: its low and high value, their scores, and its weight."""
+        """Each straight piece of a row: low and high value, first score, length, weight, mass."""
         rows, along, values = self._table
         left, right = values[:, :-1], values[:, 1:]
         start, end, weights = np.broadcast_arrays(along[:-1], along[1:], rows[:, None])
@@ -172,17 +172,18 @@ class Pushforward(Law):
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         below = np.vectorize(lambda level: _mass_below(self._segments, level), otypes=[float])(x)
-        return np.clip(1 - below if upper else below, 0, 1) * np.ones(1)
+        return np.array(np.clip(1 - below if upper else below, 0, 1), ndmin=1)
 
     def _logpdf(self, x: Floats) -> Floats:
         step = np.ptp(self.ppf([0.25, 0.75])) * 1e-2
         return np.log((self.cdf(x + step) - self.cdf(x - step)) / (2 * step))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        return np.vectorize(self._level, otypes=[float])(1 - q if upper else q) * np.ones(1)  # type: ignore[no-any-return]
+        levels = np.vectorize(self._level, otypes=[float])(1 - q if upper else q)
+        return np.array(levels, ndmin=1)
 
     def _level(self, share: float) -> float:
-        """Bisection over the ends of the pieces, then within one, dropping pieces that are settled."""
+        """Bisection over the ends of the pieces, then within one, dropping those settled."""
         segments = self._segments
         if np.isnan(segments[0]).any():
             return np.nan

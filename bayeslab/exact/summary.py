@@ -23,7 +23,7 @@ def interval_levels(interval: float) -> Floats:
 
 def exact_entries(solution: Solution, interval: float) -> dict[str, dict[str, float | None]]:
     """The figures of each entry, by label, with None for what does not exist."""
-    entries = {}
+    entries: dict[str, dict[str, float | None]] = {}
     for quantity in solution.quantities:
         columns = summarise(solution, quantity, interval)
         rows = zip(*(nullable(values) for values in columns.values()), strict=True)

@@ -37,6 +37,9 @@ class Factor:
         assert self.table.moments
         return self.table.moments
 
+    def deviations_at(self, values: Mapping[str, Tensor]) -> Tensor:
+        return deviations(self, self.scope.given(values))
+
     def within(self, pinned: Mapping[str, int]) -> "Factor":
         """The rows that have the pinned states. The constant stays with the first states."""
         if not pinned:

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslab.arrays import Array, Floats, Ints, Values
-from bayeslab.plan.factor import Factor, deviations, factor_of, whitened, whitening
+from bayeslab.plan.factor import Factor, factor_of, whitened, whitening
 from bayeslab.plan.probing import probe
 from bayeslab.plan.roles import Cells
 from bayeslab.spec.algebra import is_affine
@@ -151,7 +151,8 @@ class Normals:
         return probe(for_each_of_batch, directions)
 
     def rows(self, factors: Iterable[Factor], values: Mapping[str, Array]) -> Rows:
-        columns, cells = [np.zeros((1, 0, self.width + 2))], [np.zeros(0, np.intp)]
+        columns: list[Floats] = [np.zeros((1, 0, self.width + 2))]
+        cells: list[Ints] = [np.zeros(0, np.intp)]
         log_normaliser: Floats = np.zeros(1)
         for factor in factors:
             form = factor.form
@@ -159,7 +160,7 @@ class Normals:
             others = {
                 name: values[name] for name in parameters_in(*mean) if name not in self.shapes
             }
-            design = self.design(lambda at, f=factor: deviations(f, f.scope.given(at)), others)
+            design = self.design(factor.deviations_at, others)
             whitener, log_determinant = whitening(
                 form.arguments, factor.likelihood.event, factor.scope.given(values)
             )

@@ -113,7 +113,8 @@ def _check_size(plan: Plan) -> None:
         limits.CELLS,
         sum(quantity.entries for quantity in plan.quantities.values()),
         f"{plan.spec.document.name}: the model has {{}} cells",
-        f"The largest parameter is {largest.name}[{', '.join(largest.dims)}], {sizes}. Is one of its indices an identifier?",
+        f"The largest parameter is {largest.name}[{', '.join(largest.dims)}], {sizes}. "
+        "Is one of its indices an identifier?",
     )
 
 

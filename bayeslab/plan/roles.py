@@ -37,7 +37,7 @@ type Role = Literal[
 
 
 def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
-    """The parameter's role, if it has one. Only if `coupled` may other parameters share the form."""
+    """The parameter's role, if any. Only if `coupled` may other parameters share the form."""
     names, arguments = parameter.names, form.arguments
     refs = {ref for name in names for ref in refs_to(name, *form.shared)}
     cells = {ref.indices[: len(parameter.first.index)] for ref in refs}
@@ -185,10 +185,7 @@ def cell_statistics(
         if role == "regression":
             sigma = scope.wide(factor.form.arguments["sigma"])[0]
             constant = constant - factor.table.sums["rows"] @ np.log(sigma)
-            rows.append(
-                design(cells, lambda at, f=factor: deviations(f, f.scope.given(at))[..., 0])
-                / sigma[:, None, None]
-            )
+            rows.append(design(cells, factor.deviations_at)[:, :, 0] / sigma[:, None, None])
         else:
             rows.append(deviations(factor, scope)[0])
     width = int(np.prod(cells.own_shape()[:1])) + (role == "regression")

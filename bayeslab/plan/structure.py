@@ -47,7 +47,7 @@ class Part:
         return (*self.loose, *(use for block in self.blocks for use in block.uses))
 
     def slices(self, plan: Plan) -> Iterator["Part"]:
-        """The part for each state of the columns that index all of it, since these are independent."""
+        """The independent part for each state of the columns that index all of it."""
         plate = self._plate()
         for codes in itertools.product(*(range(len(plan.states[dim])) for dim in plate)):
             yield self._within(plan, dict(zip(plate, codes, strict=True))) if plate else self

@@ -33,7 +33,11 @@ def _is_covariance(matrix: Floats) -> Bools:
 
 def _whole_from(least: int) -> Range:
     words = f"a whole number, {least} or more"
-    return Range(words, lambda x: (x >= least) & (x % 1 == 0), bounds=(least, np.inf), whole=True)
+
+    def holds(x: Floats) -> Bools:
+        return np.asarray((x >= least) & (x < np.inf) & (np.floor(x) == x))
+
+    return Range(words, holds, bounds=(least, np.inf), whole=True)
 
 
 REAL = Range("a finite number", np.isfinite)

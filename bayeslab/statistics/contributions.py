@@ -11,6 +11,7 @@ from bayeslab.arrays import Floats
 from bayeslab.statistics.forms import Form
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+_LOG_FACTORIALS = special.gammaln(np.arange(4096) + 1)
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,22 @@ def contributions(
         case "bound":
             return Contributions(maximum=observed[0])
         case "tally" if name == "Multinomial":
-            orders = special.gammaln(inputs["n"] + 1) - sum(
-                special.gammaln(y + 1) for y in observed
-            )
+            orders = _log_factorial(inputs["n"]) - sum(map(_log_factorial, observed))
             return Contributions(constant=orders)
     return Contributions()
+
+
+def _log_factorial(k: Any) -> Any:
+    """Looking a small count up is ten times as fast as working it out."""
+    if np.max(k, initial=0) < len(_LOG_FACTORIALS):
+        return _LOG_FACTORIALS[np.asarray(k, np.intp)]
+    return special.gammaln(k + 1)
+
+
+def _log_choose(n: Any, k: Floats) -> Any:
+    if np.max(n, initial=0) < len(_LOG_FACTORIALS) and np.all((k <= n) & (np.floor(n) == n)):
+        return _log_factorial(n) - _log_factorial(k) - _log_factorial(n - k)
+    return -np.log1p(n) - special.betaln(k + 1, n - k + 1)
 
 
 def _trials(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
@@ -55,7 +67,7 @@ def _trials(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
     constant: Floats | float = 0.0
     match name:
         case "Binomial":
-            constant = -np.log1p(n) - special.betaln(y + 1, failures + 1)
+            constant = _log_choose(n, y)
         case "Geometric":
             successes, failures = n, y - 1
         case "NegativeBinomial":
@@ -65,9 +77,10 @@ def _trials(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
 
 def _events(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
     multiple = inputs["multiple"]
+    exposure: Floats | float
     match name:
         case "Poisson":
-            events, exposure, constant = y, 1.0, -special.gammaln(y + 1)
+            events, exposure, constant = y, 1.0, -_log_factorial(y)
         case "Exponential":
             events, exposure, constant = 1 - inputs["censored"], y, 0.0
         case _:

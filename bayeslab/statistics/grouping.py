@@ -22,6 +22,8 @@ class Grouping:
 
     @cached_property
     def counts(self) -> Ints:
+        if self.size == 1:
+            return np.array([len(self.ids)])
         return np.bincount(self.ids, minlength=self.size)
 
     @cached_property
@@ -33,6 +35,8 @@ class Grouping:
         """Each group's total along the last axis. A scalar stands for every row."""
         if not isinstance(values, np.ndarray) or values.ndim == 0:
             return self.counts * float(values)
+        if self.size == 1:
+            return values.sum(-1, dtype=float, keepdims=True)
         if values.ndim == 1:
             return np.bincount(self.ids, values, self.size).astype(float, copy=False)
         return self.sum_sorted(values[..., self.order])

@@ -1,7 +1,7 @@
 """A Gamma prior on a rate (Poisson, Exponential, Gamma) or on a precision."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from bayeslab.exact.gammas import log_gamma_peak, rising_rest
 from bayeslab.exact.laws import continuous, discrete
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.named import on_scale_of
+from bayeslab.plan.roles import Role
 
 
 @dataclass(frozen=True)
 class Gamma(Family):
     alpha: Floats
     beta: Floats
-    prior, role = "Gamma", "rate"
+    prior = "Gamma"
+    role: ClassVar[Role] = "rate"
 
     def update(self, data: Values) -> tuple[Self, Floats]:
         events, exposure = data["events"], data["exposure"]

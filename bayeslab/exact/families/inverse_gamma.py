@@ -25,7 +25,7 @@ class InverseGamma(Gamma):
 
     def peak(self) -> Floats:
         scaling = np.log(self.alpha / self.beta) + np.log1p(self.alpha)
-        return log_gamma_peak(self.alpha + 2) + scaling
+        return np.asarray(log_gamma_peak(self.alpha + 2) + scaling)
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -14,13 +14,15 @@ from bayeslab.exact.laws.base import Law, existing
 from bayeslab.exact.laws.composite import Joined, Mixture, WithMoments
 from bayeslab.exact.laws.continuous import InverseGamma, StudentT
 from bayeslab.exact.laws.vectors import Elliptical
+from bayeslab.plan.roles import Role
 
 
 @dataclass(frozen=True)
 class InverseWishart(Family):
     nu: Floats
     psi: Floats
-    prior, role = "InverseWishart", "covariance"
+    prior = "InverseWishart"
+    role: ClassVar[Role] = "covariance"
 
     @property
     def width(self) -> int:

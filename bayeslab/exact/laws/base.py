@@ -13,6 +13,8 @@ from bayeslab.links import Link
 
 type Cost = Literal["closed", "costly", "absent"]
 
+SUMMED_FLOOR = 4e-11
+
 
 @dataclass(frozen=True)
 class Law:
@@ -46,6 +48,11 @@ class Law:
     @property
     def cdf_cost(self) -> Cost:
         return "closed"
+
+    @property
+    def tail_floors(self) -> tuple[float, float]:
+        """The least probability to which the lower and the upper tail can be trusted."""
+        return (1e-33, 1e-33) if self.cdf_cost == "closed" else (SUMMED_FLOOR, SUMMED_FLOOR)
 
     @property
     def range(self) -> Link:

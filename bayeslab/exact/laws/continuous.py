@@ -143,7 +143,8 @@ class Normal(Law):
         return np.asarray(self.mu + (-1 if upper else 1) * self.sigma * special.ndtri(q))
 
     def _logpdf(self, x: Floats) -> Floats:
-        return -0.5 * ((x - self.mu) / self.sigma) ** 2 - np.log(self.sigma * np.sqrt(2 * np.pi))
+        constant = np.log(compact(self.sigma) * np.sqrt(2 * np.pi))
+        return np.asarray(-0.5 * ((x - self.mu) / self.sigma) ** 2 - constant)
 
     def moments(self) -> tuple[Floats, Floats]:
         return self.mu, self.sigma**2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.arrays import Bools, Floats
 from bayeslab.exact.gammas import log_beta_ratio, rising_rest
 from bayeslab.exact.laws.base import Law, existing, within
 from bayeslab.exact.laws.continuous import Beta, Gamma
@@ -15,7 +15,7 @@ _BLOCK = 2_000_000
 _SCORES = np.linspace(-8, 8, 129)
 
 
-def _is_count(k: Floats) -> Floats:
+def _is_count(k: Floats) -> Bools:
     return np.asarray((k >= 0) & (k % 1 == 0))
 
 
@@ -96,7 +96,7 @@ class NegativeBinomial(Law):
         return self.start + self.n * self.odds, self.n * self.odds * (1 + self.odds)
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        return self.start + rng.poisson(rng.gamma(self.n, self.odds)).astype(float)
+        return np.asarray(self.start + rng.poisson(rng.gamma(self.n, self.odds)), dtype=float)
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ class TruncatedNormal(Law):
     upper: Floats
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
-        """The whole Normal's log probability of an interval, from the tail that keeps its digits."""
+        """The whole Normal's log probability of an interval, by the tail that keeps its digits."""
         low, high = (low - self.mu) / self.sigma, (high - self.mu) / self.sigma
         less, more = (
             special.log_ndtr(np.minimum(low, -high)),
@@ -183,7 +183,7 @@ class TruncatedNormal(Law):
         before = np.logaddexp(special.log_ndtr(low), below + self._log_mass)
         after = np.logaddexp(special.log_ndtr(-high), above + self._log_mass)
         z = np.where(before < after, special.ndtri_exp(before), -special.ndtri_exp(after))
-        return np.clip(self.mu + self.sigma * z, self.lower, self.upper)
+        return np.asarray(np.clip(self.mu + self.sigma * z, self.lower, self.upper))
 
     def _logpdf(self, x: Floats) -> Floats:
         whole = Normal(self.mu, self.sigma).logpdf(x)

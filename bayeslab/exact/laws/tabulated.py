@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from bayeslab.arrays import Floats, Ints
-from bayeslab.exact.laws.base import Law, within
+from bayeslab.exact.laws.base import SUMMED_FLOOR, Law, within
 from bayeslab.links import Link
 
 _STENCIL = 8
@@ -31,7 +32,8 @@ def refined(values: Floats, factor: int, overshoot: float) -> Floats:
         basis = np.prod([offsets[j] for j in others], axis=0) / np.prod([k - j for j in others])
         result += basis.reshape(-1, *[1] * (values.ndim - 1)) * (values[start + k] - values[left])
     pair = np.stack([values[left], values[left + 1]])
-    return np.clip(result + values[left], pair.min(0) - overshoot, pair.max(0) + overshoot)
+    least, most = pair.min(0) - overshoot, pair.max(0) + overshoot
+    return np.asarray(np.clip(result + values[left], least, most))
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,12 @@ class Tabulated(Law):
     def range(self) -> Link:
         links = [profile.link for _, profile in self.profiles]
         return Link(min(link.lower for link in links), max(link.upper for link in links))
+
+    @property
+    def tail_floors(self) -> tuple[float, float]:
+        ends = sum(share * special.softmax(p.log_mass)[[0, -1]] for share, p in self.profiles)
+        low, high = np.clip(100 * ends, super().tail_floors, SUMMED_FLOOR)
+        return low, high
 
     def take(self, entries: Ints) -> "Tabulated":
         return Tabulated(self.profiles, self.known_mean[entries], self.known_variance[entries])

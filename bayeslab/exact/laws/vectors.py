@@ -16,7 +16,7 @@ from bayeslab.statistics.grouping import Grouping
 
 @dataclass(frozen=True)
 class Shares:
-    """The states of a categorical, words, or a Multinomial, whose probabilities may be uncertain."""
+    """The states of a Categorical, Words or Multinomial, whose probabilities may be uncertain."""
 
     table: Floats
     """Shape (nodes, cells, states): probabilities, or if `uncertain` the weights of a Dirichlet."""
@@ -55,7 +55,7 @@ class Elliptical:
     def given(self, values: Floats, known: Bools) -> tuple[Floats, "Elliptical"]:
         """The log density of the `known` values, and the law of the others given them."""
         nu, mean, scale, log_density = self.nu, self.mean, self.scale, np.zeros(())
-        for column in np.flatnonzero(known.any(0)):
+        for column in np.flatnonzero(known.any(0)).tolist():
             use, value = known[:, column], np.nan_to_num(values[:, column])
             own = Elliptical(mean, scale, nu).column(column)
             log_density = log_density + np.where(use, own.logpdf(value), 0)
