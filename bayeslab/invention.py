@@ -28,11 +28,13 @@ def invent_rows(
     one_draw: bool,
 ) -> Mapping[str, Array]:
     """Columns that the model takes as given come from `on`, in turn, or else from `sample`."""
+    if seed < 0:
+        raise BayeslabError(f"the seed is {seed}, but must be 0 or more.")
     plan, rng = solution.plan, np.random.default_rng(seed)
     if not simulated(plan.spec):
         raise BayeslabError(f"{plan.spec.document.name} observes no column that can be simulated.")
-    if size is not None and size < 1:
-        raise BayeslabError(f"the number of rows is {size}, but must be 1 or more.")
+    if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
+        raise BayeslabError(f"the number of rows is {size}, but must be an integer of 1 or more.")
     limits.require_at_most(limits.SIMULATED_ROWS, size or 0, "{} rows are asked for")
     given = given_columns(plan.spec)
     if on is not None:

@@ -14,12 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslab.arrays import Array, Floats
 from bayeslab.classifier import inputs
 from bayeslab.classifier.fitted import Fitted
-from bayeslab.classifier.layout import Layout, Table, by_name
-from bayeslab.errors import DataError, SpecError, listing
+from bayeslab.classifier.layout import Layout, Table
+from bayeslab.classifier.specification import spec_of
+from bayeslab.errors import DataError
 from bayeslab.exact.predictives import Method
-from bayeslab.spec.shorthands import unused_name
-
-_SUM_TOLERANCE = 1e-5
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -143,7 +141,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             fitted = earlier.adding(training)
         else:
             layout = Layout.of(training.table, self.features, self.states)
-            fitted = Fitted.of(layout, self._spec(layout, classes, y), training)
+            fitted = Fitted.of(layout, spec_of(self.get_params(), layout, classes, y), training)
         # An unknown method is refused now, and not at the first prediction.
         fitted.posterior.forecast(None, self.method)
         self._fitted: Fitted = fitted
@@ -151,44 +149,3 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.kinds_ = dict(fitted.spec["naive_bayes"]["features"])
         self.posterior_ = fitted.posterior
         return self
-
-    def _spec(self, layout: Layout, classes: Array, y: Any) -> dict[str, Any]:
-        features = {**layout.kinds, **({layout.bag: "words"} if layout.bag else {})}
-        name = getattr(y, "name", None)
-        is_plain = isinstance(name, str) and name.isidentifier()
-        target = unused_name(str(name) if is_plain else "class", features)
-        states = by_name(self.states, layout.names, "states")
-        spec: dict[str, Any] = {
-            "title": "Naive Bayes",
-            "states": {target: inputs.state_names(classes)}
-            | {
-                column: inputs.state_names(np.array(each, object))
-                for column, each in states.items()
-            },
-            "naive_bayes": {
-                "class": target,
-                "features": features,
-                "smoothing": self.smoothing,
-                "class_smoothing": self.class_smoothing,
-                "priors": by_name(self.priors, (*layout.names, *features), "priors"),
-            },
-        }
-        if self.class_prior is not None:
-            table = unused_name("class_prior", {target, *features})
-            spec["constants"] = {table: _class_table(self.class_prior, classes)}
-            spec["observed"] = {target: f"Categorical(p={table})"}
-        return spec
-
-
-def _class_table(given: Any, classes: Array) -> Floats:
-    if isinstance(given, Mapping) and set(given) == set(classes.tolist()):
-        given = [given[label] for label in classes.tolist()]
-    table = np.array([] if isinstance(given, Mapping) else given, float)
-    if table.shape != classes.shape or not (
-        table.min() >= 0 and abs(table.sum() - 1) <= _SUM_TOLERANCE
-    ):
-        raise SpecError(
-            "class_prior needs probabilities that sum to 1, one for each class: "
-            f"{listing(inputs.state_names(classes))}."
-        )
-    return np.asarray(table / table.sum())

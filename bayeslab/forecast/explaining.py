@@ -18,7 +18,7 @@ from bayeslab.settings import DEFAULT_SEED
 
 _MOST_DRAWS = 4000
 _FEWEST_DRAWS = 200
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,14 @@ class Explainer:
     def _ends(self, chunk: Chunk, interval: float) -> Floats:
         """Quantiles over the draws of each class's probability: shape (2, classes, rows)."""
         cells = cells_of(self.plan, chunk)
-        joint = np.zeros((len(self.classes), chunk.size, self.draws))
-        by_draw = np.moveaxis(joint, -1, 0)
-        by_draw += self.drawn.log_prior
+        # Draws lie side by side in memory, as they do in each feature's table.
+        joint = np.zeros((self.draws, len(self.classes), chunk.size), order="F")
+        joint += self.drawn.log_prior
         with np.errstate(all="ignore"):
             for name, feature in self.drawn.features.items():
-                by_draw += feature.log_chances(cells[name])
-        probabilities, levels = np.exp(normalised(joint)), interval_levels(interval)[1:]
+                joint += feature.log_chances(cells[name])
+        logs = np.sort(normalised(np.moveaxis(joint, 0, -1)))
         # A draw under which the row is impossible, by underflow or by hypothesis, has no say.
-        quantile = np.nanquantile if np.isnan(probabilities).any() else np.quantile
-        return np.asarray(quantile(probabilities, levels, axis=-1))
+        possible = np.count_nonzero(~np.isnan(logs), axis=-1, keepdims=True)
+        ranks = (interval_levels(interval)[1:] * possible).astype(np.intp)
+        return np.exp(np.moveaxis(np.take_along_axis(logs, ranks, -1), -1, 0))

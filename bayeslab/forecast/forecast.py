@@ -77,6 +77,8 @@ class Forecast:
         *,
         explain: bool = False,
     ) -> Predictions:
+        if at_least is not None and not np.isfinite(at_least):
+            raise BayeslabError(f"at least needs a finite number, not {at_least}.")
         explainer = self._explainer if explain else None
         chunk, states = self._prepared(chunk), self.predictor.states
         if not states:

@@ -107,7 +107,7 @@ def test_absent_columns_are_summed_out(posterior):
 
 
 def test_an_unknown_label_names_its_cell(posterior):
-    with pytest.raises(bl.DataError, match="row 2, column 'colour': 'rde'.*'red'"):
+    with pytest.raises(bl.DataError, match=r"row 2, column 'colour': 'rde'.*'red'"):
         posterior.predict({"colour": ["red", "rde"]})
 
 
@@ -150,7 +150,7 @@ def test_ml_with_no_spread_in_a_class_is_refused_only_where_it_matters():
     posterior = bl.load(SPEC).fit(DATA.assign(size=[1, 1, 1, 2, 3, 4, 5]))
     assert posterior.predict(NEW[2:], method="ml").prediction.tolist() == ["y", "y"]
     # In the first row, a word that x never had rules it out whatever the size says.
-    with pytest.raises(bl.BayeslabError, match="row 2: .*value of mean_size, var_size.*bayes"):
+    with pytest.raises(bl.BayeslabError, match=r"row 2: .*value of mean_size, var_size.*bayes"):
         posterior.predict(NEW, method="ml")
 
 

@@ -111,7 +111,7 @@ def test_ml_answers_unless_the_query_reaches_a_prior_only_cell(write):
     data = {"a": list("xxy"), "b": list("pqp"), "c": ["on", "off", "on"]}
     posterior = fit(data, parents={"a": [], "b": [], "c": ["a", "b"]})
     assert posterior.predict({"a": ["x"]}, target="c", method="ml").on[0] == pytest.approx(2 / 3)
-    with pytest.raises(bl.BayeslabError, match="row 2: .*maximum likelihood value of p_c"):
+    with pytest.raises(bl.BayeslabError, match=r"row 2: .*maximum likelihood value of p_c"):
         posterior.predict({"a": ["x", "y"]}, target="c", method="ml")
 
 
@@ -146,9 +146,9 @@ def test_a_faulty_graph_is_named(parents, message):
 def test_a_query_too_large_is_refused_and_a_small_one_answered():
     roots = [f"r{number}" for number in range(8)]
     leaves = {f"{a}{b}": [a, b] for a, b in itertools.combinations(roots, 2)}
-    states = dict.fromkeys(roots, list(range(10))) | {leaf: ["no", "yes"] for leaf in leaves}
+    states = dict.fromkeys(roots, range(10)) | {leaf: ["no", "yes"] for leaf in leaves}
     posterior = fit(None, parents={root: [] for root in roots} | leaves, states=states)
-    with pytest.raises(bl.LimitError, match="row 1: this query is too large.* 100,000,000 cells"):
+    with pytest.raises(bl.LimitError, match=r"row 1: this query is too large.* 100,000,000 cells"):
         posterior.predict({leaf: ["yes"] * 2 for leaf in leaves}, target="r0")
     # Two rows that are each small are answered, though their columns together are too many.
     given = {leaf: ["yes", None] for leaf in leaves} | {root: [1, None] for root in roots}

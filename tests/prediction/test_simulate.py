@@ -84,7 +84,9 @@ def test_the_command_writes_rows_that_the_model_reads(cli, models, write):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n": 0}, "must be 1 or more"),
+        ({"n": 0}, "an integer of 1 or more"),
+        ({"n": 2.5}, "an integer of 1 or more"),
+        ({"seed": -1}, "0 or more"),
         ({"n": 10**9}, "the limit is"),
         ({}, "takes n as given"),
         ({"on": {"n": [3, None]}}, "row 2: column 'n' is missing"),

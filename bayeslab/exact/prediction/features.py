@@ -85,7 +85,7 @@ type Feature = LabelFeature | NumberFeature | WordFeature
 def feature_of(observation: Observation, predictive: Predictive) -> Feature:
     """From the observation's law in each class: a batch of shape (draws, classes)."""
     if observation.is_categorical:
-        return LabelFeature(_logs_then_zero(state_probabilities(predictive)))
+        return LabelFeature(np.asfortranarray(_logs_then_zero(state_probabilities(predictive))))
     if isinstance(predictive, Shares):
         return WordFeature(predictive.table[:, predictive.cells], predictive.uncertain)
     assert isinstance(predictive, Law)
