@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslab.arrays import Floats
 from bayeslab.exact.solution import log_joint
 from bayeslab.posterior import Posterior
+
+_NUDGE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,24 @@ def bits(log_probability: float) -> float:
 
 
 def description_length(posterior: Posterior) -> DescriptionLength | None:
-    """None if there is no single MAP hypothesis of finite density."""
+    """None if there is no single MAP hypothesis, or its density cannot be told."""
     plan, estimate = posterior.plan, posterior.solution.estimate("map")
     if not all(np.isfinite(estimate[name]).all() for name in plan.spec.variables):
         return None
-    point = {
-        name: estimate[name][None].astype(np.intp if variable.discrete else float)
-        for name, variable in plan.spec.variables.items()
-    }
-    both = log_joint(plan, point).item()
-    prior = log_joint(plan.on(posterior.learnt.reducer.nothing), point).item()
-    if not math.isfinite(both - prior):
+    before = plan.on(posterior.learnt.reducer.nothing)
+
+    def hypothesis_and_both(scale: float) -> Floats:
+        point = {
+            name: estimate[name][None].astype(np.intp)
+            if v.discrete
+            else scale * estimate[name][None]
+            for name, v in plan.spec.variables.items()
+        }
+        return np.array([log_joint(each, point).item() for each in (before, plan)])
+
+    prior, both = logs = hypothesis_and_both(1.0)
+    # A hierarchy's mode can be a spike so sharp that its height is all rounding error.
+    nudged = (hypothesis_and_both(1 + step) for step in (_NUDGE, -_NUDGE))
+    if not np.isfinite(logs).all() or not any(np.allclose(logs, own, 1e-9, 1e-3) for own in nudged):
         return None
-    return DescriptionLength(bits(prior), bits(both - prior))
+    return DescriptionLength(bits(float(prior)), bits(float(both - prior)))

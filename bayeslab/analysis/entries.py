@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.agreement import Verdict, with_derived
+from bayeslab.agreement import Draws, Verdict, with_derived
+from bayeslab.analysis.memory import remembered
 from bayeslab.arrays import Floats
 from bayeslab.errors import BayeslabError
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.solution import Solution
+from bayeslab.exact.summary import interval_levels
 from bayeslab.posterior import Posterior
 from bayeslab.quantities import Quantity, tight
 from bayeslab.result import Result
@@ -40,6 +42,10 @@ class Entry:
         """A batch of one."""
         return solution.marginal(self.quantity.name).take(np.array([self.position]))
 
+    def quantiles(self, solution: Solution, interval: float) -> list[float]:
+        """The median, then the ends of the equal-tailed interval."""
+        return [float(x) for x in self.law(solution).ppf(interval_levels(interval)[:, None]).flat]
+
     def chances(self, solution: Solution) -> Floats:
         """For a discrete parameter, the probability of each state of this entry's cell."""
         means = solution.marginal(self.quantity.name).mean()
@@ -47,13 +53,16 @@ class Entry:
 
     def draws(self, result: Result) -> Floats:
         """The draws of this entry's cell: (chain, draw)."""
-        draws, name = result.chains, self.quantity.name
-        if self.quantity.derived:
-            draws = with_derived(result.posterior.solution, draws)
+        draws, name = all_draws(result), self.quantity.name
         columns = np.flatnonzero(draws.cells_of(name) == self.cell)
         if not len(columns):
             raise BayeslabError(f"there are no draws of {self.cell_label}.")
         return np.asarray(draws.flat(name)[..., columns[0]], dtype=float)
+
+
+@remembered
+def all_draws(result: Result) -> Draws:
+    return with_derived(result.posterior.solution, result.chains)
 
 
 def posterior_of(source: Posterior | Result) -> Posterior:
@@ -69,17 +78,16 @@ def find_entry(source: Posterior | Result, label: str | None) -> Entry:
         label = next(iter(worst or posterior.headlines or quantities))
     if label in quantities:
         return Entry(quantities[label], 0)
-    posterior[label]  # An unknown label is refused, with the nearest match.
     candidates = [q for q in quantities.values() if label.startswith(f"{q.name}[")]
-    return next(
-        Entry(quantity, position)
-        for same in (str, tight)
-        for quantity in candidates
-        for position, own in enumerate(quantity.labels)
-        if same(own) == same(label)
-    )
+    for quantity in candidates:
+        if label in quantity.labels:
+            return Entry(quantity, quantity.labels.index(label))
+    posterior[label]  # An unknown label is refused, with the nearest match.
+    alike = ((q, place) for q in candidates for place in range(q.entries))
+    return next(Entry(q, place) for q, place in alike if tight(q.labels[place]) == tight(label))
 
 
+@remembered
 def worst_first(result: Result) -> list[str]:
     """The labels of the entries that were checked."""
     entries = result.judgement.entries

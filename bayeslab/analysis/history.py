@@ -25,13 +25,12 @@ def history(posterior: Posterior) -> list[Solution]:
     """From the prior to the posterior. The stops lie among the first rows, which it keeps."""
     learnt, solutions = posterior.learnt, [prior_of(posterior)]
     if (head := learnt.statistics.head) and posterior.rows:
-        rows, count = head.rows, _affordable_stops(posterior)
+        rows = head.rows
         if is_shuffled(posterior):
-            rows, stops = _dealt(
-                rows, str(posterior.plan.spec.count), _stops(posterior.rows, count)
-            )
+            count = str(posterior.plan.spec.count)
+            rows, stops = _dealt(rows, count, _stops(posterior, posterior.rows))
         else:
-            stops = _stops(rows.size, count)
+            stops = _stops(posterior, rows.size)
         path = [step.solution for step in steps(posterior.plan, learnt.reducer, rows, stops)]
         solutions += [*path, posterior.solution]
     return list({each.plan.statistics.rows: each for each in solutions if each}.values())
@@ -43,10 +42,16 @@ def is_shuffled(posterior: Posterior) -> bool:
     return bool(head and count and head.rows.numbers[count].sum() == posterior.rows)
 
 
-def _stops(size: float, count: int) -> list[int]:
-    """So many stops short of `size`."""
+def _stops(posterior: Posterior, size: float) -> list[int]:
+    """Numbers of rows short of `size`."""
+    count, by_quadrature = (
+        _affordable_stops(posterior),
+        posterior.solution.quadrature_error is not None,
+    )
+    # A grid is at its largest for a posterior of one or two rows.
+    first = max(1, size / (count + 1)) if by_quadrature else 1
     spacing = np.linspace if size <= EVENLY_UP_TO else np.geomspace
-    return sorted({round(stop) for stop in spacing(1, size, count + 1)[:-1]} - {size})
+    return sorted({round(stop) for stop in spacing(first, size, count + 1)[:-1]} - {size})
 
 
 def _dealt(rows: Chunk, count: str, totals: list[int]) -> tuple[Chunk, list[int]]:
@@ -64,7 +69,8 @@ def _affordable_stops(posterior: Posterior) -> int:
     solution = posterior.solution
     cells = sum(quantity.entries for quantity in solution.quantities)
     if solution.quadrature_error is not None:
-        return _FEWEST_STOPS if cells * len(solution.parts) <= _MOST_CELLS_BY_QUADRATURE else 0
+        grids = sum(len(part.sheets) for part in solution.parts)
+        return _FEWEST_STOPS // grids if cells <= _MOST_CELLS_BY_QUADRATURE else 0
     lines = max(len(solution.parts), len(posterior.plan.factors))
     affordable = min(_LINES_IN_ALL // lines, _CELLS_IN_ALL // cells)
     return int(np.clip(affordable, _FEWEST_STOPS, _MOST_STOPS))

@@ -1,20 +1,18 @@
-"""Keeps what several figures and sections work out from one posterior."""
+"""Keeps what several figures and sections work out from one posterior or result."""
 
 import functools
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
-from bayeslab.posterior import Posterior
 
-
-def remembered[T](work: Callable[[Posterior], T]) -> Callable[[Posterior], T]:
-    """Do the work once a posterior, and forget it with the posterior."""
-    answers: WeakKeyDictionary[Posterior, T] = WeakKeyDictionary()
+def remembered[Owner, T](work: Callable[[Owner], T]) -> Callable[[Owner], T]:
+    """Do the work once for each owner, and forget it with the owner."""
+    answers: WeakKeyDictionary[Owner, T] = WeakKeyDictionary()
 
     @functools.wraps(work)
-    def answer(posterior: Posterior) -> T:
-        if posterior not in answers:
-            answers[posterior] = work(posterior)
-        return answers[posterior]
+    def answer(owner: Owner) -> T:
+        if owner not in answers:
+            answers[owner] = work(owner)
+        return answers[owner]
 
     return answer

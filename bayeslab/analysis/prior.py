@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from bayeslab.analysis.entries import Entry
 from bayeslab.analysis.memory import remembered
-from bayeslab.arrays import Floats
+from bayeslab.arrays import Bools, Floats
 from bayeslab.errors import BayeslabError
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.solution import Solution, solve
@@ -21,6 +21,7 @@ CONFLICT_LEVEL = 0.01
 """About how often data drawn from the prior gets a warning, over all entries together."""
 
 _LEAST_WEIGHT = 1e-3
+_THIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,23 @@ def _tail_chance(prior: Law, posterior: Law, ml: Floats) -> Floats:
 
     def score(x: Floats) -> Floats:
         below = prior.cdf(x)
-        return np.where(below < 0.5, ndtri(below), -ndtri(prior.sf(x)))
+        return np.asarray(np.where(below < 0.5, ndtri(below), -ndtri(prior.sf(x))))
 
     quantiles = posterior.ppf(ndtr(np.array([[-1.0], [0.0], [1.0]])))
     with np.errstate(invalid="ignore"):
         low, shift, high = score(quantiles)
         weight = np.fmax(1 - ((high - low) / 2) ** 2, _LEAST_WEIGHT)
         squared = np.where(np.isnan(ml), shift**2, np.fmin(shift**2 / weight, shift * score(ml)))
-    # A tail in which the prior is at its densest, as near 0 for a HalfNormal, is no surprise.
-    is_thin = prior.logpdf(quantiles[1]) <= prior.logpdf(prior.ppf(0.5))
+    is_thin = _is_thin(prior, np.where(np.isnan(ml), quantiles[1], ml), quantiles[1])
     return np.where(is_thin, 2 * ndtr(-np.sqrt(np.fmax(squared, 0))), 1.0)
+
+
+def _is_thin(prior: Law, favoured: Floats, median: Floats) -> Bools:
+    """Whether the prior's density is low where the data points, on its own scale and unbounded.
+
+    A small tail is no surprise near 0 for a HalfNormal, nor anywhere for a Gamma(0.001, 0.001).
+    """
+    link, typical = prior.range, prior.ppf(0.5)
+    with np.errstate(all="ignore"):
+        there, usual = (prior.logpdf(x) + link.log_slope(link.free(x)) for x in (favoured, typical))
+    return np.asarray((prior.logpdf(median) <= prior.logpdf(typical)) & ~(there > usual - _THIN))

@@ -14,7 +14,7 @@ from bayeslab.exact.solution import Solution
 from bayeslab.plan.roles import Cells
 
 _POINTS = 48
-_TAIL = 5e-4
+_TAIL = 2e-4
 
 
 @dataclass(frozen=True)

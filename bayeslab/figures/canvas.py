@@ -45,6 +45,8 @@ _TITLE_SIZE = 10
 _KEY_ROW = 0.2
 _KEY_HANDLE = 0.45
 _MOST_CHARACTERS = 120
+_NAME_WIDTH = 1.9
+_TWO_LINES = 0.29
 
 _STYLE: dict[str, Any] = {
     "axes.edgecolor": GREY,
@@ -106,6 +108,15 @@ def fitted(text: str, inches: float, size: float = FONT_SIZE) -> str:
     return shown
 
 
+def _lines(name: str) -> list[str]:
+    """A long combination of states is broken before its last."""
+    first, comma, last = name.rpartition(", ")
+    whole = fitted(name, _NAME_WIDTH)
+    if whole == name or not comma:
+        return [whole]
+    return [fitted(f"{first},", _NAME_WIDTH), fitted(last, _NAME_WIDTH)]
+
+
 class Panel(Figure):
     """A figure of one plot, whose size follows from that of the plot and of its margins."""
 
@@ -141,12 +152,14 @@ class Panel(Figure):
 
     def name_rows(self, names: Sequence[str]) -> None:
         """Label positions 0, 1, ... from the top down."""
-        shown = [fitted(name, 1.9) for name in names]
-        self.plot.set_yticks(range(len(shown)), shown)
+        has_room = self._height / len(names) >= _TWO_LINES
+        lines = [_lines(name) if has_room else [fitted(name, _NAME_WIDTH)] for name in names]
+        shown = ["\n".join(own) for own in lines]
+        self.plot.set_yticks(range(len(shown)), shown, linespacing=0.95)
         self.plot.set_ylim(len(shown) - 0.5, -0.5)
         self.plot.tick_params(axis="y", length=0)
         beside = 0.36 if self.plot.get_ylabel() else 0.16
-        self.arrange(left=max(map(text_width, shown)) + beside)
+        self.arrange(left=max(text_width(line) for own in lines for line in own) + beside)
 
     def hide_heights(self) -> None:
         self.plot.set_yticks([])

@@ -17,7 +17,7 @@ from bayeslab.model import Model
 from bayeslab.posterior import Posterior
 from bayeslab.result import Result
 from bayeslab.spec.expression import parameters_in
-from bayeslab.spec.records import Spec
+from bayeslab.spec.records import Parameter, Spec
 
 _MOST_WITH_PARAMETERS = 24
 _MOST_NODES = 60
@@ -41,7 +41,7 @@ def graph(source: Model | Posterior | Result) -> Figure:
     whole = _dependencies(spec)
     shown = _abridged(whole)
     layout = lay_out(dict(shown.items()))
-    names: dict[Node, str] = {box: fitted(box[1], 2.6) for box in shown}
+    names: dict[Node, str] = {box: fitted(box[1], 3.6) for box in shown}
     widths = np.zeros(1 + max(column for column, _ in layout.places.values()))
     for box, name in names.items():
         column = layout.places[box][0]
@@ -72,7 +72,7 @@ def _edges(panel: Panel, layout: Layout, sides: list[list[float]]) -> None:
     along = np.linspace(0, 1, 10)
     lines, heads = [], set()
     for route in layout.routes:
-        points = []
+        points: list[tuple[float, float]] = []
         for (column, start), (_, end) in itertools.pairwise(map(layout.places.__getitem__, route)):
             x = np.interp(along, [0, 1], [sides[column][1], sides[column + 1][0] - 0.09])
             points += zip(
@@ -84,11 +84,16 @@ def _edges(panel: Panel, layout: Layout, sides: list[list[float]]) -> None:
     panel.plot.plot(*np.reshape(sorted(heads), (-1, 2)).T, ">", color=GREY, markersize=5)
 
 
+def _box(parameter: Parameter) -> Box:
+    index = f"[{', '.join(parameter.first.index)}]" if parameter.first.index else ""
+    return "unknown", ", ".join(parameter.names) + index
+
+
 def _dependencies(spec: Spec) -> dict[Box, list[Box]]:
-    unknown = {name: ("unknown", p.key) for p in spec.parameters for name in p.names}
+    unknown = {name: _box(p) for p in spec.parameters for name in p.names}
     observed = {column: ("observed", o.key) for o in spec.observations for column in o.columns}
     parents: dict[Box, list[Box]] = {
-        ("unknown", p.key): [unknown[name] for name in p.prior.parameters] for p in spec.parameters
+        _box(p): [unknown[name] for name in p.prior.parameters] for p in spec.parameters
     }
     for o in spec.observations:
         columns = [observed.get(c, ("given", c)) for c in o.needs if c not in o.columns]

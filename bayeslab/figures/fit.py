@@ -8,7 +8,7 @@ from bayeslab.analysis.replicas import Replicas, Shares, replicas
 from bayeslab.arrays import Floats
 from bayeslab.errors import BayeslabError, listing
 from bayeslab.exact.summary import interval_levels
-from bayeslab.figures.canvas import BLUE, INK, PALE, Panel, styled
+from bayeslab.figures.canvas import BLUE, INK, PALE, Panel, fitted, styled
 from bayeslab.forecast import resolve_target
 from bayeslab.posterior import Posterior
 from bayeslab.result import Result
@@ -91,7 +91,13 @@ def _row_by_row(data: Replicas, column: str, interval: float) -> Panel:
     size = 4.5 if len(rows) <= _FEW_ROWS else 2.5
     (points,) = panel.plot.plot(data.observed[column][rows][order], "o", color=INK, markersize=size)
     panel.plot.set(xticks=[], xlim=(-1, len(rows)))
-    panel.arrange(bottom=0.3)
+    parents = data.observations[column].parents
+    if len(rows) <= _FEW_ROWS and len(parents) == 1:
+        codes = data.observed[parents[0]][rows][order].astype(int)
+        names = [fitted(data.states[parents[0]][code], 3.2 / (len(rows) + 1)) for code in codes]
+        panel.plot.set_xticks(places, names)
+    else:
+        panel.arrange(bottom=0.3)
     return panel.key({"data": points, _range_name(interval): band})
 
 

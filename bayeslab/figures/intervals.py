@@ -11,6 +11,7 @@ from bayeslab.analysis.entries import find_entry, posterior_of
 from bayeslab.analysis.structure import grouped_parameters
 from bayeslab.arrays import Floats, Ints
 from bayeslab.errors import BayeslabError
+from bayeslab.exact.predictives import Method
 from bayeslab.exact.summary import summarise
 from bayeslab.figures.canvas import BLUE, GREY, METHOD_LINES, METHOD_NAMES, Panel, styled
 from bayeslab.posterior import Posterior
@@ -19,6 +20,7 @@ from bayeslab.result import Result
 
 _MOST_NAMED = 16
 _MOST_GROUPS = 60
+_OFFSETS: Mapping[Method, float] = {"ml": -0.25, "map": 0.0}
 
 
 @styled()
@@ -30,12 +32,12 @@ def estimates(
     quantity = find_entry(posterior, name).quantity
     figures = summarise(posterior.solution, quantity, interval)
     shown = np.arange(min(quantity.entries, _MOST_NAMED))
-    panel = _rows(quantity, shown, "", 0.3)
+    panel = _rows(quantity, shown, "", 0.36)
     handles: dict[str, Any] = {}
-    for method, offset in (("ml", -0.25), ("map", 0.0)):
-        look = {**METHOD_LINES[method], "linestyle": "none"}  # type: ignore[index]
+    for method, offset in _OFFSETS.items():
+        look = {**METHOD_LINES[method], "linestyle": "none"}
         (marks,) = panel.plot.plot(figures[method][shown], shown + offset, **look)
-        handles[METHOD_NAMES[method]] = marks  # type: ignore[index]
+        handles[METHOD_NAMES[method]] = marks
     has_interval = not posterior.solution.marginal(quantity.name).whole
     handles |= _means(panel, figures, shown, 0.25, interval if has_interval else None)
     return panel.key(handles)
@@ -61,7 +63,7 @@ def shrinkage(
     panel.plot.hlines(rows, alone, pooled, color=GREY, linewidth=0.8, linestyle=":")
     (marks,) = panel.plot.plot(alone, rows, **{**METHOD_LINES["ml"], "linestyle": "none"})
     handles = {"alone (ML)": marks, **_means(panel, figures, shown, 0, interval)}
-    if np.isfinite(centre := figures["mean"].mean()):
+    if np.isfinite(centre := float(figures["mean"].mean())):
         panel.plot.axvline(centre, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
     return panel.key(handles)
 

@@ -1,9 +1,11 @@
 """Draws over the exact contours of what is integrated by quadrature."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from matplotlib.axis import Axis as Ticks
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
@@ -37,12 +39,12 @@ def contours(source: Posterior | Result, part: int = 0) -> Figure:
     grid = exact.across.values, exact.up.values
     panel.plot.contour(*grid, exact.mass, levels, colors=BLUE, linewidths=1.3, zorder=3)
     handles = {"exact 50, 90, 99%": Line2D([], [], color=BLUE)}
+    _scale(panel.plot.xaxis, panel.plot.set_xscale, exact.across)
+    _scale(panel.plot.yaxis, panel.plot.set_yscale, exact.up)
     if isinstance(source, Result):
         # With no draws of either entry, the contours stand alone.
         with contextlib.suppress(BayeslabError):
             handles |= _scatter(panel, source, exact)
-    _scale(panel, "x", exact.across)
-    _scale(panel, "y", exact.up)
     return panel.key(handles)
 
 
@@ -58,12 +60,10 @@ def _scatter(panel: Panel, result: Result, exact: Surface) -> dict[str, Any]:
     return handles
 
 
-def _scale(panel: Panel, name: str, axis: Axis) -> None:
+def _scale(ticks: Ticks, set_scale: Callable[[str], object], axis: Axis) -> None:
     if axis.is_log:
-        panel.plot.set(**{f"{name}scale": "log"})
-        ticks = getattr(panel.plot, f"{name}axis")
+        set_scale("log")
         is_wide = axis.values[-1] > 300 * axis.values[0]
-        ticks.set_major_locator(LogLocator(subs=[1] if is_wide else [1, 3], numticks=6))
+        ticks.set_major_locator(LogLocator(subs=[1] if is_wide else [1, 3], numticks=8))
         ticks.set_minor_locator(NullLocator())
         ticks.set_major_formatter("{x:g}")
-    panel.plot.set(**{f"{name}lim": (axis.values[0], axis.values[-1])})

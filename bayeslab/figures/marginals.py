@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayeslab.agreement import uniform_scores
-from bayeslab.analysis.entries import Entry, find_entry, posterior_of, worst_first
+from bayeslab.analysis.entries import Entry, all_draws, find_entry, posterior_of, worst_first
 from bayeslab.analysis.prior import prior_of
 from bayeslab.arrays import Floats
 from bayeslab.errors import BayeslabError
@@ -21,6 +21,11 @@ BAND_LEVEL = 0.95
 _BINS = 40
 _POINTS_A_BIN = 4
 _MOST_STATES = 12
+_SPIKE = 5
+_LINES: Mapping[str, Mapping[str, Any]] = {
+    "prior": {"color": GREY, "linestyle": "--", "linewidth": 1.4, "zorder": 2},
+    "exact": {"color": BLUE, "linewidth": 1.7, "zorder": 3},
+}
 _BARS: Mapping[str, Mapping[str, Any]] = {
     "prior": {"facecolor": "white", "edgecolor": GREY, "hatch": "////", "linewidth": 0.8},
     "exact": {"facecolor": BLUE},
@@ -72,23 +77,38 @@ def _bars(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None)
 def _curves(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None) -> Panel:
     laws = {name: entry.law(solution) for name, solution in solutions.items()}
     edges = np.linspace(*_span(laws["exact"], draws), _BINS + 1)
-    panel, handles = Panel(entry.label), dict[str, Any]()
-    for name, law in laws.items():
-        look: dict[str, Any] = {"color": BLUE, "zorder": 3}
-        if name == "prior":
-            look = {"color": GREY, "linestyle": "--", "linewidth": 1.4}
-        steps = _BINS * (1 if law.cdf_cost == "absent" else _POINTS_A_BIN)
-        grid = np.linspace(edges[0], edges[-1], steps + 1)
-        (handles[name],) = panel.plot.plot((grid[1:] + grid[:-1]) / 2, _heights(law, grid), **look)
-    top = _heights(laws["exact"], edges).max()
+    exact, panel = _heights(laws["exact"], edges), Panel(entry.label)
+    # An atom or a pole would flatten the rest, so it runs out of view and says how much it holds.
+    peak, rest = exact.argmax(), np.sort(exact)[-2]
+    in_view = (np.arange(_BINS) != peak) | (not 0 < _SPIKE * rest < exact[peak])
+    handles = {
+        name: _curve(panel, law, edges, _LINES[name], is_smooth=bool(in_view.all()))
+        for name, law in laws.items()
+    }
+    top = exact[in_view].max()
     if draws is not None and len(draws):
         heights = np.histogram(draws, edges)[0] / len(draws) / np.diff(edges)
         handles["draws"] = panel.plot.stairs(heights, edges, fill=True, color=ORANGE, alpha=0.55)
-        top = max(top, heights.max())
+        top = max(top, heights[in_view].max())
+    if not in_view.all():
+        top, is_left = 1.3 * top, bool(peak < _BINS / 2)
+        share = f"{exact[peak] * (edges[1] - edges[0]):.1%} in this bar"
+        beside = edges[peak] + (1.5 if is_left else -0.5) * (edges[1] - edges[0])
+        panel.plot.text(beside, top, share, ha="left" if is_left else "right")
     panel.plot.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.1 * top or 1))
     panel.hide_heights()
     panel.arrange(bottom=0.42)
     return panel.key(handles)
+
+
+def _curve(
+    panel: Panel, law: Law, edges: Floats, look: Mapping[str, Any], *, is_smooth: bool
+) -> Any:
+    if not is_smooth:
+        return panel.plot.stairs(_heights(law, edges), edges, baseline=None, **look)
+    steps = _BINS * (_POINTS_A_BIN if law.cdf_cost == "closed" else 1)
+    grid = np.linspace(edges[0], edges[-1], steps + 1)
+    return panel.plot.plot((grid[1:] + grid[:-1]) / 2, _heights(law, grid), **look)[0]
 
 
 def _heights(law: Law, edges: Floats) -> Floats:
@@ -126,7 +146,7 @@ def ecdf_difference(result: Result, label: str | None = None) -> Figure:
     sampled = result.judgement.entries[entry.label]
     if is_discrete(posterior, entry) or not np.isfinite(entry.draws(result)).all():
         raise BayeslabError(f"{entry.label} has no ECDF: its draws are not continuous and finite.")
-    scores = np.sort(uniform_scores(posterior.solution, result.chains, entry.label).ravel())
+    scores = np.sort(uniform_scores(posterior.solution, all_draws(result), entry.label).ravel())
     levels = np.linspace(0, 1, 101)
     size = max(1, int(np.nanmin([sampled.ess_bulk, sampled.ess_tail, len(scores)])))
     tail = (1 - BAND_LEVEL) / 2 / len(levels) / max(1, len(worst_first(result)))

@@ -14,13 +14,14 @@ from bayeslab.arrays import Floats
 from bayeslab.errors import BayeslabError
 from bayeslab.exact.predictives import METHODS
 from bayeslab.exact.solution import Solution
-from bayeslab.exact.summary import interval_levels
 from bayeslab.figures import canvas
 from bayeslab.figures.canvas import BLUE, COLOURS, MARKERS, PALE, Panel, styled
 from bayeslab.forecast import resolve_target
 from bayeslab.posterior import Posterior
 from bayeslab.result import Result
 
+_MOST_DERIVED_STOPS = 7
+_MOST_TICKS = 6
 _WIDEST_VIEW = 12
 """In widths of the last interval, unless the path itself needs more."""
 
@@ -33,10 +34,12 @@ def belief(source: Posterior | Result, label: str | None = None, interval: float
     """
     posterior = posterior_of(source)
     entry, solutions = find_entry(posterior, label), history(posterior)
+    if entry.quantity.derived:
+        # Each stop is an integral of its own.
+        solutions = [*solutions[: -1 : -(-len(solutions) // _MOST_DERIVED_STOPS)], solutions[-1]]
     if entry.law(posterior.solution).whole:
         return _hypotheses(entry, solutions)
-    levels = interval_levels(interval)[:, None]
-    median, lower, upper = np.hstack([entry.law(each).ppf(levels) for each in solutions])
+    median, lower, upper = np.transpose([entry.quantiles(each, interval) for each in solutions])
     panel, rows = _along(solutions, entry.label, "")
     # A vague prior would flatten all that follows it, so its band may run out of view.
     settled = median[len(median) // 4 + (rows[0] == 0 < len(rows) - 1) :]
@@ -95,6 +98,8 @@ def _along(solutions: Sequence[Solution], title: str, up: str) -> tuple[Panel, F
     if rows[-1] > EVENLY_UP_TO:
         panel.plot.set_xscale("symlog", linthresh=1, linscale=0.4)
         panel.plot.xaxis.set_major_formatter(EngFormatter(sep=""))
+        decades = int(np.log10(rows[-1])) + 1
+        panel.plot.set_xticks([0, *10.0 ** np.arange(0, decades, -(-decades // _MOST_TICKS))])
         panel.plot.minorticks_off()
         panel.plot.set_xlim(-0.2, 1.2 * rows[-1])
     else:

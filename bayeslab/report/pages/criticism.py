@@ -75,9 +75,9 @@ def validation(result: Result, _: float) -> Iterator[Block]:
     yield Table(
         (f"predicting {target}", "accuracy", "log loss", "undecided"),
         rows,
-        f"{counted(evaluation.rows, 'row')}{some} in {evaluation.folds} folds, each predicted from the "
-        "others. The log loss is infinite if a true state got probability 0, or no answer. Undecided "
-        "rows, for which a method has no answer, count as wrong.",
+        f"{counted(evaluation.rows, 'row')}{some} in {evaluation.folds} folds, each predicted from "
+        "the others. The log loss is infinite if a true state got probability 0, or no answer. "
+        "Undecided rows, for which a method has no answer, count as wrong.",
     )
     drawings = [partial(figures.confusion, evaluation, method) for method in evaluation.scores]
     yield from gallery(

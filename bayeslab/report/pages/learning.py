@@ -25,6 +25,7 @@ _MOST_ESTIMATED = 2
 _MOST_TARGETS = 2
 _MOST_STATES = 8
 _MOST_PATHS = 3
+_FEWEST_POINTS = 3
 _MOST_TABLES = 6
 
 
@@ -43,9 +44,8 @@ def methods(result: Result, interval: float) -> Iterator[Block]:
         "the less data it has, the further.",
     )
     if not grouped:
-        names = dict.fromkeys(
-            label.partition("[")[0] for label in [*posterior.headlines, *posterior]
-        )
+        headlines = _headline_names(posterior)
+        names = sorted(spec.variables, key=lambda name: name not in headlines)
         drawings = [partial(figures.estimates, posterior, name, interval) for name in names]
         yield from gallery(pictures("ML, MAP and Bayes", *drawings[:_MOST_ESTIMATED]))
     for target in targets(spec)[:_MOST_TARGETS]:
@@ -75,6 +75,10 @@ def _prediction_table(row: NextRow, found: Mapping[Method, Predictions], interva
     return Table(headings, rows, _given(row))
 
 
+def _headline_names(posterior: Posterior) -> set[str]:
+    return {label.partition("[")[0] for label in posterior.headlines}
+
+
 def _given(row: NextRow) -> str:
     cells = [f"{k} = {v if isinstance(v, str) else f'{v:.10g}'}" for k, v in row.given.items()]
     return f"The next row is taken to be like the first, with {', '.join(cells)}." if cells else ""
@@ -99,24 +103,27 @@ def _evidence_table(posterior: Posterior) -> Table:
                 " and may be negative."
             )
     else:
-        caption += "There is no single MAP hypothesis, so it has no description length."
+        caption += "MAP is not unique or is a spike, so it has no description length."
     return Table(("evidence", "value"), [(name, f"{value:,.2f}") for name, value in rows], caption)
 
 
 def movement(result: Result, interval: float) -> Iterator[Block]:
     posterior = result.posterior
-    if len(solutions := history(posterior)) < 2:
+    if len(history(posterior)) < _FEWEST_POINTS:
         return
-    labels = [*posterior.headlines, *posterior.plan.spec.variables]
+    variables = posterior.plan.spec.variables
+    derived = [label for label in posterior.headlines if label.partition("[")[0] not in variables]
+    labels = [*(label for label in posterior.headlines if label not in derived[1:]), *variables]
     entries = distinct_cells(posterior, labels, _MOST_PATHS)
     drawings = [partial(figures.belief, posterior, entry.label, interval) for entry in entries]
-    ahead = targets(posterior.plan.spec)[:1]
+    # By quadrature, ML and MAP would each take a search at every stop.
+    ahead = targets(posterior.plan.spec)[:1] if posterior.solution.quadrature_error is None else []
     shown = pictures("As rows came in", *drawings)
     predicted = pictures(
         "As rows came in", *(partial(figures.next_observation, posterior, t) for t in ahead)
     )
     order = "a random order" if is_shuffled(posterior) else "its order"
-    caption = f"The exact posterior at {len(solutions)} points along the data, taken in {order}."
+    caption = f"The exact posterior at points along the data, taken in {order}."
     if predicted:
         caption += " A method has no mark where it has no answer. "
         caption += _given(NextRow.of(posterior, ahead[0]))
@@ -127,7 +134,7 @@ def tables(result: Result, _: float) -> Iterator[Block]:
     posterior = result.posterior
     names = probability_tables(posterior.plan.spec)
     unreached = {label.partition("[")[0] for label in prior_only(posterior.plan)}
-    headlines = {label.partition("[")[0] for label in posterior.headlines}
+    headlines = _headline_names(posterior)
     kept = sorted(names, key=lambda name: (name not in headlines, name not in unreached))
     shown = [name for name in names if name in kept[:_MOST_TABLES]]
     caption = "The posterior mean of each probability, a row for each combination of the parents."

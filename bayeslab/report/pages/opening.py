@@ -8,7 +8,6 @@ import numpy as np
 from bayeslab import figures
 from bayeslab.analysis.prior import Conflict, conflicts, prior_of
 from bayeslab.errors import listing
-from bayeslab.exact.summary import interval_levels
 from bayeslab.posterior import Posterior
 from bayeslab.report.expanded import solved_how
 from bayeslab.report.notes import counted, data_notes, figure, method_notes
@@ -19,7 +18,6 @@ from bayeslab.spec.records import Parameter, Spec
 
 _MOST_SENTENCES = 4
 _MOST_LINES = 16
-_MOST_NOTES = 12
 _LONGEST_LINE = 400
 
 
@@ -57,14 +55,17 @@ def _conflict_sentence(posterior: Posterior, conflict: Conflict) -> str:
     entry, prior = conflict.entry, prior_of(posterior)
     assert prior
     if entry.quantity.states:
-        return f"The data favours {entry.label}, which had a prior probability of {conflict.chance:.2g}."
-    _, lower, upper = entry.law(prior).ppf(interval_levels(0.95)[:, None]).ravel()
+        return f"The data favours {entry.label}, whose prior probability is {conflict.chance:.2g}."
+    _, lower, upper = entry.quantiles(prior, 0.95)
     ml = posterior.solution.estimate("ml")[entry.quantity.name].ravel()[entry.position]
-    pull, value = "the data alone points to", ml
+    median, low, high = entry.quantiles(posterior.solution, 0.5)
+    first, last, alone, after = (figure(x, upper - lower) for x in (lower, upper, ml, median))
+    claim = f"The prior puts {entry.label} between {first} and {last} (95%), but the data"
     if np.isnan(ml):
-        pull, value = "the data moves it to", entry.law(posterior.solution).ppf(0.5).item()
-    low, high, far = (figure(number, upper - lower) for number in (lower, upper, value))
-    return f"The prior puts {entry.label} between {low} and {high} (95%), but {pull} {far}."
+        return f"{claim} moves it to {after}."
+    if low <= ml <= high:
+        return f"{claim} points to {alone}, and is plentiful enough to outweigh it."
+    return f"{claim} alone points to {alone}. The prior pulls the answer to {after}."
 
 
 def model(result: Result, _: float) -> Iterator[Block]:
@@ -77,8 +78,6 @@ def model(result: Result, _: float) -> Iterator[Block]:
     if plan.spec.count:
         used += f" The column {plan.spec.count} says how many rows each stands for."
     notes = [used] * bool(posterior.rows) + method_notes(posterior) + data_notes(posterior)
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"bayeslab fit prints {len(notes) - _MOST_NOTES:,} more such notes."]
     yield Notes([clipped(note, 2 * _LONGEST_LINE) for note in notes])
 
 

@@ -17,7 +17,7 @@ from bayeslab.result import Result
 _MOST_COMPARED = 4
 _MOST_SURFACES = 2
 _MOST_TRACED = 2
-_MOST_DIAGNOSED = 8
+_MOST_DIAGNOSED = 10
 
 
 def comparison(result: Result, interval: float) -> Iterator[Block]:
@@ -37,16 +37,17 @@ def overlays(result: Result, most: int) -> list[Gallery]:
     headlines = [label for label in worst if label in result.posterior.headlines]
     order = [*worst[: math.ceil(most / 2)], *headlines, *worst]
     shown, has_ecdf = [], False
-    for entry in distinct_cells(result.posterior, order, most):
+    chosen = distinct_cells(result.posterior, order, most)
+    for entry in sorted(chosen, key=lambda each: worst.index(each.label)):
         shown += pictures("Prior, exact and draws", partial(figures.density, result, entry.label))
         ecdf = pictures("Draws less exact", partial(figures.ecdf_difference, result, entry.label))
         shown, has_ecdf = shown + ecdf, has_ecdf or bool(ecdf)
     caption = "The prior, the exact posterior and the draws, worst first."
     if has_ecdf:
         caption += (
-            " The ECDF difference is the share of the draws below each exact quantile, less the share"
-            " that belongs there. Right draws keep all entries inside their bands at least"
-            f" {BAND_LEVEL:.0%} of the time."
+            " The ECDF difference is the share of the draws below each exact quantile, less the"
+            " share that belongs there. Right draws keep all entries inside their bands about"
+            f" {BAND_LEVEL:.0%} of the time or more. The verdict's tests can see smaller faults."
         )
     return gallery(shown, caption)
 
@@ -56,29 +57,24 @@ def diagnostics(result: Result, _: float) -> Iterator[Block]:
     entries, worst = result.judgement.entries, worst_first(result)
     if not worst:
         return
-    slowest = sorted(worst, key=lambda label: _least_ess(result, label))[:_MOST_DIAGNOSED]
+    # ArviZ takes milliseconds an entry, so only the worst are diagnosed.
+    diagnosed = worst[:_MOST_DIAGNOSED]
     rows = [
         (
             label,
             formatted(entries[label].r_hat, ".3f"),
             *(formatted(ess, ",.0f") for ess in (entries[label].ess_bulk, entries[label].ess_tail)),
         )
-        for label in slowest
+        for label in diagnosed
     ]
-    largest = max((r for label in worst if (r := entries[label].r_hat) > 0), default=math.nan)
-    caption = "Least effective sample size (ESS) first."
-    if len(slowest) < len(worst) and math.isfinite(largest):
-        caption += f" The largest R-hat of all {len(worst):,} entries is {largest:.3f}."
+    caption = "ESS is the effective sample size."
+    if len(diagnosed) < len(worst):
+        caption += f" These are the {len(diagnosed)} worst of {len(worst):,} entries."
     yield Table(("entry", "R-hat", "bulk ESS", "tail ESS"), rows, caption, code=[0])
     shown = []
-    for entry in distinct_cells(result.posterior, [worst[0], *slowest], _MOST_TRACED):
+    for entry in distinct_cells(result.posterior, worst, _MOST_TRACED):
         drawings = (partial(draw, result, entry.label) for draw in (figures.trace, figures.rank))
         shown += pictures("Chains", *drawings)
     some = f", for the first {MOST_CHAINS}" if result.chains.shape[0] > MOST_CHAINS else ""
     marks = " A tick under a trace marks a divergence." if result.chains.divergences else ""
     yield from gallery(shown, f"A line a chain{some}. Chains that mix well look alike.{marks}")
-
-
-def _least_ess(result: Result, label: str) -> float:
-    entry = result.judgement.entries[label]
-    return min((ess for ess in (entry.ess_bulk, entry.ess_tail) if ess >= 0), default=math.inf)

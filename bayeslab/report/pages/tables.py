@@ -14,7 +14,7 @@ from bayeslab.result import Result
 MOST_ROWS = 20
 _MOST_FOLDED_ROWS = 1000
 _MOST_CARDS = 12
-_LONGEST_LABEL = 80
+_LONGEST_LABEL = 200
 
 type Figures = Mapping[str, float]
 
@@ -78,11 +78,15 @@ def comparison_tables(result: Result, interval: float) -> list[Table]:
         drawn = result.judgement.entries[label]
         numbers = (own["mean"], drawn.mean, own["sd"], drawn.sd)
         cells = [figure(number, own["sd"]) for number in numbers]
-        error = formatted(drawn.mcse, ".2g")
-        rows.append((clipped(label, _LONGEST_LABEL), str(drawn.verdict), *cells, error))
-    headings = ("entry", "verdict", "exact mean", "sampled mean", "exact sd", "sampled sd", "MCSE")
+        rows.append((clipped(label, _LONGEST_LABEL), str(drawn.verdict), *cells))
+    headings = ("entry", "verdict", "exact mean", "sampled mean", "exact sd", "sampled sd")
+    # Each error is worked out when it is asked for, which would be slow for all.
+    errors = [
+        formatted(result.judgement.entries[label].mcse, ".2g") for label in labels[:MOST_ROWS]
+    ]
+    worst = [(*row, error) for row, error in zip(rows, errors, strict=False)]
     caption = "Worst first. MCSE is the Monte Carlo standard error of the sampled mean."
-    tables = [Table(headings, rows[:MOST_ROWS], caption, code=[0])]
+    tables = [Table((*headings, "MCSE"), worst, caption, code=[0])]
     if rest := rows[MOST_ROWS:]:
         opener = f"The next {len(rest):,} of {len(labels):,} entries"
         tables.append(Table(headings, rest, code=[0], folded=opener))
