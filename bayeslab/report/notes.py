@@ -86,7 +86,7 @@ def sampling_notes(result: "Result") -> list[str]:
     draws, settings = result.chains, result.settings
     chains, length = draws.shape
     origin = (
-        "from elsewhere" if result.is_foreign else f"by {settings.sampler}, seed {settings.seed}"
+        "from elsewhere" if result.is_foreign else f"by {_sampler(result)}, seed {settings.seed}"
     )
     divergences = (
         "" if draws.divergences is None else f", {counted(draws.divergences, 'divergence')}"
@@ -102,3 +102,11 @@ def sampling_notes(result: "Result") -> list[str]:
             f"--json has the verdict of each: {listing(labels[cell] for cell in cells)}."
         )
     return notes
+
+
+def _sampler(result: "Result") -> str:
+    is_discrete = any(
+        variable.discrete for variable in result.posterior.plan.spec.variables.values()
+    )
+    name = result.settings.sampler
+    return "PyMC's step methods" if name == "nutpie" and is_discrete else name

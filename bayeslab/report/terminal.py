@@ -91,10 +91,10 @@ def posterior_text(posterior: Posterior, interval: float = 0.95, most: int = 2_0
 def result_text(result: "Result", interval: float = 0.95) -> str:
     posterior, sampled = result.posterior, result.judgement.entries
     exact = exact_entries(posterior.solution, interval)
-    labels = list(sampled)
-    if len(labels) > _MOST_CHECKED:
-        labels = sorted(labels, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED]
-    rows = [(label, *_compared(exact[label], sampled[label])) for label in labels]
+    worst = set(sorted(sampled, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED])
+    rows = [
+        (label, *_compared(exact[label], sampled[label])) for label in sampled if label in worst
+    ]
     findings = (finding.sentence for finding in result.judgement.findings[:_MOST_FINDINGS])
     others = [sentence for sentence in findings if sentence not in result.sentence]
     return paragraphs(

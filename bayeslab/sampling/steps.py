@@ -1,5 +1,7 @@
 """Samples a packed model that has discrete parameters, with PyMC's own step methods."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +14,8 @@ from bayeslab.progress import progress
 from bayeslab.sampling.packed import CHAINS, Packed, Trace
 
 _TUNE = 200
+_STATES_A_PROPOSAL = 4
+_MOST_PROPOSALS = 30
 
 
 @dataclass(frozen=True)
@@ -21,52 +25,53 @@ class Steps:
     packed: Packed
 
     def _start(self, rng: np.random.Generator) -> Values:
-        point = {
-            f"discrete_{k}": value.ravel() for k, value in enumerate(self.packed.discrete.values())
-        }
+        states = enumerate(self.packed.discrete.values())
+        point = {f"discrete_{place}": value.ravel() for place, value in states}
         return point | ({"z": rng.uniform(-1, 1, self.packed.size)} if self.packed.size else {})
 
     @cached_property
-    def _steps(self) -> list[Any]:
-        model, options = self.packed.model, {"initial_point": self._start(np.random.default_rng(0))}
+    def _sweep(self) -> list[Any]:
+        """The steps of one draw. Among many states most proposals fail, so there are more."""
+        model = self.packed.model
+        options = {"model": model, "initial_point": self._start(np.random.default_rng(0))}
         with progress("Compiling", at_once=True):
-            steps = [
-                pm.CategoricalGibbsMetropolis(model.discrete_value_vars, model=model, **options)
-            ]
-            if self.packed.size:
-                steps.append(pm.NUTS(model.continuous_value_vars, model=model, **options))
-        return steps
+            gibbs = pm.CategoricalGibbsMetropolis(model.discrete_value_vars, **options)
+            nuts = [pm.NUTS(model.continuous_value_vars, **options)] if self.packed.size else []
+        states = max(count for _, count in gibbs.dimcats)
+        return [gibbs] * min(math.ceil(states / _STATES_A_PROPOSAL), _MOST_PROPOSALS) + nuts
+
+    def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
+        """Each point, those of the tuning included, with whether its transition diverged."""
+        point, sweep = self._start(rng), self._sweep
+        for step in dict.fromkeys(sweep):
+            step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
+            step.reset_tuning()
+        # The prior's favourite states may be impossible, and NUTS cannot start there.
+        for _ in range(_TUNE):
+            point, _ = sweep[0].step(point)
+        for iteration in range(_TUNE + draws):
+            for step in sweep:
+                step.tune = iteration < _TUNE
+                point, (statistics,) = step.step(point)
+            yield point | {"diverging": statistics.get("diverging", False)}
 
     def run(self, draws: int, seed: int) -> Trace:
-        steps, points, diverging = self._steps, [], []
-        with (
-            progress("Sampling", CHAINS * (_TUNE + draws), at_once=True) as advance,
-            np.errstate(all="ignore"),
-        ):
+        points, total = [], CHAINS * (_TUNE + draws)
+        self._sweep  # noqa: B018 (compiled before the bar of the draws is shown)
+        with progress("Sampling", total, at_once=True) as advance, np.errstate(all="ignore"):
             for rng in np.random.default_rng(seed).spawn(CHAINS):
-                point = self._start(rng)
-                for step in steps:
-                    step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
-                    step.reset_tuning()
-                    step.tune = True
-                # The prior's favourite states may be impossible, and NUTS cannot start there.
-                for _ in range(_TUNE):
-                    point, _ = steps[0].step(point)
-                for iteration in range(_TUNE + draws):
-                    for step in steps:
-                        step.tune = iteration < _TUNE
-                        point, (statistics,) = step.step(point)
-                    if iteration >= _TUNE:
-                        points.append(point)
-                        diverging.append(statistics.get("diverging", False))
+                for point in self._chain(draws, rng):
+                    points.append(point)
                     advance(1)
-        chains = {
-            name: np.reshape([p[name] for p in points], (CHAINS, draws, -1)) for name in points[0]
-        }
+
+        def chains(name: str, *shape: int) -> Any:
+            values = [point[name] for point in points]
+            return np.reshape(values, (CHAINS, _TUNE + draws, *shape))[:, _TUNE:]
+
         states = {
-            name: chains[f"discrete_{k}"].reshape(CHAINS, draws, *typical.shape[1:])
-            for k, (name, typical) in enumerate(self.packed.discrete.items())
+            name: chains(f"discrete_{place}", *typical.shape[1:])
+            for place, (name, typical) in enumerate(self.packed.discrete.items())
         }
         if not self.packed.size:
             return Trace(np.zeros((CHAINS, draws, 0)), states, None)
-        return Trace(chains["z"], states, np.reshape(diverging, (CHAINS, draws)))
+        return Trace(chains("z", self.packed.size), states, chains("diverging"))
