@@ -19,7 +19,7 @@ from bayeslab.spec.records import Distribution
 type BlockPosterior = ConjugatePosterior | NormalPosterior
 type Density = Callable[[Part, Values], Floats]
 
-_BLOCK = 1_000_000
+_BLOCK = 200_000
 
 
 def solve_blocks(part: Part, outer: Mapping[str, Array]) -> list[BlockPosterior]:

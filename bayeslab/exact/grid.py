@@ -116,16 +116,22 @@ class Grid:
         totals = terms.sum(tuple(range(1, terms.ndim)), keepdims=True)
         return np.asarray(np.maximum(self.weights, (terms / np.maximum(totals, 1e-300)).max(0)))
 
+    def _outermost(self, axis: int) -> Bools:
+        """The low and the high end of an axis: shape (2, nodes).
+
+        A power-law tail falls so slowly in t that only a long stretch shows what lies beyond.
+        """
+        first, last = self.ends[axis] * (1 if any(self.links[axis].bounded) else 0.9)
+        return np.array([self.t[axis] <= first, self.t[axis] >= last])
+
     @cached_property
     def rim(self) -> Bools:
         """The outermost nodes, and those close to where floating point runs out."""
         rim = np.zeros(self.weights.shape, dtype=bool)
-        for axis, t in enumerate(np.meshgrid(*self.t, indexing="ij", sparse=True)):
-            link, z = self.links[axis], self.points[..., axis]
-            first, last = self.ends[axis] * (1 if any(link.bounded) else 0.9)
-            rim |= (
-                (t <= first) | (t >= last) | (z < 0.8 * link.reach[0]) | (z > 0.9 * link.reach[1])
-            )
+        for axis, link in enumerate(self.links):
+            np.moveaxis(rim, axis, 0)[self._outermost(axis).any(0)] = True
+            z = self.points[..., axis]
+            rim |= (z < 0.8 * link.reach[0]) | (z > 0.9 * link.reach[1])
         return rim
 
     def profile(self, axis: int) -> Profile:
@@ -144,7 +150,8 @@ class Grid:
         for axis, (link, stretch) in enumerate(zip(self.links, self.stretches, strict=True)):
             far = np.clip(stretch.centre + farthest * stretch.scale, *link.reach)
             size, limit = np.abs(ends[axis]), np.abs(stretch.even(far))
-            edges = np.moveaxis(self.importance, axis, 0)[[0, -1]].reshape(2, -1).sum(1)
+            lines = np.moveaxis(self.importance, axis, 0).reshape(len(self.t[axis]), -1)
+            edges = self._outermost(axis) @ lines.sum(1)
             wider = np.ceil(np.minimum(size * 1.25, limit) / COARSE_STEP) * COARSE_STEP
             ends[axis] = np.where((edges > _NEGLIGIBLE) & (size < limit), wider, size) * [-1, 1]
         return ends

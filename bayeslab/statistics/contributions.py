@@ -87,7 +87,9 @@ def _events(name: str, y: Floats, inputs: Mapping[str, Any]) -> Contributions:
             events, exposure = inputs["alpha"], y
             constant = (events - 1) * np.log(y) - special.gammaln(events)
     sums = {"events": events, "exposure": exposure * multiple}
-    return Contributions(sums, constant + special.xlogy(events, multiple))
+    if np.ndim(multiple) or multiple != 1:
+        constant = constant + special.xlogy(events, multiple)
+    return Contributions(sums, constant)
 
 
 def _normal(name: str, y: Floats, multiple: Any, regressors: list[Floats]) -> Contributions:

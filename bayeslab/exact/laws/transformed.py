@@ -7,7 +7,7 @@ from scipy import special
 
 from bayeslab.arrays import Floats
 from bayeslab.exact.laws.base import Law, existing, within
-from bayeslab.exact.laws.continuous import Normal
+from bayeslab.exact.laws.continuous import Normal, StudentT
 from bayeslab.links import Link
 
 _SCORES = np.linspace(-8, 8, 321)
@@ -50,12 +50,14 @@ class Linked(Law):
 class Half(Law):
     """The absolute value of a Normal or a Student t about 0."""
 
-    base: Law
+    base: Normal | StudentT
     link = Link(0.0)
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
-        survival = 2 * self.base.sf(np.maximum(x, 0))
-        return survival if upper else 1 - survival
+        x = np.maximum(x, 0)
+        survival = 2 * self.base.sf(x)
+        # Close to 0 the density is flat, and 1 - survival has few digits.
+        return survival if upper else np.where(survival > 0.9999, x * self.pdf(x / 2), 1 - survival)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         return self.base.isf((q if upper else 1 - q) / 2)
@@ -65,6 +67,6 @@ class Half(Law):
 
     def moments(self) -> tuple[Floats, Floats]:
         centre, square = self.base.moments()
-        nu, sigma = getattr(self.base, "nu", np.inf), self.base.sigma  # type: ignore[attr-defined]
-        mean = existing(np.isfinite(centre), 2 * self.base.pdf(0) * sigma**2 / (1 - 1 / nu))
+        nu = self.base.nu if isinstance(self.base, StudentT) else np.inf
+        mean = existing(np.isfinite(centre), self.pdf(0) * self.base.sigma**2 / (1 - 1 / nu))
         return mean, existing(np.isfinite(square), square - mean**2)
