@@ -7,8 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.data import Chunk, Fingerprint, Source, new_fingerprints, open_source
-from bayeslab.errors import BayeslabError, DataError, SpecError
+from bayeslab.data import (
+    Chunk,
+    Fingerprint,
+    Source,
+    are_varied_numbers,
+    new_fingerprints,
+    open_source,
+)
+from bayeslab.errors import BayeslabError, DataError, LimitError, SpecError, printable
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.records import Spec, Survey
@@ -34,11 +41,12 @@ class Learnt:
     def of(cls, draft: Spec, data: Any, scheduler: str | None = None) -> "Learnt":
         """From `data`, or if that is None from the spec's own."""
         source = source_of(draft.document, data)
-        reducer = Reducer(surveyed(draft, source))
+        reducer = Reducer(surveyed(draft, source, glance=True))
         if source is None:
             return cls(reducer, reducer.nothing, is_own_data=True)
         counted = _fingerprints(reducer, source, data is None, counted=())
-        return cls(reducer, collect(reducer, source, scheduler), counted, (source,), data is None)
+        reducer, statistics = _first_pass(draft, reducer, source, scheduler)
+        return cls(reducer, statistics, counted, (source,), data is None)
 
     @classmethod
     def resumed(cls, saved: Saved, document: Document | None = None) -> "Learnt":
@@ -89,6 +97,28 @@ def source_of(document: Document, data: Any) -> Source | None:
     return open_source(document.data, name=f"{document.where('data')}: the data")
 
 
+def _first_pass(
+    draft: Spec, reducer: Reducer, source: Source, scheduler: str | None
+) -> tuple[Reducer, Statistics]:
+    """Read the data, and again only if a feature began as two numbers and went on to more."""
+
+    def revised() -> Reducer | None:
+        spec = surveyed(draft, source, glance=False)
+        return None if spec.survey == reducer.spec.survey else Reducer(spec)
+
+    try:
+        statistics = collect(reducer, source, scheduler)
+    except LimitError:
+        # Measurements that were taken for labels soon have too many states.
+        if not (better := revised()):
+            raise
+    else:
+        features = (statistics.labels.get(column, ()) for column in reducer.spec.survey.features)
+        if not (any(map(are_varied_numbers, features)) and (better := revised())):
+            return reducer, statistics
+    return better, collect(better, source, scheduler)
+
+
 def _fingerprints(
     reducer: Reducer, source: Source, is_own: bool, counted: Sequence[Fingerprint]
 ) -> tuple[Fingerprint, ...]:
@@ -97,7 +127,7 @@ def _fingerprints(
     def named() -> Iterator[tuple[str, Source]]:
         for part in source.parts():
             if part.file_name or is_own:
-                yield part.file_name or "the data in the spec", part
+                yield printable(part.file_name or "the data in the spec"), part
 
     return tuple(new_fingerprints(named(), reducer.request.columns, counted))
 

@@ -12,7 +12,7 @@ from bayeslab.data.labels import twins
 from bayeslab.data.memory import Matrix
 from bayeslab.data.merging import concatenate
 from bayeslab.data.opening import open_source
-from bayeslab.data.profiling import Profile, profile
+from bayeslab.data.profiling import Profile, are_varied_numbers, profile
 from bayeslab.data.source import Source
 from bayeslab.data.words import tokenize
 
@@ -28,6 +28,7 @@ __all__ = [
     "Request",
     "Source",
     "Words",
+    "are_varied_numbers",
     "concatenate",
     "csv_safe",
     "new_fingerprints",

@@ -12,7 +12,7 @@ from bayeslab.data.encoding import cell_error
 from bayeslab.data.numerals import parse_number
 from bayeslab.data.source import Source
 
-_GLANCE_ROWS = 128
+_FIRST_ROWS = 128
 _MANY_NUMBERS = 20
 _FEWEST_IDENTIFIERS = 8
 _IDENTIFIER_SHARE = 0.95
@@ -30,9 +30,13 @@ class Profile:
 
 
 def profile(
-    source: Source, columns: Sequence[str], missing: Sequence[str] = ()
+    source: Source, columns: Sequence[str], missing: Sequence[str] = (), *, glance: bool = False
 ) -> dict[str, Profile]:
-    """Profile `columns`, reading no further than it takes to tell numeric from categorical."""
+    """Profile `columns`, reading no further than it takes to tell numeric from categorical.
+
+    That is to the end for a column of only two numbers, since a third may yet come. A `glance`
+    does not wait for one.
+    """
     spellings = missing_spellings(tuple(missing))
     surveys = {name: _Survey(spellings) for name in columns}
     undecided = dict(surveys)
@@ -42,7 +46,11 @@ def profile(
                 survey.add(batch.columns[name])
             except CellError as error:
                 raise cell_error(error, batch, name) from None
-        undecided = {name: survey for name, survey in undecided.items() if not survey.is_decided}
+        undecided = {
+            name: survey
+            for name, survey in undecided.items()
+            if not survey.texts and len(survey.numbers) <= (0 if glance else 2)
+        }
         if not undecided:
             break
     return {name: survey.profile for name, survey in surveys.items()}
@@ -67,10 +75,6 @@ class _Survey:
         return Profile(numeric, distinct > 2, is_long and (is_unique or self.counts_rows))
 
     @property
-    def is_decided(self) -> bool:
-        return bool(self.texts) or len(self.numbers) > 2
-
-    @property
     def _is_plainly_numeric(self) -> bool:
         """Whether it holds measurements, so that a cell with a typo or a unit must be refused."""
         with_units = sum(map(bool, map(_WITH_UNIT.fullmatch, self.texts)))
@@ -84,11 +88,11 @@ class _Survey:
         if isinstance(cells, Words):
             self.texts.update(cells.names)
             return
-        # Measurements show themselves at a glance, and have too many distinct values to list.
-        glance = _Survey(self.missing)
-        glance._add(as_coded(cells[:_GLANCE_ROWS]))
-        is_enough = glance._is_plainly_numeric and not glance.counts_rows
-        self._add(as_coded(cells[:_GLANCE_ROWS] if is_enough else cells))
+        # Measurements show themselves at once, and have too many distinct values to list.
+        start = _Survey(self.missing)
+        start._add(as_coded(cells[:_FIRST_ROWS]))
+        is_enough = len(start.numbers) > _MANY_NUMBERS and not (start.texts or start.counts_rows)
+        self._add(as_coded(cells[:_FIRST_ROWS] if is_enough else cells))
 
     def _add(self, cells: Coded) -> None:
         texts = cells.read_values(text_of)
@@ -106,6 +110,11 @@ class _Survey:
             self.counts_rows = in_order[0] in (0, 1) and bool((np.diff(in_order) == 1).all())
         is_filled = np.array([*(text not in self.missing for text in texts), False])
         self.filled_rows += int(np.count_nonzero(is_filled.take(cells.codes)))
+
+
+def are_varied_numbers(labels: Sequence[str]) -> bool:
+    """Whether more than two of these labels are numbers."""
+    return len(set(map(_number, labels)) - {None}) > 2
 
 
 def _number(text: str) -> float | None:

@@ -72,7 +72,12 @@ class _File(_Header):
 
 
 def save(saved: Saved, path: str | os.PathLike[str]) -> None:
-    content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
+    try:
+        content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
+    except UnicodeEncodeError as error:
+        raise DataError(
+            f"cannot write {path}: {error.object!a} is not valid text. Mend it."
+        ) from None
     file = _File(FORMAT, VERSION, _digest(content), msgspec.Raw(content))
     with replacing(path) as temporary:
         _require_replaceable(Path(path))

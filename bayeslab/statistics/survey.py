@@ -10,13 +10,13 @@ from bayeslab.spec.schema import FeatureKind, NaiveBayes
 from bayeslab.spec.shorthands import stated_features
 
 
-def surveyed(draft: Spec, source: Source | None) -> Spec:
-    """The spec, built again if the data has anything to add to it."""
+def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
+    """The spec, built again if the data, or a `glance` at its start, has anything to add."""
     document, shorthand = draft.document, draft.document.fields.naive_bayes
-    features = _features(document, shorthand, source) if shorthand else {}
+    features = _features(document, shorthand, source, glance) if shorthand else {}
     text_terms: tuple[str, ...] = ()
     if source and (columns := _term_columns(draft)):
-        profiles = profile(source, columns, document.fields.missing)
+        profiles = profile(source, columns, document.fields.missing, glance=True)
         text_terms = tuple(column for column in columns if not profiles[column].numeric)
     survey = Survey(features, text_terms)
     return draft if survey == draft.survey else build_spec(document, survey)
@@ -35,7 +35,7 @@ def _term_columns(spec: Spec) -> list[str]:
 
 
 def _features(
-    document: Document, shorthand: NaiveBayes, source: Source | None
+    document: Document, shorthand: NaiveBayes, source: Source | None, glance: bool
 ) -> dict[str, FeatureKind]:
     fields, where = document.fields, document.where("naive_bayes", "features")
     features = stated_features(shorthand)
@@ -49,7 +49,7 @@ def _features(
             raise SpecError(
                 f"{where}: with no data, '{undecided[0]}' needs its kind or its states."
             )
-        for column, found in profile(source, undecided, fields.missing).items():
+        for column, found in profile(source, undecided, fields.missing, glance=glance).items():
             if found.identifier:
                 raise DataError(
                     f"{where}: the column '{column}' looks like an identifier, since its cells all "

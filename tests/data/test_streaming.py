@@ -8,7 +8,9 @@ import pytest
 from data.shop import as_if_large
 
 import bayeslab as bl
+from bayeslab import limits
 from bayeslab.data import Request, concatenate, open_source
+from bayeslab.data.delimited import DelimitedSource
 
 SPEC = {
     "parameters": {"mean[group], var[group]": "NormalInverseGamma(0, 1, 2, 1)"},
@@ -46,6 +48,28 @@ def test_the_posterior_of_a_large_file(frame, folder):
     posterior = bl.load(SPEC).fit(folder / "rows.csv")
     for group, x in frame.groupby("group")["x"]:
         assert posterior[f"mean[{group}]"].mean() == pytest.approx(x.sum() / (len(x) + 1), 1e-12)
+
+
+@pytest.mark.parametrize("later", [[2.5, 7], np.arange(limits.STATES + 1) / 4], ids=["few", "many"])
+def test_a_feature_that_starts_with_two_numbers_may_prove_to_be_normal(later):
+    x = np.concatenate([np.arange(140_000) % 2, later])
+    posterior = bl.load({"naive_bayes": {"class": "y"}}).fit({"x": x, "y": np.zeros(len(x))})
+    assert posterior["mean_x[0]"].mean() == pytest.approx(x.mean())
+
+
+def test_binary_features_take_one_pass(file, monkeypatch):
+    path = file("y,x\n" + "a,0\nb,1\n" * 20_000)
+    batches, rows_read = DelimitedSource.batches, []
+
+    def counting(source, request):
+        for batch in batches(source, request):
+            rows_read.append(batch.size)
+            yield batch
+
+    monkeypatch.setattr(DelimitedSource, "batches", counting)
+    with as_if_large(4000):
+        assert bl.load({"naive_bayes": {"class": "y"}}).fit(path).rows == 40_000
+    assert sum(rows_read) < 42_000
 
 
 def test_a_pass_holds_only_a_few_blocks(folder):

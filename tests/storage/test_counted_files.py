@@ -42,7 +42,7 @@ def test_a_copy_is_refused_in_any_format(log, tmp_path, name):
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_a_file_that_has_grown_is_refused(log, tmp_path, suffix):
     posterior = reloaded(log(f"log{suffix}", range(5)), tmp_path)
-    with pytest.raises(bl.DataError, match="already counted.*first 5 rows.*only the new rows"):
+    with pytest.raises(bl.DataError, match=r"already counted.*first 5 rows.*only the new rows"):
         posterior.update(log(f"log{suffix}", range(9)))
 
 
