@@ -24,7 +24,8 @@ EVENLY_UP_TO = 200
 def history(posterior: Posterior) -> list[Solution]:
     """From the prior to the posterior. The stops lie among the first rows, which it keeps."""
     learnt, solutions = posterior.learnt, [prior_of(posterior)]
-    if (head := learnt.statistics.head) and posterior.rows:
+    # After a saved posterior, the rows that are kept are not the first.
+    if (head := learnt.statistics.head) and posterior.rows and learnt.sources is not None:
         rows = head.rows
         if is_shuffled(posterior):
             count = str(posterior.plan.spec.count)

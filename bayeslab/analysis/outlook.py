@@ -21,7 +21,7 @@ class NextRow:
 
     target: str
     given: Mapping[str, str | float]
-    """The cells that the model takes as given, which are those of the first row of the data."""
+    """The cells that the model takes as given, which are those of the first row kept."""
     reducer: Reducer
 
     @classmethod

@@ -66,10 +66,6 @@ _STYLE: dict[str, Any] = {
     "text.color": INK,
     # A label such as `$a_{$` is text.
     "text.parse_math": False,
-    "xtick.color": GREY,
-    "xtick.labelcolor": INK,
-    "ytick.color": GREY,
-    "ytick.labelcolor": INK,
 }
 
 
@@ -125,6 +121,8 @@ class Panel(Figure):
         self.plot: Axes = self.add_axes((0, 0, 1, 1))
         self._title, self._height, self._width = title, height, WIDTH
         self._margins = {"left": 0.72, "right": 0.2, "bottom": 0.5 if across else 0.3, "top": 0.4}
+        # Ticks are made when the figure is drawn, under whatever settings hold then.
+        self.plot.tick_params(labelsize=FONT_SIZE, labelcolor=INK, color=GREY)
         self.plot.set_xlabel(fitted(across, WIDTH - 1))
         self.plot.set_ylabel(fitted(up, height + 0.4))
         self.plot.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -33,7 +33,7 @@ def belief(source: Posterior | Result, label: str | None = None, interval: float
     A discrete parameter gets a line for each of its likeliest states.
     """
     posterior = posterior_of(source)
-    entry, solutions = find_entry(posterior, label), history(posterior)
+    entry, solutions = find_entry(posterior, label), _stops(posterior)
     if entry.quantity.derived:
         # Each stop is an integral of its own.
         solutions = [*solutions[: -1 : -(-len(solutions) // _MOST_DERIVED_STOPS)], solutions[-1]]
@@ -76,7 +76,7 @@ def next_observation(source: Posterior | Result, target: str | None = None) -> F
     That is the mean of a numeric column, or the chance of the state that ends up likeliest.
     """
     posterior = posterior_of(source)
-    spec, solutions = posterior.plan.spec, history(posterior)
+    spec, solutions = posterior.plan.spec, _stops(posterior)
     row = NextRow.of(posterior, resolve_target(spec, target or next(iter(targets(spec)), None)))
     path = [row.predictions(solution) for solution in solutions]
     if not (last := path[-1].get("bayes")):
@@ -90,6 +90,12 @@ def next_observation(source: Posterior | Result, target: str | None = None) -> F
         (line,) = panel.plot.plot(rows, values, **canvas.METHOD_LINES[method])
         handles[canvas.METHOD_NAMES[method]] = line
     return panel.key(handles)
+
+
+def _stops(posterior: Posterior) -> list[Solution]:
+    if len(solutions := history(posterior)) < 2:
+        raise BayeslabError("a path needs the rows, and this posterior is a prior or was saved.")
+    return solutions
 
 
 def _along(solutions: Sequence[Solution], title: str, up: str) -> tuple[Panel, Floats]:

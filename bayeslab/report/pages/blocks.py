@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from matplotlib.figure import Figure
 
@@ -13,21 +12,25 @@ from bayeslab.figures.canvas import WIDTH, as_svg
 _PIXELS_AN_INCH = 96
 
 
+class Block:
+    @property
+    def kind(self) -> str:
+        """What the templates tell blocks apart by."""
+        return type(self).__name__.lower()
+
+
 @dataclass(frozen=True)
-class Text:
-    kind: ClassVar[str] = "text"
+class Text(Block):
     text: str
 
 
 @dataclass(frozen=True)
-class Notes:
-    kind: ClassVar[str] = "notes"
+class Notes(Block):
     items: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Callout:
-    kind: ClassVar[str] = "callout"
+class Callout(Block):
     tone: str
     """A verdict, or `warning`."""
     heading: str
@@ -42,14 +45,12 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Cards:
-    kind: ClassVar[str] = "cards"
+class Cards(Block):
     items: Sequence[Card]
 
 
 @dataclass(frozen=True)
-class Table:
-    kind: ClassVar[str] = "table"
+class Table(Block):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
@@ -62,8 +63,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Code:
-    kind: ClassVar[str] = "code"
+class Code(Block):
     text: str
     folded: str = ""
 
@@ -86,13 +86,9 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Gallery:
-    kind: ClassVar[str] = "gallery"
+class Gallery(Block):
     pictures: Sequence[Picture]
     caption: str = ""
-
-
-type Block = Text | Notes | Callout | Cards | Table | Code | Gallery
 
 
 @dataclass(frozen=True)

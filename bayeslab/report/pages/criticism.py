@@ -22,7 +22,7 @@ _MOST_VALIDATED_ROWS = 10_000
 
 def predictive(result: Result, interval: float) -> Iterator[Block]:
     posterior = result.posterior
-    if not posterior.rows:
+    if not posterior.learnt.statistics.sample:
         return
     try:
         data = replicas(posterior)
@@ -44,7 +44,7 @@ def predictive(result: Result, interval: float) -> Iterator[Block]:
     drawings = (
         partial(figures.predictive_check, posterior, *own, interval=interval) for own in chosen
     )
-    rows = "The data" if data.size == posterior.rows else f"A sample of {counted(data.size, 'row')}"
+    rows = "The data" if data.size == posterior.rows else f"{counted(data.size, 'row')} of the data"
     yield from gallery(
         pictures("Predictive check", *drawings),
         f"{rows} beside {REPLICAS} data sets simulated from the posterior, worst fit first.",
@@ -53,7 +53,7 @@ def predictive(result: Result, interval: float) -> Iterator[Block]:
 
 def validation(result: Result, _: float) -> Iterator[Block]:
     posterior = result.posterior
-    if not (posterior.rows and (target := class_column(posterior.plan.spec))):
+    if not (posterior.learnt.sources and (target := class_column(posterior.plan.spec))):
         return
     try:
         evaluation = evaluate(

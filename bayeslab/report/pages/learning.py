@@ -81,7 +81,7 @@ def _headline_names(posterior: Posterior) -> set[str]:
 
 def _given(row: NextRow) -> str:
     cells = [f"{k} = {v if isinstance(v, str) else f'{v:.10g}'}" for k, v in row.given.items()]
-    return f"The next row is taken to be like the first, with {', '.join(cells)}." if cells else ""
+    return f"The next row is taken to have {', '.join(cells)}." if cells else ""
 
 
 def _evidence_table(posterior: Posterior) -> Table:

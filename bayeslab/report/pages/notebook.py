@@ -20,7 +20,10 @@ _MOST_FIGURES = 2
 def model_html(model: Model) -> str:
     spec = model.spec
     graph = gallery(pictures("Graph", partial(figures.graph, model)))
-    return _fragment(model.title, [*graph, *opening.equations(spec, spec.parameters, {})])
+    blocks: list[Block] = [*graph, *opening.equations(spec, spec.parameters, {})]
+    if spec.document.fields.naive_bayes:
+        blocks.append(Text("Features whose kind the spec leaves open are added with the data."))
+    return _fragment(model.title, blocks)
 
 
 def posterior_html(posterior: Posterior) -> str:

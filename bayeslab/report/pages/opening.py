@@ -22,7 +22,9 @@ _LONGEST_LINE = 400
 
 
 def answer(result: Result, interval: float) -> Iterator[Block]:
-    findings = result.judgement.findings[:_MOST_SENTENCES]
+    # The worst finding of each test: the others would repeat its advice.
+    worst = {finding.test: finding for finding in reversed(result.judgement.findings)}
+    findings = sorted(worst.values(), key=lambda finding: -finding.severity)[:_MOST_SENTENCES]
     others = [finding.sentence for finding in findings if finding.sentence not in result.sentence]
     yield Callout(str(result.verdict), result.verdict.capitalize(), [result.sentence, *others])
     if misses := result.misses:

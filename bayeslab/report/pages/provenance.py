@@ -1,16 +1,23 @@
 """What reproduces a page. Files go by their base names, since a page travels."""
 
+import contextlib
 import hashlib
+import json
 import platform
 import shlex
 from collections.abc import Iterator
 from importlib import metadata
+from typing import Any
 
 from bayeslab import __version__
+from bayeslab.data.files import FileSource
+from bayeslab.learning import Learnt
 from bayeslab.report.expanded import expanded_text
 from bayeslab.report.pages.blocks import Block, Code, Table, Text, clipped
 from bayeslab.result import Result
 from bayeslab.settings import Settings
+from bayeslab.spec.document import Document
+from bayeslab.spec.yaml_tree import read_yaml
 from bayeslab.statistics.record import Statistics
 
 _LIBRARIES = ("pymc", "nutpie", "pytensor", "arviz", "numpy", "scipy", "matplotlib")
@@ -24,12 +31,15 @@ def provenance(result: Result, interval: float) -> Iterator[Block]:
     if document.path:
         yield Code(shlex.join(_command(result, document.path.name, interval)))
     if learnt.sources is None:
-        yield Text("Some of the rows came from a saved posterior.")
+        yield Text(
+            "This builds on a saved posterior, which holds no rows. So there is no path of belief "
+            "and no cross-validation, and the predictive check has only the rows added since."
+        )
     if document.is_altered:
         yield Text("Some constants were set anew. The spec below has the values that were used.")
-    rows = [(f"SHA-256 of {file.name}", file.sha256) for file in learnt.counted[:_MOST_FILES]]
-    if posterior.rows and len(learnt.counted) != 1:
-        rows.append(("SHA-256 of the data's statistics", _digest(learnt.statistics)))
+    rows = list(_file_hashes(learnt))
+    if posterior.rows:
+        rows.append(("SHA-256 of the statistics learnt", _digest(learnt.statistics)))
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
     rows += [("Seed", str(result.settings.seed)), ("Versions", ", ".join(versions))]
@@ -46,10 +56,13 @@ def _command(result: Result, spec: str, interval: float) -> Iterator[str]:
     settings, learnt = result.settings, result.posterior.learnt
     yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
     if not learnt.is_own_data:
-        yield from ("--data", learnt.counted[0].name if len(learnt.counted) == 1 else "DATA")
+        names = [source.file_name for source in learnt.sources or ()]
+        yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
+    for name, value in _set_anew(result.posterior.plan.spec.document).items():
+        yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
     for name in ("sampler", "parametrisation", "error_rate"):
-        if (value := getattr(settings, name)) != getattr(Settings, name):
-            yield from (f"--{name.replace('_', '-')}", str(value))
+        if (chosen := getattr(settings, name)) != getattr(Settings, name):
+            yield from (f"--{name.replace('_', '-')}", str(chosen))
     if interval != 0.95:
         yield from ("--interval", str(interval))
     if result.is_foreign:
@@ -60,8 +73,24 @@ def _command(result: Result, spec: str, interval: float) -> Iterator[str]:
         yield from ("--only", *([only] if isinstance(only, str) else only))
 
 
+def _set_anew(document: Document) -> dict[str, object]:
+    if not (document.is_altered and document.text):
+        return {}
+    written: Any = read_yaml(document.text, document.name)[0]
+    constants = document.fields.constants.items()
+    return {name: value for name, value in constants if value != written["constants"][name]}
+
+
+def _file_hashes(learnt: Learnt) -> Iterator[tuple[str, str]]:
+    """Of the files as they are now, as `sha256sum` gives them."""
+    parts = (part for source in learnt.sources or () for part in source.parts())
+    for path in [part.path for part in parts if isinstance(part, FileSource)][:_MOST_FILES]:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            yield f"SHA-256 of {path.name}", hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _digest(statistics: Statistics) -> str:
-    """For rows that came from no one file."""
+    """Of all that the answer depends on, wherever the rows came from."""
     digest = hashlib.sha256(ascii(statistics.labels).encode())
     for table in statistics.tables.values():
         moments = vars(table.moments).values() if table.moments else ()

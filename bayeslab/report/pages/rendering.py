@@ -11,7 +11,14 @@ from markupsafe import Markup
 from bayeslab.errors import printable
 
 _MARKDOWN_SYNTAX = re.compile(
-    r"[\\`*\[\]|$~#@]|(?<!\w)_|_(?!\w)|__+|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )"
+    r"""
+      [\\`*\[\]|$\#@]
+    | __+ | (?<!\w)_ | _(?!\w)       # emphasis, which cannot start inside a word
+    | (?<=\S)~ | ~(?=\S)             # strikethrough, and fences
+    | :(?=\S) | (?<=www)\.           # emoji, and bare links
+    | ^[-+=](?!\d) | ^\d+[.)](?!\S)   # lists and rules
+    """,
+    re.VERBOSE,
 )
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
@@ -44,7 +51,7 @@ def _as_markdown(value: object) -> str:
     if isinstance(value, Markup):
         return value
     escaped = _MARKDOWN_SYNTAX.sub(
-        lambda match: "".join(f"\\{c}" for c in match[0]), _one_line(value)
+        lambda match: re.sub(r"(\D)", r"\\\1", match[0]), _one_line(value)
     )
     return escaped.translate(_ENTITIES)
 
