@@ -14,7 +14,6 @@ from bayeslab.data.merging import concatenate
 from bayeslab.data.opening import open_source
 from bayeslab.data.profiling import Profile, are_varied_numbers, profile
 from bayeslab.data.source import Source
-from bayeslab.data.words import tokenize
 
 __all__ = [
     "FLAG_SPELLINGS",
@@ -34,6 +33,5 @@ __all__ = [
     "new_fingerprints",
     "open_source",
     "profile",
-    "tokenize",
     "twins",
 ]

@@ -14,11 +14,14 @@ from bayeslab.spec.records import Domain, Spec
 
 def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
     states: dict[str, tuple[str, ...]] = {}
+    texts = {o.key for o in spec.observations if o.likelihood.name == "Words"}
     # The terms of a regression are named after the states of other columns, so they come last.
     for dim, domain in sorted(spec.domains.items(), key=lambda item: bool(item[1].terms)):
         if dim not in states:
             found = (
-                term_labels(domain.terms, states) if domain.terms else _states(spec, domain, labels)
+                term_labels(domain.terms, states)
+                if domain.terms
+                else _states(domain, labels, texts)
             )
             if not found:
                 raise SpecError(
@@ -29,7 +32,7 @@ def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
     return states
 
 
-def _states(spec: Spec, domain: Domain, labels: States) -> tuple[str, ...]:
+def _states(domain: Domain, labels: States, texts: set[str]) -> tuple[str, ...]:
     if domain.states:
         return domain.states
     seen = [labels[member] for member in domain.members if labels.get(member)]
@@ -38,7 +41,7 @@ def _states(spec: Spec, domain: Domain, labels: States) -> tuple[str, ...]:
     if not seen:
         return tuple(map(str, range(domain.length or 0)))
     distinct = {label for names in seen for label in names}
-    if not any(o.likelihood.name == "Words" and o.key in domain.members for o in spec.observations):
+    if texts.isdisjoint(domain.members):
         _refuse_twins(domain.members[0], sorted(distinct))
     try:
         numbers = {label: float(label) for label in distinct}
