@@ -17,6 +17,7 @@ from bayeslab.classifier.fitted import Fitted
 from bayeslab.classifier.layout import Layout, Table
 from bayeslab.classifier.specification import spec_of
 from bayeslab.errors import DataError
+from bayeslab.exact.prediction.elimination import normalised
 from bayeslab.exact.predictives import Method
 
 
@@ -91,16 +92,19 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_log_proba(self, X: Table) -> Floats:
         """The log probability of each class: shape (rows, classes)."""
-        table = self._new_rows(X)
-        return self._fitted.log_probabilities(table, self.method)
+        return np.ascontiguousarray(normalised(self._log_weights(X)).T)
 
     def predict_proba(self, X: Table) -> Floats:
         """The probability of each class: shape (rows, classes)."""
-        return np.exp(self.predict_log_proba(X), order="C")
+        weights = self._log_weights(X)
+        weights -= weights.max(0)
+        np.exp(weights, out=weights)
+        weights /= weights.sum(0)
+        return np.ascontiguousarray(weights.T)
 
     def predict(self, X: Table) -> Array:
         """The most probable class of each row."""
-        winners = self.predict_log_proba(X).argmax(1)
+        winners = self._log_weights(X).argmax(0)
         return np.asarray(self.classes_[winners])
 
     def explain(self, X: Table, interval: float = 0.95) -> pd.DataFrame:
@@ -125,6 +129,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _new_rows(self, table: Table) -> Table:
         check_is_fitted(self)
         return inputs.checked_table(self, table, reset=False)
+
+    def _log_weights(self, table: Table) -> Floats:
+        table = self._new_rows(table)
+        return self._fitted.log_weights(table, self.method)
 
     def _learn(
         self, table: Table, y: Any, stated: Any, weights: Any, earlier: Fitted | None

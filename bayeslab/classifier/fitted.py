@@ -73,16 +73,16 @@ class Fitted:
     def adding(self, training: Training) -> "Fitted":
         return Fitted.of(self.layout, self.spec, training, self.posterior.learnt.statistics)
 
-    def log_probabilities(self, table: Table, method: Method) -> Floats:
-        """Shape (rows, classes)."""
+    def log_weights(self, table: Table, method: Method) -> Floats:
+        """Each class's log probability, up to a constant a row: shape (classes, rows)."""
         forecast = self.posterior.forecast(None, method)
         if method not in self._shortcuts:
             naive, states = forecast.predictor.naive, self.posterior.plan.states
             self._shortcuts[method] = Shortcut.of(self.layout, naive, states) if naive else None
         shortcut = self._shortcuts[method]
-        if shortcut and (logs := shortcut.log_probabilities(table)) is not None:
+        if shortcut and (logs := shortcut.log_joint(table)) is not None:
             return logs
-        return np.concatenate([forecast.log_probabilities(c) for c in self.chunks(table, forecast)])
+        return np.hstack([forecast.log_probabilities(c).T for c in self.chunks(table, forecast)])
 
     def chunks(self, table: Table, forecast: Forecast) -> Iterator[Chunk]:
         """The rows of X. A label that training never saw counts as missing, with a warning."""

@@ -10,7 +10,6 @@ from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.classifier.layout import Layout, Table, as_numbers
 from bayeslab.data import MISSING
 from bayeslab.data.cells import CHUNK_ROWS, CellError, spans, text_of
-from bayeslab.exact.prediction.elimination import normalised
 from bayeslab.exact.prediction.naive import Naive, Stack
 from bayeslab.exact.prediction.stacks import Tables
 from bayeslab.spec.evaluation import States
@@ -41,17 +40,17 @@ class Shortcut:
         words = np.array([vocabulary[word] for word in layout.vocabulary], np.int32)
         return cls(layout, naive, positions, codes, words)
 
-    def log_probabilities(self, table: Table) -> Floats | None:
-        """Shape (rows, classes). None unless every cell is plain and every row has an answer."""
+    def log_joint(self, table: Table) -> Floats | None:
+        """Shape (classes, rows). None unless every cell is plain and every row has an answer."""
         if (table := self._as_matrix(table)) is None:
             return None
         size = table.shape[0]
         blocks = [table] if size <= CHUNK_ROWS else (table[rows] for rows in spans(size))
         try:
-            logs = np.concatenate([self._logs(block).T for block in blocks])
+            logs = np.hstack([self._logs(block) for block in blocks])
         except (CellError, KeyError, TypeError, ValueError):
             return None
-        return None if np.isnan(logs.max()) else logs
+        return logs if np.isfinite(logs.max(0)).all() else None
 
     def _as_matrix(self, table: Table) -> Table | None:
         if sparse.issparse(table):
@@ -72,7 +71,7 @@ class Shortcut:
                 others[column] = replace(words, codes=self.words.take(words.codes))
             else:
                 others[column] = table[:, layout.positions[column]].astype(float)
-        return normalised(self.naive.log_joint(table.shape[0], stacked, others))
+        return self.naive.log_joint(table.shape[0], stacked, others)
 
     def _cells(self, stack: Stack, table: Array, positions: Ints) -> Array:
         cells = table.T if len(positions) == table.shape[1] else table.take(positions, axis=1).T

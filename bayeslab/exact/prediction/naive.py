@@ -17,7 +17,7 @@ from bayeslab.exact.solution import Solution
 from bayeslab.plan.plan import Plan
 from bayeslab.spec.records import Observation
 
-_CACHED_CELLS = 1 << 17
+_CACHED_CELLS = 1 << 18
 """Rows are summed in blocks of about this many features by classes by rows."""
 
 type Cells = Mapping[str, Any]
