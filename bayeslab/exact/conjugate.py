@@ -10,7 +10,8 @@ from bayeslab.exact.families import FAMILIES
 from bayeslab.exact.families.base import Family, NewRows
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.vectors import Predictive
-from bayeslab.plan.roles import cell_statistics, design
+from bayeslab.plan.cell_statistics import cell_statistics
+from bayeslab.plan.roles import design
 from bayeslab.plan.structure import Block
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.records import Distribution

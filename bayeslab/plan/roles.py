@@ -18,22 +18,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import xlogy
 
 from bayeslab.arrays import Array, Ints, Values
-from bayeslab.plan.factor import Factor, deviations
 from bayeslab.plan.probing import probe
 from bayeslab.spec.algebra import factors, is_affine
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import Dim, Expr, Ref, parameters_in, refs_to
-from bayeslab.spec.records import Parameter
+from bayeslab.spec.expression import Dim, Expr, Index, Ref, parameters_in, refs_to
+from bayeslab.spec.records import Distribution, Parameter
 from bayeslab.statistics.forms import Form
-from bayeslab.statistics.grouping import Grouping
-from bayeslab.statistics.moments import Moments
 
 type Role = Literal[
     "trials", "rate", "scale", "tally", "bound", "regression", "vector", "covariance", "precision"
 ]
+
+_POWERS: Mapping[float | None, Role] = {1: "rate", -1: "scale"}
 
 
 def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
@@ -64,7 +62,6 @@ def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
         return "regression" if linear and _power(arguments["sigma"], names[1]) == 0.5 else None
 
     (name,) = names
-    powers: dict[float | None, Role] = {1: "rate", -1: "scale"}
     match form.kernel:
         case "trials" if is_whole("p", name):
             return "trials"
@@ -76,11 +73,24 @@ def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
             matrices: dict[str, Role] = {"cov": "covariance", "tau": "precision"}
             return next((role for key, role in matrices.items() if is_whole(key, name, 2)), None)
         case "events" if (alone or coupled) and not parameter.first.own:
-            return powers.get(_power(arguments["rate"], name))
+            return _POWERS.get(_power(arguments["rate"], name))
         case "normal" if (alone or coupled) and name not in parameters_in(
             arguments["offset"], *form.slopes
         ):
-            return powers.get(-2 * (_power(arguments["sigma"], name) or 0))
+            return _POWERS.get(-2 * (_power(arguments["sigma"], name) or 0))
+        case "rows" if coupled and not parameter.first.own:
+            return _role_in_rows(form.observation.likelihood, name, next(iter(cells)))
+    return None
+
+
+def _role_in_rows(likelihood: Distribution, name: str, cell: tuple[Index, ...]) -> Role | None:
+    """The role beside a shape or a number of trials that is itself unknown."""
+    given = likelihood.arguments
+    match likelihood.name:
+        case "Gamma" if name not in parameters_in(given["alpha"]):
+            return _POWERS.get(_power(given["beta"], name))
+        case "Binomial" | "NegativeBinomial" if name not in parameters_in(given["n"]):
+            return "trials" if given["p"] == Ref(name, cell) else None
     return None
 
 
@@ -129,82 +139,6 @@ class Cells:
     def filled(self, value: float) -> Values:
         """Each variable with one value in all its cells."""
         return {v.name: np.full((1,) * (1 + len(v.dims)), value) for v in self.parameter.variables}
-
-
-def cell_statistics(
-    cells: Cells, role: Role, uses: tuple[Factor, ...], values: Mapping[str, Array]
-) -> tuple[Values, Array]:
-    """The statistics of each cell, and the log likelihood that the parameter does not change.
-
-    Those of a rate or a scale have a leading batch axis, since other parameters may enter them.
-    """
-    ids = [cells.of_rows(factor.form.shared, factor.scope) for factor in uses]
-    grouping = Grouping(np.concatenate([np.zeros(0, np.intp), *ids]), cells.size)
-    constant = np.asarray(sum(factor.table.constant for factor in uses), dtype=float)
-    scopes = [factor.scope.given({**values, **cells.filled(1.0)}) for factor in uses]
-
-    def joined(arrays: list[Array]) -> Array:
-        return np.concatenate([np.zeros(0), *arrays])
-
-    def total(name: str) -> Array:
-        return grouping.sum(joined([factor.table.sums[name] for factor in uses]))
-
-    match role:
-        case "trials":
-            return {"successes": total("successes"), "failures": total("failures")}, constant
-        case "tally":
-            (states,) = cells.own_shape()
-            own = joined([factor.table.codes[factor.likelihood.event[0]] for factor in uses])
-            flat = Grouping(grouping.ids * states + own.astype(np.intp), cells.size * states)
-            counts = flat.sum(joined([factor.table.sums["rows"] for factor in uses]))
-            return {"counts": counts.reshape(cells.size, states)}, constant
-        case "bound":
-            maximum = grouping.maximum(
-                joined([np.asarray(factor.table.maximum) for factor in uses])
-            )
-            return {"rows": total("rows"), "maximum": maximum}, constant
-        case "rate" | "scale":
-            sums = {"events": np.zeros((1, cells.size)), "exposure": np.zeros((1, cells.size))}
-            for factor, scope, cell in zip(uses, scopes, ids, strict=True):
-                *parts, log_multiple = _rate_statistics(factor, scope)
-                sums = {
-                    k: sums[k] + Grouping(cell, cells.size).sum(v)
-                    for k, v in zip(sums, parts, strict=True)
-                }
-                constant = constant + log_multiple.sum(-1)
-            return sums, constant
-        case "vector":
-            (width,) = cells.own_shape()
-            blank = Moments(np.zeros(0), np.zeros((0, width)), np.zeros((0, width, width)))
-            pooled = Moments.concatenate([blank, *(factor.moments for factor in uses)]).pooled(
-                grouping
-            )
-            return {"rows": total("rows"), "mean": pooled.mean, "root": pooled.root}, constant
-    rows = []
-    for factor, scope in zip(uses, scopes, strict=True):
-        if role == "regression":
-            sigma = scope.wide(factor.form.arguments["sigma"])[0]
-            constant = constant - factor.table.sums["rows"] @ np.log(sigma)
-            rows.append(design(cells, factor.deviations_at)[:, :, 0] / sigma[:, None, None])
-        else:
-            rows.append(deviations(factor, scope)[0])
-    width = int(np.prod(cells.own_shape()[:1])) + (role == "regression")
-    row_ids = joined([cell.repeat(each.shape[1]) for cell, each in zip(ids, rows, strict=True)])
-    stacked = joined([each.ravel() for each in rows]).reshape(-1, width)
-    root = Grouping(row_ids.astype(np.intp), cells.size).root(stacked)
-    return {"rows": total("rows"), "root": root}, constant
-
-
-def _rate_statistics(factor: Factor, scope: Scope) -> tuple[Array, Array, Array]:
-    """Events, exposure and a log multiple for each row, the parameter itself being set to 1."""
-    sums = factor.table.sums
-    if factor.form.kernel == "events":
-        multiple = scope.wide(factor.form.arguments["rate"])
-        multiple = np.where(multiple < 0, np.nan, multiple)
-        return sums["events"][None], sums["exposure"] * multiple, xlogy(sums["events"], multiple)
-    sigma = scope.wide(factor.form.arguments["sigma"])
-    squares = np.square(deviations(factor, scope)).sum((-1, -2))
-    return sums["rows"][None] / 2, squares / (2 * sigma**2), -sums["rows"] * np.log(sigma)
 
 
 def design(cells: Cells, deviation: Callable[[Values], Array]) -> Array:

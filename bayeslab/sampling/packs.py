@@ -7,7 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.arrays import Floats, Ints, Values
-from bayeslab.plan.roles import cell_statistics
+from bayeslab.plan.cell_statistics import cell_statistics
 from bayeslab.plan.structure import Block
 from bayeslab.sampling.centring import Parametrisation, is_hierarchical, placed, uncentred
 from bayeslab.sampling.coordinates import Coordinates
@@ -98,7 +98,7 @@ class PackedBlock:
 
 def _statistics(block: Block) -> tuple[Values, float]:
     statistics, constant = cell_statistics(block.cells, block.role, block.uses, {})
-    if block.role in ("rate", "scale"):
+    if block.role in ("trials", "rate", "scale"):
         statistics = {name: value[0] for name, value in statistics.items()}
     return statistics, float(constant.sum())
 

@@ -198,6 +198,47 @@ def test_a_dirichlet_of_unknown_strength():
     assert_figures(posterior.summary().loc["p[a, u]"], first | {"ml": 0.9}, 1e-4)
 
 
+def test_rates_that_are_conjugate_given_a_shape_do_not_count_as_outer():
+    groups = {"a": [1.2, 0.8, 2.1], "b": [4.0, 6.5], "c": [0.3, 0.2, 0.5, 0.3]}
+    data = {
+        "g": [g for g, ys in groups.items() for _ in ys],
+        "y": np.concatenate([*groups.values()]),
+    }
+    posterior = fit({"k": "HalfNormal(5)", "r[g]": "Gamma(2, 1)"}, {"y": "Gamma(k, r[g])"}, data)
+    shapes, rates = logs(0.01, 40, 201), logs(1e-6, 200, 301)
+
+    def of_group(name, k, r):
+        return stats.gamma.logpdf(r, 2) + sum(
+            stats.gamma.logpdf(y, k, 0, 1 / r) for y in groups[name]
+        )
+
+    def log_joint(k, r):
+        others = (special.logsumexp(of_group(g, k, r), 1, rates.weights, True) for g in "bc")
+        return stats.halfnorm.logpdf(k, 0, 5) + of_group("a", k, r) + sum(others)
+
+    assert_matches(posterior, ["k", "r[a]"], Dense(log_joint, shapes, rates))
+    fitted = stats.gamma.fit([y / np.mean(ys) for ys in groups.values() for y in ys], floc=0)[0]
+    assert posterior.summary().ml[["k", "r[b]"]].tolist() == pytest.approx(
+        [fitted, fitted / 5.25], 1e-5
+    )
+
+
+def test_an_unknown_number_of_trials():
+    y, trials = [6, 8, 8, 11], np.arange(5, 41)[:, None]
+    posterior = fit(
+        {"n": "DiscreteUniform(5, 40)", "p": "Beta(2, 3)"}, {"y": "Binomial(n, p)"}, {"y": y}
+    )
+
+    def each_number(p):
+        return stats.beta.pdf(p, 2, 3) * np.prod([stats.binom.pmf(k, trials, p) for k in y], 0) / 36
+
+    dense = Dense(lambda p: np.log(each_number(p).sum(0)), line(0, 1, 1001))
+    assert posterior.solution.quadrature_error is None
+    assert_matches(posterior, "p", dense)
+    masses = each_number(dense.values[0]) @ dense.axes[0].weights
+    assert posterior["n"].mean() == pytest.approx(masses / masses.sum())
+
+
 def test_an_intercept_that_a_gridded_slope_nearly_fixes():
     data = {"x": np.arange(1990.0, 2000), "y": [1.0, 3, 2, 5, 4, 7, 6, 8, 11, 9]}
     summaries = [
