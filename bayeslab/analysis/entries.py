@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslab.agreement import Draws, Verdict, with_derived
 from bayeslab.analysis.memory import remembered
+from bayeslab.analysis.structure import probability_tables
 from bayeslab.arrays import Floats
 from bayeslab.errors import BayeslabError
 from bayeslab.exact.laws.base import Law
@@ -98,9 +99,12 @@ def worst_first(result: Result) -> list[str]:
 def distinct_cells(posterior: Posterior, labels: Iterable[str], most: int) -> list[Entry]:
     """The first entries that each make a figure of their own."""
     found: dict[tuple[str, int], Entry] = {}
+    tables = probability_tables(posterior.plan.spec)
     for label in labels:
         if len(found) == most:
             break
         entry = find_entry(posterior, label)
-        found.setdefault((entry.quantity.name, entry.cell), entry)
+        # The two shares of a row of a table mirror each other.
+        is_pair = entry.quantity.name in tables and entry.quantity.shape[-1] == 2
+        found.setdefault((entry.quantity.name, entry.cell // 2 if is_pair else entry.cell), entry)
     return list(found.values())
