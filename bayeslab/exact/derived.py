@@ -1,18 +1,16 @@
 """The posterior of derived quantities."""
 
 import itertools
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints, Values
+from bayeslab.arrays import Array, Floats, Values
 from bayeslab.exact.laws.base import Cost, Law
 from bayeslab.exact.laws.composite import joined
 from bayeslab.exact.laws.discrete import Indicator
+from bayeslab.exact.laws.empirical import Empirical
 from bayeslab.exact.pushforward import Pushforward, Scores
 from bayeslab.plan.plan import Plan
 from bayeslab.spec.binding import substitute
@@ -26,7 +24,6 @@ from bayeslab.spec.syntax import Text
 if TYPE_CHECKING:
     from bayeslab.exact.solution import Solution
 
-_SEED = 20_260_101
 _DRAWS = (4_000, 200_000)
 _DRAWN_NUMBERS = 10_000_000
 _MOST_INTEGRATED_CELLS = 200
@@ -81,7 +78,8 @@ def derived_marginal(solution: "Solution", derived: Derived) -> Law:
         plan.quantities[n].entries for n in parameters_in(derived.expression)
     )
     size = int(np.clip(_DRAWN_NUMBERS // numbers, *_DRAWS))
-    draws = solution.sample(size, np.random.default_rng(_SEED), [derived.name])[derived.name]
+    values = solution.seeded_draws(size, parameters_in(derived.expression))
+    draws = evaluate_derived(plan, derived, values, size)
     return Empirical(np.sort(draws.reshape(size, -1), axis=0))
 
 
@@ -96,7 +94,9 @@ class Chance(Indicator):
 
 @dataclass(frozen=True)
 class _CellScope(Scope):
-    """Takes each parameter's cells from `values`, by name and flat position, and notes any new."""
+    """Takes each parameter's cells from `cells`, by name and flat position, and notes any new."""
+
+    cells: dict[_Cell, Array] = field(default_factory=dict)
 
     def gather(self, ref: Ref, *last: Tensor) -> Tensor:
         dims = self.variables[ref.name].dims
@@ -105,9 +105,8 @@ class _CellScope(Scope):
         ]
         flat = np.ravel_multi_index(positions, [len(self.states[d]) for d in dims]) if dims else 0
         flat = np.broadcast_to(flat, self.shape)
-        cells: dict[_Cell, Array] = self.values  # type: ignore[assignment]
         columns = [
-            cells.setdefault((ref.name, int(cell)), np.zeros(1, np.intp)) for cell in flat.flat
+            self.cells.setdefault((ref.name, int(cell)), np.zeros(1, np.intp)) for cell in flat.flat
         ]
         return np.stack(columns, axis=-1).reshape(-1, *self.shape)
 
@@ -118,8 +117,8 @@ def _by_quadrature(solution: "Solution", expression: Expr) -> Law | None:
     if not refs or parameters_in(*(index for ref in refs for index in ref.indices)):
         return None
 
-    def evaluate(values: Mapping[_Cell, Array]) -> Floats:
-        scope = _CellScope(plan.states, plan.spec.variables, values=values)  # type: ignore[arg-type]
+    def evaluate(cells: dict[_Cell, Array]) -> Floats:
+        scope = _CellScope(plan.states, plan.spec.variables, cells=cells)
         return np.asarray(scope(expression), dtype=float)
 
     used: dict[_Cell, Array] = {}
@@ -134,53 +133,3 @@ def _by_quadrature(solution: "Solution", expression: Expr) -> Law | None:
         else:
             inputs.append(Scores.of(law.take(np.array([cell]))))
     return Pushforward(lambda *values: evaluate(dict(zip(used, values, strict=True))), inputs)
-
-
-@dataclass(frozen=True)
-class Empirical(Law):
-    """The law of independent exact draws, sorted along the first axis."""
-
-    draws: Floats
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.draws.shape[1:]
-
-    @property
-    def cdf_cost(self) -> Cost:
-        return "absent"
-
-    @property
-    def mcse(self) -> Floats:
-        """The Monte Carlo error of the mean."""
-        return self.std() / math.sqrt(len(self.draws))
-
-    def take(self, entries: Ints) -> "Empirical":
-        return Empirical(self.draws[:, entries])
-
-    def _tail(self, x: Floats, upper: bool) -> Floats:
-        x = np.broadcast_to(x, np.broadcast_shapes(x.shape, self.shape))
-        counts = [
-            np.searchsorted(column, x[..., entry], "right")
-            for entry, column in enumerate(self.draws.T)
-        ]
-        below = np.stack(counts, axis=-1) / len(self.draws)
-        return 1 - below if upper else below
-
-    def _quantile(self, q: Floats, upper: bool) -> Floats:
-        size = len(self.draws)
-        ranks = np.clip(np.ceil((1 - q if upper else q) * size) - 1, 0, size - 1).astype(np.intp)
-        return np.asarray(self.draws[ranks, np.arange(self.shape[0])])
-
-    @cached_property
-    def _tail_index(self) -> Floats:
-        """Hill's estimate, at its upper bound. A moment of order m needs it below 1 / m."""
-        top = int(math.sqrt(len(self.draws)))
-        sizes = np.sort(np.abs(self.draws - self.ppf(0.5)), axis=0)[-top - 1 :]
-        index = np.log(sizes[1:] / sizes[0]).mean(0) * (1 + 4 / math.sqrt(top))
-        is_smooth = np.all(np.diff(sizes, axis=0) > 0, axis=0)
-        return np.where(is_smooth & (sizes[0] > 0), index, 0)
-
-    def moments(self) -> tuple[Floats, Floats]:
-        mean = np.where(self._tail_index < 1, self.draws.mean(0), np.nan)
-        return mean, np.where(self._tail_index < 0.5, self.draws.var(0, ddof=1), np.nan)

@@ -83,6 +83,7 @@ def _top(height: LogDensity, plane: Plane, peak: Peak) -> tuple[float, Values]:
             if _has_run_away(height, point, free, peak):
                 return np.inf, plane.values(point[None])
             flat = np.linalg.norm(top.basis, axis=1) > _FLAT * sds[free]
+            flat |= [_is_on_plateau(height, point, axis, peak) for axis in free]
             settled |= dict.fromkeys(itertools.compress(free, flat), np.nan)
             break
         link, side = plane.links[axis], int(levels[axis].argmax())
@@ -109,6 +110,13 @@ def _has_run_away(height: LogDensity, point: Floats, free: list[int], peak: Peak
     """Whether a climb went on until the numbers overflowed."""
     beyond = (point + 1e-3 * (point - peak.point))[None, free]
     return peak.distance(point) > 10 and not np.isfinite(_along(height, point, free, beyond)[0])
+
+
+def _is_on_plateau(height: LogDensity, point: Floats, axis: int, peak: Peak) -> bool:
+    """Whether a long climb along an axis gained next to nothing at its end."""
+    travelled = point[axis] - peak.point[axis]
+    before, top = _along(height, point, [axis], point[axis] - np.array([[travelled / 5], [0]]))
+    return bool(abs(travelled) > 10 * np.linalg.norm(peak.basis[axis]) and top - before < 1e-4)
 
 
 def _is_unbounded(height: LogDensity, point: Floats, ends: Floats) -> bool:

@@ -108,47 +108,32 @@ class PartPosterior:
         ]
         return joined(laws, list(np.arange(len(laws))[:, None]))
 
+    @np.errstate(all="ignore")
     def estimate(self, method: Literal["ml", "map"]) -> Values:
         """The value of each variable, as floats without a batch axis; NaN where there is none."""
-        part = self.part
         blank = {
             name: np.full(cells.shape(position), np.nan)
-            for cells in part.members
+            for cells in self.part.members
             for position, name in enumerate(cells.parameter.names)
         }
-        used = {
-            name for factor in part.factors if factor.table.size for name in factor.form.parameters
-        }
-        outer: Values | None = {
-            name: value[[self.weights.argmax()]] for name, value in self.nodes.items()
-        }
-        searched = bool(self.nodes) and (method == "map" or not used.isdisjoint(self.nodes))
-        if searched:
-            height = density.at_block_modes if method == "map" else density.profile_likelihood
-            outer = best_nodes(height, part, self.all_states, self.sheets)
-        if outer is None:
+        if (best := self._best_outer(method)) is None:
             return blank
-        values = dict(outer) if searched else {}
-        if method == "ml":
-            # The maximum of a block does not move with what the likelihood leaves open.
-            outer = {
-                k: np.where(np.isnan(v), self.nodes[k][self.weights.argmax()], v)
-                if k not in used
-                else v
-                for k, v in outer.items()
-            }
-        with np.errstate(all="ignore"):
-            for block in density.solve_blocks(part, outer) if self.nodes else self.blocks:
-                values |= block.ml() if method == "ml" else block.mode()
-        unique = {
-            name: np.where(
-                np.isclose(value, value[0], rtol=1e-5).all(0) & np.isfinite(value[0]),
-                value[0],
-                np.nan,
-            )
-            for name, value in values.items()
-        }
-        return blank | unique
+        # The maximum of a block does not move with what the likelihood leaves out.
+        typical = {name: value[[self.weights.argmax()]] for name, value in self.nodes.items()}
+        blocks = density.solve_blocks(self.part, typical | best) if self.nodes else self.blocks
+        for block in blocks:
+            best |= block.ml() if method == "ml" else block.mode()
+        return blank | {name: _unique(ties) for name, ties in best.items()}
+
+    def _best_outer(self, method: Literal["ml", "map"]) -> Values | None:
+        """The outer variables that the method speaks of, at each maximum that ties."""
+        observed = {n for f in self.part.factors if f.table.size for n in f.form.parameters}
+        names = [name for name in self.nodes if method == "map" or name in observed]
+        if not names:
+            return {}
+        height = density.at_block_modes if method == "map" else density.profile_likelihood
+        best = best_nodes(height, self.part, self.all_states, self.sheets)
+        return best and {name: best[name] for name in names}
 
     def draw(self, size: int, rng: np.random.Generator) -> Values:
         if not self.sheets:
@@ -174,6 +159,12 @@ class PartPosterior:
             for name, value in sheet.plane.values(sheet.integral.draw(len(rows), rng)).items():
                 values[name][rows] = value
         return values
+
+
+def _unique(ties: Floats) -> Floats:
+    """The value that a batch shares, and NaN where it has none."""
+    is_shared = np.isclose(ties, ties[0], rtol=1e-5).all(0) & np.isfinite(ties[0])
+    return np.where(is_shared, ties[0], np.nan)
 
 
 def _mixed_marginals(

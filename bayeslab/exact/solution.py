@@ -23,6 +23,7 @@ from bayeslab.spec.expression import parameters_in
 
 type Method = Literal["ml", "map"]
 
+_SEED = 20_260_101
 _DRAWN_AT_ONCE = 5_000_000
 
 
@@ -45,6 +46,7 @@ class Solution:
     """Kept for `summarise`, by quantity and interval."""
     _marginals: dict[str, Law] = field(default_factory=dict, repr=False)
     _estimates: dict[Method, Values] = field(default_factory=dict, repr=False)
+    _draws: dict[tuple[int, frozenset[str]], Values] = field(default_factory=dict, repr=False)
 
     @property
     def quantities(self) -> Sequence[Quantity]:
@@ -155,6 +157,14 @@ class Solution:
                     ]
         values |= {d.name: evaluate_derived(self.plan, d, values, size) for d in derived}
         return {name: values[name] for name in names}
+
+    def seeded_draws(self, size: int, names: Sequence[str]) -> Values:
+        """The same draws every time. The last are kept, for the next derived quantity."""
+        key = size, frozenset(names)
+        if key not in self._draws:
+            self._draws.clear()
+            self._draws[key] = self.sample(size, np.random.default_rng(_SEED), sorted(names))
+        return self._draws[key]
 
     def derive(self, values: Values) -> Values:
         """Every derived quantity that a batch of values of the parameters determines."""

@@ -85,6 +85,12 @@ def test_a_negative_binomial_that_may_be_a_poisson():
     assert_matches(posterior, "m", dense)
 
 
+def test_a_likelihood_that_rises_for_ever_has_no_maximum():
+    parameters = {"k": "HalfNormal(5)", "p": "Beta(2, 1)"}
+    posterior = fit(parameters, {"y": "NegativeBinomial(p=p, n=k)"}, {"y": [2, 3, 1, 4, 2, 3] * 9})
+    assert np.isnan(posterior.summary().loc["k", "ml"])
+
+
 def test_two_continuous_variables_beside_a_discrete_one():
     y, freedom = [1.2, 0.7, 1.9, 0.2, 6.0], {"light": 30, "heavy": 2}
     parameters = {"kind": "Categorical([0.8, 0.2])", "m": "Normal(0, 3)", "s": "HalfNormal(2)"}

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.exact.laws.base import Cost, Law
@@ -89,14 +88,6 @@ class Mixture(Law):
 
     def _logpdf(self, x: Floats) -> Floats:
         return np.log(self._summed(self._bulk[0].pdf, x))
-
-    def log_mixed(self, x: Floats) -> Floats:
-        """`logpdf` at one point a law, exact however far out the point lies."""
-        with np.errstate(divide="ignore"):
-            terms = np.where(
-                self.weights > 0, np.log(self.weights) + self.component.logpdf(x), -np.inf
-            )
-        return np.asarray(special.logsumexp(terms, axis=0))
 
     @property
     def _can_thin(self) -> bool:
