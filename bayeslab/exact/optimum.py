@@ -66,8 +66,9 @@ def _ends(plane: Plane, peak: Peak) -> Floats:
 def _top(height: LogDensity, plane: Plane, peak: Peak) -> tuple[float, Values]:
     """Climb. An axis whose end is as high as the top is fixed there, and the other goes on."""
     sds, ends = np.linalg.norm(peak.basis, axis=1), _ends(plane, peak)
-    point, free = peak.point.copy(), list(range(len(sds)))
-    settled: dict[int, float] = {}
+    point, axes = peak.point.copy(), range(len(sds))
+    settled = {axis: np.nan for axis in axes if _has_no_effect(height, point, axis, sds[axis])}
+    free = [axis for axis in axes if axis not in settled]
     while free:
         basis = np.diag(sds[free]) if settled else peak.basis
         top = climb(partial(_along, height, point, free), point[free], basis, 1e-3)
@@ -104,6 +105,12 @@ def _along(height: LogDensity, point: Floats, axes: list[int], points: Floats) -
     full = np.tile(point, (len(points), 1))
     full[:, axes] = points
     return height(full)
+
+
+def _has_no_effect(height: LogDensity, point: Floats, axis: int, sd: float) -> bool:
+    """As a hyperparameter has none on the likelihood. A climb along it would never settle."""
+    heights = _along(height, point, [axis], point[axis] + sd * np.array([[-9], [0], [1], [9]]))
+    return bool(np.ptp(heights) == 0)
 
 
 def _has_run_away(height: LogDensity, point: Floats, free: list[int], peak: Peak) -> bool:

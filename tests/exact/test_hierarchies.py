@@ -79,6 +79,15 @@ def test_the_non_centred_form_is_the_same_model(schools, first_school):
     assert theta["mean"] == pytest.approx(first_school["mean"], abs=4 * theta["mcse"])
 
 
+def test_with_no_data_a_group_has_the_heavy_tail_of_its_scale():
+    parameters = POPULATION | {"theta[g]": "Normal(mu, tau)"}
+    posterior = fit(parameters, {"y": "Normal(theta[g], se)"}, states={"g": ["A"]})
+    dense = Dense(lambda tau: stats.halfcauchy.logpdf(tau, scale=5), logs(1e-9, 1e11))
+    upper = dense.mixture(stats.norm(0, np.hypot(5, *dense.values)), -99, 99)["upper"]
+    expected = {"mean": NONE, "sd": NONE, "upper": upper}
+    assert_figures(posterior.summary().loc["theta[A]"], expected, 1e-4)
+
+
 def test_draws_follow_the_joint_posterior(schools, centred):
     draws = centred.solution.sample(20_000, np.random.default_rng(1), ["mu", "tau", "theta"])
     for name, values in draws.items():

@@ -124,6 +124,10 @@ class Mixture(Law):
     def moments(self) -> tuple[Floats, Floats]:
         means, variances = self.component.moments()
         mean = self._expectation(means)
+        if self.fringe is not None and not any(self.range.bounded):
+            # Ever wider components about one centre, as under a HalfCauchy scale, have no mean.
+            sds = np.sqrt(np.where(np.isfinite(variances), variances, 0))
+            mean = np.where(np.isfinite(self._expectation(sds)), mean, np.nan)
         return mean, np.where(
             np.isfinite(mean), self._expectation(variances + (means - mean) ** 2), np.inf
         )
