@@ -1,5 +1,6 @@
 """The marginal posterior of a quantity, or of one of its entries."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,10 +29,11 @@ class Marginal:
 
     def _at(self, method: str, x: ArrayLike) -> Any:
         x = np.asarray(x, dtype=float)
-        shape = np.broadcast_shapes(x.shape, self.shape)
-        lead = shape[: len(shape) - len(self.shape)]
-        answer: Floats = getattr(self.law, method)(np.broadcast_to(x, shape).reshape(*lead, -1))
-        return _plain(answer.reshape(shape))
+        x = np.broadcast_to(x, np.broadcast_shapes(x.shape, self.shape))
+        is_valid = (x >= 0) & (x <= 1) if method in ("ppf", "isf") else ~np.isnan(x)
+        points = np.where(is_valid, x, 0.5).reshape(-1, math.prod(self.shape))
+        answer: Floats = getattr(self.law, method)(points) if x.size else x
+        return _plain(np.where(is_valid, answer.reshape(x.shape), np.nan))
 
     def cdf(self, x: ArrayLike) -> Any:
         return self._at("cdf", x)

@@ -175,7 +175,7 @@ class Pushforward(Law):
         return np.array(np.clip(1 - below if upper else below, 0, 1), ndmin=1)
 
     def _logpdf(self, x: Floats) -> Floats:
-        step = np.ptp(self.ppf([0.25, 0.75])) * 1e-2
+        step = 1e-2 * (np.ptp(self.ppf([0.25, 0.75])) or self.std())
         return np.log((self.cdf(x + step) - self.cdf(x - step)) / (2 * step))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:

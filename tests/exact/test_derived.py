@@ -5,6 +5,8 @@ import pytest
 from exact.oracles import Dense, assert_figures, figures, fit, logs
 from scipy import integrate, optimize, stats
 
+import bayeslab as bl
+
 NONE = np.nan
 DECISION = {"lift": 't["B"] - t["A"]', "wins": "lift > 0", "loss": "max(-lift, 0)"}
 
@@ -104,6 +106,17 @@ def test_cells_that_depend_on_each_other_are_not_taken_as_independent():
     variance = contrast @ stats.dirichlet.cov([3, 4, 2]) @ contrast
     assert gap["mean"] == pytest.approx(-1 / 9, abs=4 * gap["mcse"])
     assert gap["sd"] == pytest.approx(np.sqrt(variance), abs=4 * gap["mcse"])
+
+
+def test_marginals_of_derived_quantities_meet_odd_arguments_as_scipy_does():
+    derived = {"odds": "x / (1 - x)", "total": "x + u + w"}
+    posterior = fit(dict.fromkeys("xuw", "Beta(3, 5)"), derived=derived)
+    for name in derived:
+        assert np.isnan([posterior[name].ppf(1.5), posterior[name].cdf(np.nan)]).all()
+        assert posterior[name].cdf([]).shape == (0,)
+    assert posterior["odds"].pdf(0.4) == pytest.approx(stats.betaprime.pdf(0.4, 3, 5), rel=1e-3)
+    with pytest.raises(bl.BayeslabError, match="has no density"):
+        posterior["total"].pdf(1)
 
 
 def test_a_quantity_that_is_sometimes_undefined_has_no_figures():

@@ -283,7 +283,7 @@ def test_a_very_heavy_tail_gives_the_right_figures_or_none(prior, law):
 
 
 def test_moments_that_the_data_does_not_tame_are_null():
-    # Two rows leave sigma a tail of order -3: a mean, but no variance.
+    # One row leaves sigma a tail of order -3: a mean, but no variance.
     parameters = {"m": "Normal(0, 1)", "s": "HalfCauchy(1)"}
     summary = fit(parameters, {"y": "Normal(m, s)"}, {"y": [2.0]}).summary()
     dense = Dense(

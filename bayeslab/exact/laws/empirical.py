@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslab.arrays import Floats, Ints
+from bayeslab.errors import BayeslabError
 from bayeslab.exact.laws.base import Cost, Law
 
 
@@ -40,6 +41,9 @@ class Empirical(Law):
         ]
         below = np.stack(counts, axis=-1) / len(self.draws)
         return 1 - below if upper else below
+
+    def _logpdf(self, x: Floats) -> Floats:
+        raise BayeslabError("this quantity is known by draws, so it has no density. Use its cdf.")
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         size = len(self.draws)
