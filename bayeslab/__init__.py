@@ -14,8 +14,14 @@ if TYPE_CHECKING:
     from bayeslab import testing
     from bayeslab.agreement import Verdict
     from bayeslab.classifier import NaiveBayes
+    from bayeslab.common.errors import (
+        BayeslabError,
+        DataError,
+        LimitError,
+        SpecError,
+        UnsolvableError,
+    )
     from bayeslab.comparison import compare
-    from bayeslab.errors import BayeslabError, DataError, LimitError, SpecError, UnsolvableError
     from bayeslab.model import Model, load, load_posterior
     from bayeslab.posterior import Posterior
     from bayeslab.result import Result
@@ -56,7 +62,7 @@ def __getattr__(name: str) -> object:
         return importlib.import_module(f"bayeslab.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'bayeslab' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"bayeslab.{_MODULES.get(name, 'errors')}"), name)
+    return getattr(importlib.import_module(f"bayeslab.{_MODULES.get(name, 'common.errors')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Array
+from bayeslab.common.arrays import Array
+from bayeslab.common.errors import BayeslabError, DataError, listing
 from bayeslab.data import MISSING, Chunk
-from bayeslab.errors import BayeslabError, DataError, listing
 from bayeslab.model import Model, load
 from bayeslab.posterior import Posterior
 from bayeslab.statistics.collection import complete_chunks

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslab.common.errors import BayeslabError, DataError, LimitError, SpecError, printable
 from bayeslab.data import (
     Chunk,
     Fingerprint,
@@ -15,7 +16,6 @@ from bayeslab.data import (
     new_fingerprints,
     open_source,
 )
-from bayeslab.errors import BayeslabError, DataError, LimitError, SpecError, printable
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.records import Spec, Survey

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError, suggestion
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError, suggestion
 from bayeslab.exact.laws.base import Law
 
 

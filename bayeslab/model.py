@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.learning import Learnt
 from bayeslab.plan.plan import Plan, make_plan
 from bayeslab.posterior import Posterior
-from bayeslab.settings import DEFAULT_SEED
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import read_document
 from bayeslab.spec.records import Spec, Survey

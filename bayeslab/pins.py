@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from bayeslab.errors import SpecError, suggestion
+from bayeslab.common.errors import SpecError, suggestion
+from bayeslab.common.quantities import tight
+from bayeslab.common.writing import replacing
 from bayeslab.exact.solution import Solution
 from bayeslab.exact.summary import COLUMNS, exact_entries
-from bayeslab.quantities import tight
 from bayeslab.spec.schema import Pin
 from bayeslab.spec.yaml_tree import Keys, Span, read_yaml
-from bayeslab.writing import replacing
 
 _RELATIVE_TOLERANCE = 1e-6
 _INTEGRATED_TOLERANCE = 1e-4

@@ -8,27 +8,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.errors import BayeslabError, SpecError, suggestion
+from bayeslab.common import limits
+from bayeslab.common.errors import BayeslabError, SpecError, suggestion
+from bayeslab.common.quantities import tight
+from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
 from bayeslab.exact.predictives import Method
 from bayeslab.exact.solution import Solution, solve
 from bayeslab.exact.summary import COLUMNS, summarise
 from bayeslab.forecast import Forecast, resolve_target
-from bayeslab.invention import invent_rows
+from bayeslab.forecast.invention import invent_rows
 from bayeslab.learning import Learnt
 from bayeslab.marginal import Marginal
 from bayeslab.pins import Miss, misses
 from bayeslab.plan.plan import Plan, make_plan
-from bayeslab.quantities import tight
 from bayeslab.sequence import Step, steps
-from bayeslab.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
 from bayeslab.statistics import storage
 
 if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
 
-    from bayeslab.arrays import Array
+    from bayeslab.common.arrays import Array
     from bayeslab.result import Result
 
 
@@ -276,7 +276,7 @@ class Posterior:
 
         `draws` is a DataTree, `{name: array (chain, draw, ...)}`, or paths of netCDF or CSV files.
         """
-        from bayeslab.checking import run_check
+        from bayeslab.checking.run import run_check
         from bayeslab.result import Result
 
         settings = Settings(seed, sampler, parametrisation, error_rate, only, rename)

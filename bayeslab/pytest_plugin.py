@@ -50,7 +50,7 @@ class SpecItem(pytest.Item):
         assert_agrees(load(self.path))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        from bayeslab.errors import BayeslabError
+        from bayeslab.common.errors import BayeslabError
 
         if isinstance(excinfo.value, AssertionError | BayeslabError):
             return str(excinfo.value)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayeslab.agreement import Draws, Judgement, Verdict, to_datatree, with_derived
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.settings import Settings
+from bayeslab.common.writing import replacing
 from bayeslab.pins import Miss
 from bayeslab.posterior import Posterior
-from bayeslab.settings import Settings
-from bayeslab.writing import replacing
 
 if TYPE_CHECKING:
     import pandas as pd

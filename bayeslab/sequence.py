@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from bayeslab.common.errors import BayeslabError, UnsolvableError
+from bayeslab.common.progress import progress
 from bayeslab.data import Chunk
-from bayeslab.errors import BayeslabError, UnsolvableError
 from bayeslab.exact.predictives import METHODS, Method
 from bayeslab.exact.solution import Solution, solve
 from bayeslab.forecast import Forecast, Predictions, default_target
 from bayeslab.plan.plan import Plan
-from bayeslab.progress import progress
 from bayeslab.statistics.record import merge
 from bayeslab.statistics.reduction import Reducer
 

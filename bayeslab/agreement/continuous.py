@@ -14,7 +14,7 @@ from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.legendre import Smooth, polynomials, smooth_test
 from bayeslab.agreement.rounding import Rounding
 from bayeslab.agreement.scores import Scores
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 _COARSEST_STEP = 0.5
 """In posterior sds."""
@@ -62,8 +62,10 @@ def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -
         return
     if rejected:
         yield _misshapen(entries, entry, smooth)
-    suspicions = _gap(entries, entry, budget), _too_coarse(entries, entry), mixing
-    yield from filter(None, suspicions)
+    gap = _gap(entries, entry, budget)
+    # Longer chains are no advice for draws that are already shown to be wrong.
+    is_wrong = rejected or (gap and gap.verdict is Verdict.DISAGREE)
+    yield from filter(None, (gap, _too_coarse(entries, entry), None if is_wrong else mixing))
 
 
 def _frozen(entries: Continuous, entry: int) -> Finding | None:

@@ -12,7 +12,7 @@ from bayeslab.agreement.judgement import Finding
 from bayeslab.agreement.marginals import Tested
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.subjects import Subject, exact_draws
-from bayeslab.arrays import Ints
+from bayeslab.common.arrays import Ints
 
 _LARGEST_QUANTITY = 5000
 """Exact draws come a whole quantity at a time, which takes too long for a vocabulary."""

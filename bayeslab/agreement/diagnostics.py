@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from arviz_stats.base import array_stats
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 FEWEST_DRAWS = 4
 """A shorter chain has no diagnostics."""

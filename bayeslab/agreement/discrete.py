@@ -8,7 +8,7 @@ from scipy.special import betainc
 from bayeslab.agreement.diagnostics import effective_size
 from bayeslab.agreement.evidence import Budget, Outcome, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 _FEWEST_VISITS = 20
 """With fewer, the ESS cannot tell how sticky a state is."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.rounding import unrounded
-from bayeslab.arrays import Array, Bools, Ints, Values
-from bayeslab.quantities import Quantity
+from bayeslab.common.arrays import Array, Bools, Ints, Values
+from bayeslab.common.quantities import Quantity
 
 if TYPE_CHECKING:
     from xarray import DataTree

@@ -8,8 +8,8 @@ from scipy.special import ndtri, stdtr
 
 from bayeslab.agreement.diagnostics import Diagnostics, effective_size
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
 
 LEAST_ESS = 400
 """Below this the ESS is itself too rough to vouch for anything."""

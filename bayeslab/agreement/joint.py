@@ -14,8 +14,8 @@ from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.legendre import smooth_test
 from bayeslab.agreement.rounding import Rounding
 from bayeslab.agreement.scores import empirical_cdf, score
-from bayeslab.arrays import Floats, Ints
-from bayeslab.errors import listing
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.errors import listing
 
 PILOT = 1000
 """The exact draws that go to fitting, and not to testing."""

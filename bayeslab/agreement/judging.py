@@ -14,14 +14,14 @@ from bayeslab.agreement.draws import (
     with_derived,
 )
 from bayeslab.agreement.evidence import Budget
-from bayeslab.agreement.judgement import Check, Entry, Finding, Judgement, Verdict, severity
+from bayeslab.agreement.judgement import Entry, Finding, Judgement, Verdict, severity
 from bayeslab.agreement.marginals import Tested, check_marginals
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.selection import select
 from bayeslab.agreement.subjects import Subject
 from bayeslab.agreement.wording import missing_draws, remarks, summarise
-from bayeslab.arrays import Floats
-from bayeslab.errors import DataError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import DataError
 
 
 def judge(
@@ -53,9 +53,6 @@ def judge(
         for subject in subjects:
             lacking = np.setdiff1d(np.flatnonzero(chosen[subject.quantity.name]), subject.entries)
             findings += [missing_draws(subject.quantity, lacking)] if len(lacking) else []
-    wrong = {finding.labels for finding in findings if finding.verdict is Verdict.DISAGREE}
-    # Longer chains are no advice for draws that are already shown to be wrong.
-    findings = [f for f in findings if f.test is not Check.MIXING or f.labels not in wrong]
     findings.sort(key=lambda finding: -finding.severity)
 
     entries = dict.fromkeys((label for q in reference.quantities for label in q.labels), Entry())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslab.agreement.evidence import LEAST_ESS, Estimate, estimate, strength
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 _RESPONSE = np.array([[math.sqrt(3 / math.pi)], [math.sqrt(15) / math.pi]])
 """The slopes of the first two polynomials' means in a Normal's location and in its sd."""

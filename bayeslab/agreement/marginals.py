@@ -12,7 +12,7 @@ from bayeslab.agreement.discrete import check_states
 from bayeslab.agreement.evidence import Budget, Outcome
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.subjects import Subject
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 
 _BATCH_VALUES = 100_000
 """Entries are tested in batches that fit the processor's cache."""

@@ -15,9 +15,9 @@ from bayeslab.agreement.foreign.loading import load_runs
 from bayeslab.agreement.foreign.matching import as_numbers
 from bayeslab.agreement.foreign.run import require_equal_lengths, split_label
 from bayeslab.agreement.judgement import Verdict
-from bayeslab.arrays import Floats
-from bayeslab.errors import DataError, listing, suggestion
-from bayeslab.quantities import tight
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import DataError, listing, suggestion
+from bayeslab.common.quantities import tight
 
 _MOMENTS = ("mean", "sd")
 _KEYS = (*_MOMENTS, "tolerance")

@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslab.arrays import Floats, Ints, Values
-from bayeslab.quantities import Quantity
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.quantities import Quantity
 
 
 class Marginals(Protocol):

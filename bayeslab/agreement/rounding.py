@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats
+from bayeslab.common.arrays import Array, Floats
 
 HUGE = 1e300
 """Anything larger may have overflowed."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayeslab.agreement.rounding import Rounding
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 
 type Cdf = Callable[[Floats], Floats]
 """Takes and gives arrays of shape (point, entry)."""

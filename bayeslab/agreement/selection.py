@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bayeslab.arrays import Bools
-from bayeslab.errors import DataError, suggestion
-from bayeslab.quantities import Quantity, tight
+from bayeslab.common.arrays import Bools
+from bayeslab.common.errors import DataError, suggestion
+from bayeslab.common.quantities import Quantity, tight
 
 
 def select(quantities: Sequence[Quantity], only: Iterable[str] | None) -> dict[str, Bools]:

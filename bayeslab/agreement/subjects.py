@@ -10,9 +10,9 @@ from bayeslab.agreement.draws import Draws
 from bayeslab.agreement.reference import Marginals, Reference
 from bayeslab.agreement.rounding import Rounding, infer_rounding
 from bayeslab.agreement.scores import Scores, empirical_cdf, score
-from bayeslab.arrays import Bools, Floats, Ints
-from bayeslab.errors import DataError
-from bayeslab.quantities import Quantity
+from bayeslab.common.arrays import Bools, Floats, Ints
+from bayeslab.common.errors import DataError
+from bayeslab.common.quantities import Quantity
 
 _CLOSED_KNOTS_IN_ALL = 20_000
 _FEWEST_KNOTS = 40

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from bayeslab.agreement.draws import Draws
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.arrays import Ints
-from bayeslab.errors import listing
-from bayeslab.quantities import Quantity
+from bayeslab.common.arrays import Ints
+from bayeslab.common.errors import listing
+from bayeslab.common.quantities import Quantity
 
 
 def summarise(findings: Sequence[Finding], checked: int, entries: int, largest_error: float) -> str:

@@ -8,13 +8,13 @@ import numpy as np
 from bayeslab.agreement import Draws, Verdict, with_derived
 from bayeslab.analysis.memory import remembered
 from bayeslab.analysis.structure import probability_tables
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.quantities import Quantity, tight
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.solution import Solution
 from bayeslab.exact.summary import interval_levels
 from bayeslab.posterior import Posterior
-from bayeslab.quantities import Quantity, tight
 from bayeslab.result import Result
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from bayeslab.analysis.memory import remembered
 from bayeslab.analysis.prior import prior_of
+from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import Chunk
 from bayeslab.exact.solution import Solution
 from bayeslab.posterior import Posterior
 from bayeslab.sequence import steps
-from bayeslab.settings import DEFAULT_SEED
 
 _MOST_STOPS = 20
 _FEWEST_STOPS = 3

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from bayeslab.common.errors import BayeslabError
 from bayeslab.data import MISSING
-from bayeslab.errors import BayeslabError
 from bayeslab.exact.predictives import METHODS, Method
 from bayeslab.exact.simulation import given_columns, simulated
 from bayeslab.exact.solution import Solution

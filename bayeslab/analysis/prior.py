@@ -8,8 +8,8 @@ from scipy.special import ndtr, ndtri
 
 from bayeslab.analysis.entries import Entry
 from bayeslab.analysis.memory import remembered
-from bayeslab.arrays import Bools, Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.errors import BayeslabError
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.solution import Solution, solve
 from bayeslab.plan.plan import Plan

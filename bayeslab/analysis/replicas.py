@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslab.analysis.memory import remembered
-from bayeslab.arrays import Array, Bools, Floats, Ints
+from bayeslab.common.arrays import Array, Bools, Floats, Ints
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import Chunk
-from bayeslab.errors import BayeslabError
 from bayeslab.exact.simulation import given_columns, simulate, simulated
 from bayeslab.posterior import Posterior
-from bayeslab.settings import DEFAULT_SEED
 from bayeslab.spec.expression import Column
 from bayeslab.spec.records import Observation
 from bayeslab.statistics.completeness import gaps_in

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from bayeslab.analysis.entries import Entry
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.exact import density
 from bayeslab.exact.outer import Plane
 from bayeslab.exact.part import PartPosterior

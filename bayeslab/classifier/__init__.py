@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from bayeslab.errors import MissingExtraError
+from bayeslab.common.errors import MissingExtraError
 
 if find_spec("sklearn") is None:
     raise MissingExtraError("bayeslab.NaiveBayes", "scikit-learn")

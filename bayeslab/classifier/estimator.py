@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bayeslab.arrays import Array, Floats
 from bayeslab.classifier import inputs
 from bayeslab.classifier.fitted import Fitted
 from bayeslab.classifier.layout import Layout, Table
 from bayeslab.classifier.specification import spec_of
-from bayeslab.errors import DataError
+from bayeslab.common.arrays import Array, Floats
+from bayeslab.common.errors import DataError
 from bayeslab.exact.prediction.elimination import normalised
 from bayeslab.exact.predictives import Method
 

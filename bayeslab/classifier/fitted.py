@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Floats
 from bayeslab.classifier.layout import Layout, Table, as_numbers
 from bayeslab.classifier.rows import Extras, Rows
 from bayeslab.classifier.shortcut import Shortcut
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import listing
 from bayeslab.data import Chunk, concatenate
 from bayeslab.data.cells import Coded
-from bayeslab.errors import listing
 from bayeslab.exact.predictives import Method
 from bayeslab.forecast import Forecast
 from bayeslab.learning import Learnt

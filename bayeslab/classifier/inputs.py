@@ -8,11 +8,11 @@ from sklearn.utils import _safe_indexing, check_array, check_consistent_length, 
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.classifier.fitted import Training
 from bayeslab.classifier.layout import Table, is_frame
+from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.errors import DataError, listing
 from bayeslab.data.cells import occurring, text_of
-from bayeslab.errors import DataError, listing
 
 
 class CellTypeError(DataError, TypeError):

@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.errors import DataError, SpecError, suggestion
 from bayeslab.data import Matrix, Source, Words, open_source, profile
-from bayeslab.errors import DataError, SpecError, suggestion
 from bayeslab.spec.schema import FEATURE_KINDS
 from bayeslab.spec.shorthands import unused_name
 

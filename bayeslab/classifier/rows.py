@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bayeslab.arrays import Floats
 from bayeslab.classifier.layout import Layout, Table
+from bayeslab.common.arrays import Floats
 from bayeslab.data import Request, Source, Words
 from bayeslab.data.cells import Batch, Coded
 from bayeslab.data.memory import slice_column

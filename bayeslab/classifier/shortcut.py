@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from bayeslab.arrays import Array, Floats, Ints
 from bayeslab.classifier.layout import Layout, Table, as_numbers
+from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.data import MISSING
 from bayeslab.data.cells import CHUNK_ROWS, CellError, spans, text_of
 from bayeslab.exact.prediction.naive import Naive, Stack

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats
 from bayeslab.classifier.inputs import state_names
 from bayeslab.classifier.layout import Layout, by_name
-from bayeslab.errors import SpecError, listing
+from bayeslab.common.arrays import Array, Floats
+from bayeslab.common.errors import SpecError, listing
 from bayeslab.spec.shorthands import unused_name
 
 _SUM_TOLERANCE = 1e-5

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from bayeslab.cli.status import Status
-from bayeslab.errors import printable
+from bayeslab.common.errors import printable
 from bayeslab.model import Model, load
 from bayeslab.posterior import Posterior
 from bayeslab.report.notes import gap_notes

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from bayeslab.arrays import Array
+from bayeslab.common.arrays import Array
 from bayeslab.data import csv_safe
 from bayeslab.exact.summary import nullable
 

@@ -5,7 +5,7 @@ import math
 from argparse import ArgumentParser
 
 from bayeslab import __version__
-from bayeslab.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, PARAMETRISATIONS, SAMPLERS
+from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, PARAMETRISATIONS, SAMPLERS
 
 _STATUSES = (
     "Exit status: 0 done or agree, 1 disagree or a missed expect, 2 bad input, 3 inconclusive."

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 
-from bayeslab.errors import BayeslabError, printable
+from bayeslab.common.errors import BayeslabError, printable
 
 
 class Status(IntEnum):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayeslab.arrays import Array, Bools, Floats, Ints
+from bayeslab.common.arrays import Array, Bools, Floats, Ints
 from bayeslab.data.cells import Cells, Coded, factorize, occurring
 from bayeslab.data.chunk import MISSING
 from bayeslab.data.memory import MemorySource

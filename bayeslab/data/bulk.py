@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from bayeslab.arrays import Array, Ints
+from bayeslab.common.arrays import Array, Ints
 from bayeslab.data.arrow import WrittenColumn, contiguous, decoded
 from bayeslab.data.cells import INVISIBLE, Coded, Written
 from bayeslab.data.chunk import Request

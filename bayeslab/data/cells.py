@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.data.chunk import MISSING, Words
 
 type Row = Sequence[Any]

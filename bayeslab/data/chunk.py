@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats, Ints
+from bayeslab.common.arrays import Bools, Floats, Ints
 
 MISSING = -1
 """The code of a missing label."""

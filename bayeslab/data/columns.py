@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from bayeslab.common.errors import DataError, listing, nearest
 from bayeslab.data.cells import clean
 from bayeslab.data.chunk import Request
-from bayeslab.errors import DataError, listing, nearest
 
 # What pandas, readr and Arrow call an index that was saved without a name.
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")

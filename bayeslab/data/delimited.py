@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 
+from bayeslab.common.errors import DataError
 from bayeslab.data.cells import CHUNK_ROWS, Batch, Row, RowNames, spans
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
@@ -19,7 +20,6 @@ from bayeslab.data.layout import Block, Layout, find_layout, quotes_close, split
 from bayeslab.data.numerals import presume_marks
 from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
 from bayeslab.data.text import line_blocks
-from bayeslab.errors import DataError
 
 BLOCK_BYTES = 4 << 20
 # Below this, parsing in Python takes less time than importing Arrow.

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import DataError
 from bayeslab.data.cells import Batch, CellError, Cells, Coded, as_coded, missing_spellings
 from bayeslab.data.chunk import MISSING, Chunk, Labels, Request, Words
 from bayeslab.data.labels import read_flags, read_labels
 from bayeslab.data.numerals import NumberReader
 from bayeslab.data.words import read_words
-from bayeslab.errors import DataError
 
 
 class Encoder:

@@ -7,7 +7,8 @@ from typing import Any
 
 import python_calamine as calamine
 
-from bayeslab import limits
+from bayeslab.common import limits
+from bayeslab.common.errors import DataError, listing
 from bayeslab.data.cells import Batch, Row
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
@@ -15,7 +16,6 @@ from bayeslab.data.files import FileSource, reading
 from bayeslab.data.header import HEAD_ROWS, Header, find_header
 from bayeslab.data.numerals import presume_marks
 from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
-from bayeslab.errors import DataError, listing
 
 type _Corner = tuple[int, int]
 

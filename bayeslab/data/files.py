@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from bayeslab.common.errors import BayeslabError, DataError
 from bayeslab.data.cells import Batch
 from bayeslab.data.chunk import Request
 from bayeslab.data.source import Source
-from bayeslab.errors import BayeslabError, DataError
 
 
 class FileSource(Source):

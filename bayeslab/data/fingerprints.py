@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bayeslab.common.errors import DataError
 from bayeslab.data.cells import Row
 from bayeslab.data.source import Source
-from bayeslab.errors import DataError
 
 # Saved posteriors hold fingerprints, so a change in how they are made is a change of format.
 _CELLS = 20_000

@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from typing import Any
 
+from bayeslab.common.errors import listing, suggestion
 from bayeslab.data.cells import CellError, Coded, clean, quoted, recode, text_of
 from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels
 from bayeslab.data.columns import fold
 from bayeslab.data.numerals import parse_number
-from bayeslab.errors import listing, suggestion
 
 _FLAGS = {text: (pair, code) for pair in FLAG_SPELLINGS for code, text in enumerate(pair)}
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import length_hint
 
-from bayeslab import limits
+from bayeslab.common import limits
+from bayeslab.common.errors import DataError
 from bayeslab.data.cells import Coded, Written
 from bayeslab.data.header import HEAD_ROWS, Header, extent, find_header
 from bayeslab.data.text import not_text
-from bayeslab.errors import DataError
 
 _SEPARATORS = ",;\t| "
 _SEPARATOR_LINE = re.compile(r'"?sep=([!#-~\t])"?[,;\s]*', re.I)

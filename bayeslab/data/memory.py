@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Array
+from bayeslab.common.arrays import Array
+from bayeslab.common.errors import DataError
 from bayeslab.data.cells import (
     Batch,
     Cells,
@@ -24,7 +25,6 @@ from bayeslab.data.cells import (
 from bayeslab.data.chunk import Request, Words
 from bayeslab.data.columns import find_columns
 from bayeslab.data.source import Source
-from bayeslab.errors import DataError
 
 _TILE_BYTES = 1 << 18
 

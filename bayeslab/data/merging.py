@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Ints
+from bayeslab.common.arrays import Ints
 from bayeslab.data.cells import recode
 from bayeslab.data.chunk import Chunk, Labels, Words
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.data.cells import CellError, Cells, Coded, Written, as_coded, quoted, text_of
 from bayeslab.data.chunk import Words
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bayeslab.common.errors import DataError, nearest
 from bayeslab.data.delimited import DelimitedSource
 from bayeslab.data.files import FileSequence, reading
 from bayeslab.data.frames import DaskSource, PandasSource
 from bayeslab.data.memory import ColumnsSource, Matrix, MatrixSource
 from bayeslab.data.source import Source
-from bayeslab.errors import DataError, nearest
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _EXCEL_LOCK = "~$"

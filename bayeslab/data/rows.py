@@ -4,11 +4,11 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from bayeslab.common.errors import DataError
 from bayeslab.data.cells import CHUNK_ROWS, Batch, Row, RowNames, factorize, quoted, text_of
 from bayeslab.data.chunk import Request
 from bayeslab.data.header import Header, extent
 from bayeslab.data.numerals import parse_number
-from bayeslab.errors import DataError
 
 TAIL_ROWS = 100
 

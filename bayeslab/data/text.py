@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from bayeslab import limits
+from bayeslab.common import limits
+from bayeslab.common.errors import DataError
 from bayeslab.data.files import reading
-from bayeslab.errors import DataError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _STANDARD_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}

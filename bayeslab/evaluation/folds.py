@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslab.arrays import Ints
+from bayeslab.common.arrays import Ints
 from bayeslab.data import Chunk
 
 _LARGEST_URN = 10**9

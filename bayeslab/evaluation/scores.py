@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.exact.predictives import Method
 
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ from itertools import accumulate
 
 import numpy as np
 
-from bayeslab import limits
+from bayeslab.common import limits
+from bayeslab.common.errors import BayeslabError, DataError
+from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import MISSING, Chunk
-from bayeslab.errors import BayeslabError, DataError
 from bayeslab.evaluation.folds import dealt
 from bayeslab.evaluation.scores import Evaluation, Scorer
 from bayeslab.exact.predictives import METHODS
@@ -17,7 +18,6 @@ from bayeslab.forecast import Forecast
 from bayeslab.learning import Learnt
 from bayeslab.plan.plan import make_plan
 from bayeslab.posterior import Posterior
-from bayeslab.settings import DEFAULT_SEED
 from bayeslab.spec.records import Spec
 from bayeslab.statistics.collection import complete_chunks
 from bayeslab.statistics.record import Statistics, merge

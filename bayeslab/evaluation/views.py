@@ -2,7 +2,7 @@
 
 import math
 
-from bayeslab.errors import printable
+from bayeslab.common.errors import printable
 from bayeslab.evaluation.scores import Evaluation, Scores
 from bayeslab.report.notes import counted
 from bayeslab.report.records import Record

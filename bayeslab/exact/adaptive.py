@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats, Ints
+from bayeslab.common.arrays import Bools, Floats, Ints
 
 _ORDER = 16
 _FIRST_PIECES = 8

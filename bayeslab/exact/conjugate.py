@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints, Values
+from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.exact.families import FAMILIES
 from bayeslab.exact.families.base import Family, NewRows
 from bayeslab.exact.laws.base import Law

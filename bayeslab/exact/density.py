@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Values
+from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.exact.conjugate import ConjugatePosterior
 from bayeslab.exact.laws.named import row_density
 from bayeslab.exact.normal_block import NormalPosterior

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Values
+from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.exact.laws.base import Cost, Law
 from bayeslab.exact.laws.composite import joined
 from bayeslab.exact.laws.discrete import Indicator

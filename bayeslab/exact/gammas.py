@@ -7,7 +7,7 @@ A vague prior on the strength of a hierarchy reaches 1e20 and beyond, where a di
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, compact
+from bayeslab.common.arrays import Floats, compact
 
 _SERIES_FROM = 50.0
 

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.links import Link
 from bayeslab.exact.laws.tabulated import Profile, Stretch
 from bayeslab.exact.search import LogDensity, Peak
-from bayeslab.links import Link
 
 COARSE_STEP = 0.75
 CHEAP_NODES = 20_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 _RANK_TOLERANCE = 1e-12
 

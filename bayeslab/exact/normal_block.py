@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints, Values
+from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.exact import linear_algebra as la
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.continuous import Normal

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact.density import Density, evaluate
 from bayeslab.exact.outer import Plane
 from bayeslab.exact.search import LogDensity, Peak, climb, tops

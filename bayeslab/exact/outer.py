@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab import limits
-from bayeslab.arrays import Floats, Values
-from bayeslab.errors import UnsolvableError, listing
+from bayeslab.common import limits
+from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.errors import UnsolvableError, listing
+from bayeslab.common.links import BOUND_ARGUMENTS, Link
 from bayeslab.exact.density import Density, evaluate, integrated
 from bayeslab.exact.laws.named import law_of
-from bayeslab.links import BOUND_ARGUMENTS, Link
 from bayeslab.plan.roles import Cells
 from bayeslab.plan.structure import Part
 from bayeslab.spec.expression import parameters_in

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from bayeslab import limits
-from bayeslab.arrays import Floats, Ints, Values
-from bayeslab.errors import DataError, listing
+from bayeslab.common import limits
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.errors import DataError, listing
 from bayeslab.exact import density
 from bayeslab.exact.density import BlockPosterior
 from bayeslab.exact.laws.base import Law, existing

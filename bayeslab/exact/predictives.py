@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.errors import BayeslabError
 from bayeslab.data import Chunk
-from bayeslab.errors import BayeslabError
 from bayeslab.exact import linear_algebra as la
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.named import law_of, log_chance

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Array, Bools, Floats, Ints
+from bayeslab.common.arrays import Array, Bools, Floats, Ints
 from bayeslab.exact.adaptive import integrals
 from bayeslab.exact.laws.base import Cost, Law
 from bayeslab.exact.laws.tabulated import refined

@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
-from bayeslab.errors import UnsolvableError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import UnsolvableError
+from bayeslab.common.links import Link
 from bayeslab.exact.grid import CHEAP_NODES, COARSE_STEP, Grid
 from bayeslab.exact.laws.tabulated import Profile, Stretch, refined
 from bayeslab.exact.search import LogDensity, Peak
-from bayeslab.links import Link
 
 _WANTED_ERROR = 1e-6
 """While the grid is cheap."""

@@ -8,7 +8,7 @@ So each line of the grid gets the spacing that the laws along it need, be that f
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.exact import density
 from bayeslab.exact.sheet import Sheet
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Bools, Floats
-from bayeslab.errors import UnsolvableError, listing
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.errors import UnsolvableError, listing
 from bayeslab.exact import density
 from bayeslab.exact.outer import Plane, continuous_outer
 from bayeslab.exact.quadrature import Integral, integrate

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.errors import DataError
 from bayeslab.data import Chunk
-from bayeslab.errors import DataError
 from bayeslab.exact import linear_algebra as la
 from bayeslab.exact.laws.vectors import Elliptical, Shares
 from bayeslab.exact.predictives import given_values

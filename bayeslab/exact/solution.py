@@ -8,7 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.progress import progress
+from bayeslab.common.quantities import Quantity
 from bayeslab.exact import density
 from bayeslab.exact.derived import derived_marginal, evaluate_derived
 from bayeslab.exact.families import FAMILIES
@@ -17,8 +19,6 @@ from bayeslab.exact.laws.composite import joined
 from bayeslab.exact.part import PartPosterior, solve_part
 from bayeslab.plan.plan import Plan
 from bayeslab.plan.structure import Block, Part, split
-from bayeslab.progress import progress
-from bayeslab.quantities import Quantity
 from bayeslab.spec.expression import parameters_in
 
 type Method = Literal["ml", "map"]

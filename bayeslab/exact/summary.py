@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.quantities import Quantity
 from bayeslab.exact.solution import Solution
-from bayeslab.quantities import Quantity
 
 COLUMNS = ("mean", "sd", "median", "lower", "upper", "ml", "map")
 

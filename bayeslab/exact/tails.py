@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
+from bayeslab.common.links import Link
 from bayeslab.exact.search import LogDensity, Peak
-from bayeslab.links import Link
 
 _DISTANCES = np.geomspace(1e-12, 1e12, 129)
 _NEGLIGIBLE_HEIGHT = -25.0

@@ -17,7 +17,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
-from bayeslab.errors import printable
+from bayeslab.common.errors import printable
 from bayeslab.exact.predictives import Method
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No series differs from

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayeslab.analysis.entries import Entry, find_entry
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
 from bayeslab.figures.canvas import COLOURS, GREY, INK, Panel, fitted, styled
 from bayeslab.result import Result
 

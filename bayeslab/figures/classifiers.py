@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayeslab.errors import BayeslabError, suggestion
+from bayeslab.common.errors import BayeslabError, suggestion
 from bayeslab.evaluation import Evaluation
 from bayeslab.exact.predictives import METHODS, Method
 from bayeslab.figures.canvas import GREY, METHOD_LINES, METHOD_NAMES, Panel, styled

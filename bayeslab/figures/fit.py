@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from bayeslab.analysis.entries import posterior_of
 from bayeslab.analysis.replicas import Replicas, Shares, replicas
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError, listing
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.exact.summary import interval_levels
 from bayeslab.figures.canvas import BLUE, INK, PALE, Panel, fitted, styled
 from bayeslab.forecast import resolve_target

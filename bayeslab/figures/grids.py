@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from bayeslab.analysis.entries import find_entry, posterior_of
 from bayeslab.analysis.structure import probability_tables
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
 from bayeslab.figures.canvas import INK, WIDTH, Panel, fitted, styled, text_width
 from bayeslab.plan.coverage import prior_only
 from bayeslab.posterior import Posterior

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 
 from bayeslab.analysis.entries import find_entry, posterior_of
 from bayeslab.analysis.structure import grouped_parameters
-from bayeslab.arrays import Floats, Ints
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.quantities import Quantity
 from bayeslab.exact.predictives import Method
 from bayeslab.exact.summary import summarise
 from bayeslab.figures.canvas import BLUE, GREY, METHOD_LINES, METHOD_NAMES, Panel, styled
 from bayeslab.posterior import Posterior
-from bayeslab.quantities import Quantity
 from bayeslab.result import Result
 
 _MOST_NAMED = 16

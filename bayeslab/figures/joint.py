@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from bayeslab.analysis.entries import posterior_of
 from bayeslab.analysis.surface import Axis, Surface, integrated_parts, surface
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
 from bayeslab.figures.canvas import BLUE, INK, ORANGE, Panel, styled
 from bayeslab.posterior import Posterior
 from bayeslab.result import Result

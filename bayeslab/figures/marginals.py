@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from bayeslab.agreement import uniform_scores
 from bayeslab.analysis.entries import Entry, all_draws, find_entry, posterior_of, worst_first
 from bayeslab.analysis.prior import prior_of
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.solution import Solution
 from bayeslab.figures.canvas import BLUE, GREY, ORANGE, PALE, RED, Panel, styled

@@ -10,8 +10,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from bayeslab.analysis.entries import Entry, find_entry, posterior_of
 from bayeslab.analysis.history import EVENLY_UP_TO, history
 from bayeslab.analysis.outlook import NextRow, targets
-from bayeslab.arrays import Floats
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
 from bayeslab.exact.predictives import METHODS
 from bayeslab.exact.solution import Solution
 from bayeslab.figures import canvas

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.arrays import Floats
+from bayeslab.common import limits
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import Chunk
-from bayeslab.errors import BayeslabError
 from bayeslab.exact.prediction import Predictor
 from bayeslab.exact.prediction.elimination import normalised
 from bayeslab.exact.prediction.naive import Naive, cells_of
 from bayeslab.exact.summary import interval_levels
 from bayeslab.forecast.predictions import Explanation
 from bayeslab.plan.plan import Plan
-from bayeslab.settings import DEFAULT_SEED
 
 _MOST_DRAWS = 4000
 _FEWEST_DRAWS = 200

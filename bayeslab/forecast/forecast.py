@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError, DataError, listing, suggestion
 from bayeslab.data import MISSING, Chunk, Labels, Request, open_source
-from bayeslab.errors import BayeslabError, DataError, listing, suggestion
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.prediction import Predictor
 from bayeslab.exact.predictives import METHODS, Method

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats
+from bayeslab.common.arrays import Array, Floats
 
 
 @dataclass(frozen=True)

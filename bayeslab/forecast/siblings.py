@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslab.arrays import Ints
+from bayeslab.common.arrays import Ints
 from bayeslab.data import Chunk
 from bayeslab.exact.prediction import Predictor
 from bayeslab.exact.solution import solve

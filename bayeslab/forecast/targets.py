@@ -1,6 +1,6 @@
 """Which column a prediction is of."""
 
-from bayeslab.errors import BayeslabError, listing, suggestion
+from bayeslab.common.errors import BayeslabError, listing, suggestion
 from bayeslab.spec.records import Spec
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import xlogy
 
-from bayeslab.arrays import Array, Ints, Values
+from bayeslab.common.arrays import Array, Ints, Values
 from bayeslab.plan.factor import Factor, deviations
 from bayeslab.plan.roles import Cells, Role, design
 from bayeslab.spec.evaluation import Scope

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import ONE, Apply, Expr, Linear
 from bayeslab.spec.records import Distribution

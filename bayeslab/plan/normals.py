@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints, Values
+from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.plan.factor import Factor, factor_of, whitened, whitening
 from bayeslab.plan.probing import probe
 from bayeslab.plan.roles import Cells

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab import limits
+from bayeslab.common import limits
+from bayeslab.common.quantities import Quantity
 from bayeslab.data import Chunk
 from bayeslab.plan.factor import Factor, factor_of
 from bayeslab.plan.ranges import check_distribution
 from bayeslab.plan.states import positions, resolve_states
-from bayeslab.quantities import Quantity
 from bayeslab.spec import syntax
 from bayeslab.spec.evaluation import Scope, States
 from bayeslab.spec.records import Parameter, Spec

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeslab.arrays import Array, Values
+from bayeslab.common.arrays import Array, Values
 
 
 def probe(deviation: Callable[[Values], Array], directions: Values) -> Array:

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.arrays import Array, Values
-from bayeslab.errors import SpecError
+from bayeslab.common import limits
+from bayeslab.common.arrays import Array, Values
+from bayeslab.common.errors import SpecError
 from bayeslab.spec.catalogue import COVARIANCE, SIMPLEX
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope

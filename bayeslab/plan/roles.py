@@ -19,7 +19,7 @@ from typing import Literal
 
 import numpy as np
 
-from bayeslab.arrays import Array, Ints, Values
+from bayeslab.common.arrays import Array, Ints, Values
 from bayeslab.plan.probing import probe
 from bayeslab.spec.algebra import factors, is_affine
 from bayeslab.spec.evaluation import Scope, Tensor

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayeslab.arrays import Ints
+from bayeslab.common.arrays import Ints
+from bayeslab.common.errors import DataError, SpecError
 from bayeslab.data import FLAG_SPELLINGS, MISSING, twins
-from bayeslab.errors import DataError, SpecError
 from bayeslab.spec.evaluation import States, term_labels
 from bayeslab.spec.records import Domain, Spec
 

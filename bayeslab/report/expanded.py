@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from bayeslab.errors import BayeslabError, printable
+from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.exact.outer import require_solvable
 from bayeslab.exact.solution import parts_of
 from bayeslab.plan.plan import Plan

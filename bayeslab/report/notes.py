@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from bayeslab.errors import listing
+from bayeslab.common.errors import listing
 from bayeslab.plan.coverage import prior_only
 from bayeslab.posterior import Posterior
 from bayeslab.report.records import method_of

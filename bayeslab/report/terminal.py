@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
-from bayeslab.errors import printable
+from bayeslab.common.errors import printable
 from bayeslab.exact.summary import exact_entries
 from bayeslab.pins import Miss
 from bayeslab.posterior import Posterior

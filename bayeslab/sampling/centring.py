@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.plan.roles import Cells
 from bayeslab.spec.evaluation import Tensor
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.spec.evaluation import Tensor
 
 _LONG_TAIL = 0.7

@@ -15,8 +15,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 
-from bayeslab.arrays import Floats
-from bayeslab.progress import progress
+from bayeslab.common.arrays import Floats
+from bayeslab.common.progress import progress
 from bayeslab.sampling.deferring import deferring
 from bayeslab.sampling.packed import CHAINS, Packed, Trace
 

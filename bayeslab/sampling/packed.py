@@ -14,7 +14,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Bools, Floats, Ints, Values
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.plan.factor import Factor, log_likelihood
 from bayeslab.plan.normals import Normals
 from bayeslab.plan.plan import Plan
@@ -31,6 +31,9 @@ from bayeslab.sampling.tensors import DataScope, data, interpret, row_density
 from bayeslab.spec.evaluation import Tensor
 
 CHAINS = 4
+IMPOSSIBLE = -1e100
+"""Stands for each log of 0 beside a discrete parameter. PyMC's steps never leave a state of -inf,
+but with this they move to those where fewer rows are impossible."""
 _MOST_SAMPLED = 4_000
 _SPOT_CHECKED = 1_000
 
@@ -96,13 +99,10 @@ class Packed:
                 scope = DataScope.of(factor.scope, values)
                 terms.append(Terms(likelihood=log_likelihood(factor, scope, row_density)))
             for name, kind in zip(Terms._fields, zip(*terms, strict=True), strict=False):
-                total = sum(
-                    (term.sum() for term in kind if not isinstance(term, float)), pt.zeros(())
-                )
-                # To NUTS a NaN is a divergence, but a Gibbs step must see that it is impossible.
-                pm.Potential(
-                    name, pt.where(pt.isnan(total), -np.inf, total) if self.discrete else total
-                )
+                given = [term for term in kind if not isinstance(term, float)]
+                if self.discrete:
+                    given = [pt.where(term > IMPOSSIBLE, term, IMPOSSIBLE) for term in given]
+                pm.Potential(name, sum((term.sum() for term in given), pt.zeros(())))
         return model
 
     def _continuous_terms(self, values: dict[str, Tensor]) -> list[Terms]:
@@ -131,6 +131,7 @@ class Packed:
         constant = sum(piece.constant for piece in self.pieces)
         constant += sum(factor.table.constant for factor in self.factors)
         totals = np.array([[constant, *(term.sum() for term in point)] for point in terms])
+        totals[totals <= IMPOSSIBLE] = -np.inf
         return totals.sum(1), np.abs(totals).sum(1)
 
 

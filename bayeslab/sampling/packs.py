@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.plan.cell_statistics import cell_statistics
 from bayeslab.plan.structure import Block
 from bayeslab.sampling.centring import Parametrisation, is_hierarchical, placed, uncentred

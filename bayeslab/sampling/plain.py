@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.data import Chunk
 from bayeslab.plan.plan import Plan
 from bayeslab.sampling.tensors import TensorScope, interpret, is_censored, pymc_arguments, unnamed

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayeslab.arrays import Bools, Ints, Values
+from bayeslab.common.arrays import Bools, Ints, Values
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.progress import progress
 from bayeslab.data import Chunk
-from bayeslab.errors import BayeslabError
 from bayeslab.plan.plan import Plan
-from bayeslab.progress import progress
 from bayeslab.sampling.nuts import Nuts
 from bayeslab.sampling.packed import CHAINS, Packed, Trace
 from bayeslab.sampling.plain import plain_model, pymc_name

@@ -9,8 +9,8 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
-from bayeslab.arrays import Array, Floats, Ints, Values
-from bayeslab.links import BOUND_ARGUMENTS
+from bayeslab.common.arrays import Array, Floats, Ints, Values
+from bayeslab.common.links import BOUND_ARGUMENTS
 from bayeslab.plan.factor import log_likelihood
 from bayeslab.plan.normals import prior_as_factor
 from bayeslab.plan.roles import Cells

@@ -12,8 +12,8 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
 
-from bayeslab.arrays import Floats, Values
-from bayeslab.links import Link
+from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.links import Link
 from bayeslab.plan.normals import Normals, Rows, eliminate
 from bayeslab.plan.roles import Cells
 from bayeslab.sampling.centring import Parametrisation, is_hierarchical, uncentred

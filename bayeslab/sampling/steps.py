@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayeslab.arrays import Values
-from bayeslab.progress import progress
-from bayeslab.sampling.packed import CHAINS, Packed, Trace
+from bayeslab.common.arrays import Values
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.progress import progress
+from bayeslab.sampling.packed import CHAINS, IMPOSSIBLE, Packed, Trace
 
 _TUNE = 200
 _STATES_A_PROPOSAL = 4
 _MOST_PROPOSALS = 30
+_MOST_TRIES = 50_000
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,26 @@ class Steps:
         states = max(count for _, count in gibbs.dimcats)
         return [gibbs] * min(math.ceil(states / _STATES_A_PROPOSAL), _MOST_PROPOSALS) + nuts
 
+    def _possible(self, point: Values) -> Values:
+        """A point that the data allows. The prior's favourite states may not be one."""
+        gibbs = self._sweep[0]
+        (log_density,) = gibbs.fs
+        for _ in range(_MOST_TRIES):
+            if log_density(point) > IMPOSSIBLE / 2:
+                return point
+            point, _ = gibbs.step(point)
+        raise BayeslabError(
+            "the sampler found no starting point that the data allows. `fit` still gives the exact "
+            "posterior; to sample it, keep the priors within what the likelihood can take."
+        )
+
     def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
         """Each point, those of the tuning included, with whether its transition diverged."""
         point, sweep = self._start(rng), self._sweep
         for step in dict.fromkeys(sweep):
             step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
             step.reset_tuning()
-        # The prior's favourite states may be impossible, and NUTS cannot start there.
-        for _ in range(_TUNE):
-            point, _ = sweep[0].step(point)
+        point = self._possible(point)
         for iteration in range(_TUNE + draws):
             for step in sweep:
                 step.tune = iteration < _TUNE

@@ -1,17 +1,18 @@
 """The spec's expressions and distributions in PyTensor and PyMC."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.utils import ParameterValueError
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import toposort
 
-from bayeslab.arrays import Array, Floats
+from bayeslab.common.arrays import Array, Floats
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Expr, parameters_in
 from bayeslab.spec.records import Distribution
@@ -135,8 +136,19 @@ def interpret(
 
         with np.errstate(all="ignore"):
             for node in nodes:
-                storage: list[list[Any]] = [[None] for _ in node.outputs]
-                node.op.perform(node, [value_of(variable) for variable in node.inputs], storage)
-                known.update(zip(node.outputs, (cell[0] for cell in storage), strict=True))
+                known.update(
+                    zip(node.outputs, _perform(node, map(value_of, node.inputs)), strict=True)
+                )
         results.append([np.asarray(value_of(output)) for output in outputs])
     return results
+
+
+def _perform(node: Any, inputs: Iterable[Any]) -> list[Any]:
+    storage: list[list[Any]] = [[None] for _ in node.outputs]
+    values = list(inputs)
+    try:
+        node.op.perform(node, values, storage)
+    except ParameterValueError:
+        # As in a compiled model, an argument out of its range has no density.
+        return [np.full_like(values[0], -np.inf)]
+    return [cell[0] for cell in storage]

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import CholeskyCovTransform
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.spec.evaluation import Tensor
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslab.errors import SpecError, listing, suggestion
+from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.spec import syntax
 from bayeslab.spec.algebra import total
 from bayeslab.spec.binding import Binder

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.errors import SpecError, nearest, suggestion
+from bayeslab.common import limits
+from bayeslab.common.errors import SpecError, nearest, suggestion
 from bayeslab.spec import syntax
 from bayeslab.spec.algebra import product
 from bayeslab.spec.constants import fold

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bayeslab import limits
-from bayeslab.errors import SpecError, listing, suggestion
+from bayeslab.common import limits
+from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.spec import shorthands, syntax
 from bayeslab.spec.algebra import sole_power
 from bayeslab.spec.arguments import bind_distribution, signature_of

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bayeslab.arrays import Floats
-from bayeslab.errors import SpecError, listing
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import SpecError, listing
 from bayeslab.spec.expression import Table
 from bayeslab.spec.operations import OPERATIONS
 from bayeslab.spec.syntax import Call, Node, Number, parse

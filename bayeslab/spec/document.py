@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from bayeslab import limits
-from bayeslab.errors import BayeslabError, SpecError, suggestion
+from bayeslab.common import limits
+from bayeslab.common.errors import BayeslabError, SpecError, suggestion
 from bayeslab.spec.schema import Fields, Pin, validate
 from bayeslab.spec.yaml_tree import Keys, Span, Tree, as_tree, read_yaml
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from bayeslab.common.errors import SpecError, listing
 from bayeslab.data.chunk import FLAG_SPELLINGS
-from bayeslab.errors import SpecError, listing
 from bayeslab.spec.expression import Term
 from bayeslab.spec.records import Domain
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
-from bayeslab.errors import SpecError, listing, suggestion
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.spec.catalogue import COVARIANCE
 from bayeslab.spec.expression import (
     Apply,

@@ -7,7 +7,7 @@ for each combination of the states and numbers of the columns that it mentions.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.spec.syntax import Number, Text
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from bayeslab.errors import SpecError
+from bayeslab.common.errors import SpecError
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.syntax import Call, Name, Node, parse
 

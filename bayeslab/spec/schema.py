@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from bayeslab.errors import SpecError, suggestion
+from bayeslab.common.errors import SpecError, suggestion
 from bayeslab.spec.yaml_tree import Keys, Tree
 
 type FeatureKind = Literal["categorical", "normal", "poisson", "words"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from bayeslab.errors import SpecError, suggestion
+from bayeslab.common.errors import SpecError, suggestion
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.lines import Line, read_distribution
 from bayeslab.spec.schema import FeatureKind, NaiveBayes, Network

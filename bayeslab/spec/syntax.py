@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import lark
 
-from bayeslab import limits
-from bayeslab.errors import SpecError
+from bayeslab.common import limits
+from bayeslab.common.errors import SpecError
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import yaml
 
-from bayeslab import limits
-from bayeslab.errors import SpecError
+from bayeslab.common import limits
+from bayeslab.common.errors import SpecError
 
 type Tree = str | list[Tree] | dict[str, Tree] | None
 type Keys = tuple[str, ...]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.errors import DataError, listing
 from bayeslab.data import Chunk
-from bayeslab.errors import DataError, listing
 from bayeslab.spec.catalogue import COUNT, NON_NEGATIVE, POSITIVE, REAL, Range
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.expression import Column, Expr, columns_in, dims_in, parameters_in

@@ -6,9 +6,9 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
+from bayeslab.common.errors import BayeslabError, MissingExtraError
+from bayeslab.common.progress import progress
 from bayeslab.data import Chunk, DaskSource, Source, concatenate, open_source
-from bayeslab.errors import BayeslabError, MissingExtraError
-from bayeslab.progress import progress
 from bayeslab.spec.records import Spec
 from bayeslab.statistics.completeness import complete_rows
 from bayeslab.statistics.record import Statistics, merge

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.errors import DataError
 from bayeslab.data import MISSING, Chunk, Labels
-from bayeslab.errors import DataError
 from bayeslab.spec.records import Spec
 
 

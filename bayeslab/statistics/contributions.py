@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 from bayeslab.statistics.forms import Form
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
 
 _DENSE_SLOTS = 1 << 16
 _PADDED_ITEMS = 1 << 22

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.statistics.contributions import LOG_ROOT_TWO_PI
 from bayeslab.statistics.grouping import Groups
 from bayeslab.statistics.moments import Moments

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.statistics.grouping import Grouping
 
 

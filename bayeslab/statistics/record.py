@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common import limits
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.data import Chunk, concatenate
 from bayeslab.spec.records import Spec
 from bayeslab.statistics.table import Table, merge_tables

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.data import MISSING, Chunk, Labels, Request, Words
 from bayeslab.spec.catalogue import COUNT, NON_NEGATIVE
 from bayeslab.spec.document import located

@@ -11,8 +11,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from bayeslab.common.errors import DataError
+from bayeslab.common.writing import replacing
 from bayeslab.data import Fingerprint
-from bayeslab.errors import DataError
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.records import Spec, Survey
@@ -21,7 +22,6 @@ from bayeslab.statistics.moments import Moments
 from bayeslab.statistics.record import Statistics
 from bayeslab.statistics.reduction import Reducer
 from bayeslab.statistics.table import Table
-from bayeslab.writing import replacing
 
 FORMAT = "bayeslab posterior"
 VERSION = 1

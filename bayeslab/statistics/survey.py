@@ -1,7 +1,7 @@
 """Looks at the data to settle what the spec leaves unsaid: which columns, and of which kind."""
 
+from bayeslab.common.errors import DataError, SpecError, suggestion
 from bayeslab.data import Source, profile
-from bayeslab.errors import DataError, SpecError, suggestion
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Column, Linear, walk

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.statistics.grouping import Groups, group_by
 from bayeslab.statistics.moments import Moments
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import signal, special
 
 from bayeslab.agreement import Draws, Reference
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 type Chains = Callable[[int], Draws]
 """From a seed."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import signal, special, stats
 
 from bayeslab.agreement import Draws
-from bayeslab.quantities import Quantity
+from bayeslab.common.quantities import Quantity
 
 
 @dataclass

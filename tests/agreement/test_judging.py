@@ -17,7 +17,7 @@ from agreement.references import (
 from scipy import special, stats
 
 from bayeslab.agreement import Check, Draws, judge, uniform_scores
-from bayeslab.errors import BayeslabError, DataError
+from bayeslab.common.errors import BayeslabError, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,7 @@ import pytest
 from agreement.references import autoregressive
 
 from bayeslab.agreement import compare_moments
-from bayeslab.errors import DataError
+from bayeslab.common.errors import DataError
 
 STANDARD = {"x": {"mean": 0, "sd": 1}}
 

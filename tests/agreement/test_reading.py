@@ -4,8 +4,8 @@ import pytest
 import xarray as xr
 
 from bayeslab.agreement import Draws, read_draws, to_datatree
-from bayeslab.errors import DataError
-from bayeslab.quantities import Quantity
+from bayeslab.common.errors import DataError
+from bayeslab.common.quantities import Quantity
 
 ROWS, STATES = ("yes", "no"), ("a", "b", "c, d")
 QUANTITIES = [

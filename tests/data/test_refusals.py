@@ -10,7 +10,7 @@ import pytest
 from data.shop import COLUMNS, HEADER, ROWS, SPEC, as_if_large, read, text, workbook
 
 import bayeslab as bl
-from bayeslab import limits
+from bayeslab.common import limits
 from bayeslab.data import Request
 
 BAD_CELLS = [

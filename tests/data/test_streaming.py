@@ -8,7 +8,7 @@ import pytest
 from data.shop import as_if_large
 
 import bayeslab as bl
-from bayeslab import limits
+from bayeslab.common import limits
 from bayeslab.data import Request, concatenate, open_source
 from bayeslab.data.delimited import DelimitedSource
 

@@ -6,7 +6,7 @@ from exact.oracles import Dense, assert_figures, fit, line, logs
 from scipy import special, stats
 
 import bayeslab as bl
-from bayeslab.errors import UnsolvableError
+from bayeslab.common.errors import UnsolvableError
 
 NONE = np.nan
 

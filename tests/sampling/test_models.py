@@ -5,7 +5,7 @@ from sampling.zoo import DATA, ZOO, fitted
 from scipy import stats
 
 import bayeslab as bl
-from bayeslab.density_check import density_fault
+from bayeslab.checking.density import density_fault
 from bayeslab.exact.families import FAMILIES
 from bayeslab.sampling.families import PACKS
 from bayeslab.sampling.packed import pack

@@ -56,6 +56,15 @@ def test_a_very_large_table_is_spot_checked_and_says_so():
     assert set(result.summary()["verdict"]) == {"agree", "unchecked"}
 
 
+def test_chains_leave_states_that_the_prior_favours_and_the_data_rules_out():
+    spec = {
+        "constants": {"share": {"none": 0, "some": 0.3, "most": 0.7}},
+        "parameters": {"box[jar]": "Categorical([0.9, 0.05, 0.05])"},
+        "observed": {"lime": "Bernoulli(share[box[jar]])"},
+    }
+    bl.testing.assert_agrees(bl.load(spec).fit({"jar": range(12), "lime": [1] * 12}))
+
+
 def test_the_prior_alone_is_checked():
     assert bl.load(ZOO["geometric"]).check().verdict == "agree"
 

@@ -88,6 +88,10 @@ ZOO = {
     "logit-normal given": _spec(
         {"m": "Normal(0, 2)", "p": "LogitNormal(m, 0.5)"}, {"k": "Binomial(n, p)"}
     ),
+    "prior past the likelihood's range": _spec({"p": "Normal(0.1, 0.2)"}, {"k": "Binomial(n, p)"}),
+    "unknown trials": _spec(
+        {"m": "DiscreteUniform(1, 40)", "p": "Beta(2, 4)"}, {"k": "Binomial(m, p)"}
+    ),
     "student": _spec({"m": "Normal(10, 5)", "s": "HalfCauchy(2)"}, {"y": "StudentT(4, m, s)"}),
     "normal hierarchy": _spec(
         {"m": "Normal(10, 5)", "s": "HalfNormal(2)", "e[unit]": "Normal(m, s)"},

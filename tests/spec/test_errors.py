@@ -3,7 +3,7 @@
 import pytest
 
 import bayeslab as bl
-from bayeslab import limits
+from bayeslab.common import limits
 
 COIN = """\
 data: {toss: [1, 0, 1]}

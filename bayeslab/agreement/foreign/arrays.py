@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bayeslab.agreement.foreign.run import Axis, Roles, Run, Variable, gather, split_label
-from bayeslab.arrays import Array
-from bayeslab.errors import DataError
+from bayeslab.common.arrays import Array
+from bayeslab.common.errors import DataError
 
 _SAMPLE_DIMS = ("chain", "draw")
 

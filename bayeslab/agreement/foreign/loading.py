@@ -10,7 +10,7 @@ from bayeslab.agreement.foreign.arrays import read_mapping, read_netcdf, read_xa
 from bayeslab.agreement.foreign.run import Roles, Run
 from bayeslab.agreement.foreign.stan import is_stan_csv, read_stan_csv
 from bayeslab.agreement.foreign.tables import read_table
-from bayeslab.errors import DataError
+from bayeslab.common.errors import DataError
 
 _NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02")
 _IN_MEMORY = "the given draws"

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayeslab.agreement.draws import cell_states
 from bayeslab.agreement.foreign.run import Axis, Run, Variable
-from bayeslab.arrays import Array, Floats, Ints
-from bayeslab.errors import DataError, listing
-from bayeslab.quantities import Quantity, tight
+from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.errors import DataError, listing
+from bayeslab.common.quantities import Quantity, tight
 
 _EXTRA = -1
 _NUMBERINGS = {

@@ -17,8 +17,8 @@ from bayeslab.agreement.foreign.run import (
     require_equal_lengths,
     split_label,
 )
-from bayeslab.errors import DataError, listing, suggestion
-from bayeslab.quantities import Quantity, tight
+from bayeslab.common.errors import DataError, listing, suggestion
+from bayeslab.common.quantities import Quantity, tight
 
 
 def read_draws(

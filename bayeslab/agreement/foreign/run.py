@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from bayeslab.arrays import Array, Bools, Ints
-from bayeslab.errors import DataError
+from bayeslab.common.arrays import Array, Bools, Ints
+from bayeslab.common.errors import DataError
 
 type Role = Literal["number", "state", "derived"]
 type Roles = Callable[[str], Role | None]

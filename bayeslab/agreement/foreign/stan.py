@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslab.agreement.foreign.run import Roles, Run, gather, require_equal_lengths
 from bayeslab.agreement.foreign.tables import CHAIN_COLUMNS
-from bayeslab.errors import DataError
+from bayeslab.common.errors import DataError
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\w+)")
 _END_OF_WARM_UP = "Adaptation terminated"

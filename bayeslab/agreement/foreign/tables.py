@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bayeslab.agreement.foreign.run import Roles, Run, gather, require_equal_lengths
-from bayeslab.arrays import Array
+from bayeslab.common.arrays import Array
+from bayeslab.common.errors import DataError, listing
 from bayeslab.data import Request, Source, open_source
-from bayeslab.errors import DataError, listing
 
 CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _DRAW_COLUMNS = ("draw", ".iteration", ".draw", "iter__", "draw__", "iteration")

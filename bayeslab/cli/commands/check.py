@@ -6,7 +6,7 @@ from argparse import Namespace
 from bayeslab.cli.common import checked, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
 from bayeslab.report import records
 
 

@@ -7,7 +7,7 @@ from bayeslab.report.notes import counted
 
 
 def run(options: Namespace) -> Status:
-    from bayeslab.shipped import copy_examples
+    from bayeslab.cli.shipped import copy_examples
 
     specs = copy_examples(options.folder)
     names = ", ".join(spec.name for spec in specs)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from bayeslab.cli.common import model_of, posterior_of, warn_of_gaps
 from bayeslab.cli.output import print_csv, print_json_list
 from bayeslab.cli.status import Status
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
 from bayeslab.learning import Learnt
 from bayeslab.posterior import Posterior
 from bayeslab.report import records

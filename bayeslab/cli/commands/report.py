@@ -9,7 +9,7 @@ from pathlib import Path
 from bayeslab.cli.common import checked, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
-from bayeslab.errors import printable
+from bayeslab.common.errors import printable
 from bayeslab.report import records
 from bayeslab.report.pages import Listing, write_index
 

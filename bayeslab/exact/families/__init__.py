@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from bayeslab.common.registry import subclasses_in
 from bayeslab.exact.families.base import Family
 from bayeslab.plan.roles import Role
-from bayeslab.registry import subclasses_in
 
 FAMILIES: Mapping[tuple[str, Role], type[Family]] = {
     (family.prior, family.role): family for family in subclasses_in(__name__, Family)

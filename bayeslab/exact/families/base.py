@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints, Values
+from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.vectors import Predictive
 from bayeslab.plan.roles import Role

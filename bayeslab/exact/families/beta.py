@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact.families.base import Family, NewRows, log_gamma_draws
 from bayeslab.exact.gammas import log_beta_ratio, log_dirichlet_peak
 from bayeslab.exact.laws import continuous, discrete

@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact.families.base import Family, NewRows, log_gamma_draws
 from bayeslab.exact.gammas import log_gamma_peak, rising_rest
 from bayeslab.exact.laws import continuous, discrete

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact.families.gamma import Gamma
 from bayeslab.exact.gammas import log_gamma_peak
 from bayeslab.exact.laws import continuous

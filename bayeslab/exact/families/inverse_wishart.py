@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact import linear_algebra as la
 from bayeslab.exact.families.base import Family, NewRows, flat
 from bayeslab.exact.laws.base import Law, existing

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact import linear_algebra as la
 from bayeslab.exact.families.base import Family, NewRows, flat
 from bayeslab.exact.families.inverse_wishart import InverseWishart

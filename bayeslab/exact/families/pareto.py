@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.links import Link
 from bayeslab.exact.families.base import Family, NewRows
 from bayeslab.exact.laws import continuous
 from bayeslab.exact.laws.base import Law, existing, within
-from bayeslab.links import Link
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.links import Link
 from bayeslab.exact.laws.inversion import invert, invert_whole
-from bayeslab.links import Link
 
 type Cost = Literal["closed", "costly", "absent"]
 

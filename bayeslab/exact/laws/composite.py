@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.links import Link
 from bayeslab.exact.laws.base import Cost, Law
 from bayeslab.exact.laws.inversion import invert
-from bayeslab.links import Link
 
 _NEGLIGIBLE_MASS = 1e-11
 _FRINGE_SHARE = 1e-5

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, compact
+from bayeslab.common.arrays import Floats, compact
+from bayeslab.common.links import Link
 from bayeslab.exact.laws.base import Law, existing, within
-from bayeslab.links import Link
 
 _POSITIVE = Link(0.0)
 _NEARLY_NORMAL = 1e8

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
 from bayeslab.exact.gammas import log_beta_ratio, rising_rest
 from bayeslab.exact.laws.base import Law, existing, within
 from bayeslab.exact.laws.continuous import Beta, Gamma

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
-from bayeslab.errors import BayeslabError
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.errors import BayeslabError
 from bayeslab.exact.laws.base import Cost, Law
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 if TYPE_CHECKING:
     from bayeslab.exact.laws.base import Law

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.links import Link
 from bayeslab.exact.laws import continuous, discrete, elementary
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.continuous import Gamma, Normal, StudentT
 from bayeslab.exact.laws.transformed import Half, Linked
-from bayeslab.links import Link
 from bayeslab.spec.records import Distribution
 
 _ZERO, _ONE = np.zeros(()), np.ones(())

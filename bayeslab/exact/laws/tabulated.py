@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.links import Link
 from bayeslab.exact.laws.base import SUMMED_FLOOR, Law, within
-from bayeslab.links import Link
 
 _STENCIL = 8
 _FINE_STEP = 0.003

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
+from bayeslab.common.links import Link
 from bayeslab.exact.laws.base import Law, existing, within
 from bayeslab.exact.laws.continuous import Normal, StudentT
-from bayeslab.links import Link
 
 _SCORES = np.linspace(-8, 8, 321)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Bools, Floats, Ints
+from bayeslab.common.arrays import Bools, Floats, Ints
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.continuous import Normal, StudentT
 from bayeslab.statistics.grouping import Grouping

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 
 @dataclass(frozen=True)

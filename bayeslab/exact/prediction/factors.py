@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats
 from bayeslab.data import MISSING
 from bayeslab.exact.prediction.elimination import LogFactor
 from bayeslab.exact.prediction.query import Query

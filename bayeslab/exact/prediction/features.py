@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.data import MISSING, Words
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.vectors import Predictive, Shares

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats
+from bayeslab.common.arrays import Array, Floats
 from bayeslab.data import Chunk
 from bayeslab.exact.laws.continuous import Normal, StudentT
 from bayeslab.exact.prediction.features import Feature, LabelFeature, NumberFeature, feature_of

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayeslab.arrays import Array, Floats
+from bayeslab.common.arrays import Array, Floats
+from bayeslab.common.errors import UnsolvableError, listing
 from bayeslab.data import Chunk
-from bayeslab.errors import UnsolvableError, listing
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.laws.composite import Mixture, joined
 from bayeslab.exact.laws.discrete import BetaBinomial, Binomial

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.arrays import Floats
+from bayeslab.common import limits
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import DataError, UnsolvableError, listing
 from bayeslab.data import Chunk
-from bayeslab.errors import DataError, UnsolvableError, listing
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.prediction.elimination import LogFactor, eliminate, normalised
 from bayeslab.exact.prediction.factors import Factors, indicators, is_tabled

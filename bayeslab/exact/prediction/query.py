@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.arrays import Bools, Ints
+from bayeslab.common.arrays import Bools, Ints
+from bayeslab.common.errors import DataError
 from bayeslab.data import Chunk
-from bayeslab.errors import DataError
 from bayeslab.exact.prediction.elimination import elimination_order
 from bayeslab.plan.plan import Plan
 from bayeslab.spec.evaluation import Scope

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.exact.laws.continuous import Normal, StudentT
 
 _BUNDLE_CELLS = (1 << 15) - 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
 from bayeslab.figures.canvas import WIDTH, as_svg
 
 _PIXELS_AN_INCH = 96

@@ -6,7 +6,7 @@ from functools import partial
 from bayeslab import figures
 from bayeslab.analysis.replicas import REPLICAS, replicas
 from bayeslab.analysis.structure import class_column
-from bayeslab.errors import BayeslabError, listing
+from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.evaluation import evaluate
 from bayeslab.figures.canvas import METHOD_NAMES
 from bayeslab.report.notes import counted

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslab import figures
 from bayeslab.analysis.prior import Conflict, conflicts, prior_of
-from bayeslab.errors import listing
+from bayeslab.common.errors import listing
 from bayeslab.posterior import Posterior
 from bayeslab.report.expanded import solved_how
 from bayeslab.report.notes import counted, data_notes, figure, method_notes

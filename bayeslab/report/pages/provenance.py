@@ -10,12 +10,12 @@ from importlib import metadata
 from typing import Any
 
 from bayeslab import __version__
+from bayeslab.common.settings import Settings
 from bayeslab.data.files import FileSource
 from bayeslab.learning import Learnt
 from bayeslab.report.expanded import expanded_text
 from bayeslab.report.pages.blocks import Block, Code, Table, Text, clipped
 from bayeslab.result import Result
-from bayeslab.settings import Settings
 from bayeslab.spec.document import Document
 from bayeslab.spec.yaml_tree import read_yaml
 from bayeslab.statistics.record import Statistics

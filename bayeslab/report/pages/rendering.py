@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from bayeslab.errors import printable
+from bayeslab.common.errors import printable
 
 _MARKDOWN_SYNTAX = re.compile(
     r"""

@@ -7,13 +7,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bayeslab.analysis.prior import conflicts
+from bayeslab.common.writing import replacing
 from bayeslab.exact.summary import interval_levels
 from bayeslab.report.notes import counted
 from bayeslab.report.pages import criticism, learning, opening, provenance, sampling
 from bayeslab.report.pages.blocks import Gallery, Section
 from bayeslab.report.pages.rendering import render
 from bayeslab.result import Result
-from bayeslab.writing import replacing
 
 _SECTIONS = {
     "": opening.answer,

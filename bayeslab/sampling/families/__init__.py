@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from bayeslab.common.registry import subclasses_in
 from bayeslab.plan.roles import Role
-from bayeslab.registry import subclasses_in
 from bayeslab.sampling.families.base import Pack
 
 PACKS: Mapping[tuple[str, Role], type[Pack]] = {

@@ -9,7 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.plan.roles import Role
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.spec.evaluation import Tensor

@@ -4,7 +4,7 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
 from bayeslab.spec.evaluation import Tensor

@@ -6,7 +6,7 @@ The sticks are independent Betas, so all tables of all shapes pack into one vect
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.sampling.families.base import Fields, Pack, Setup, namespace
 from bayeslab.sampling.families.beta import Beta
 from bayeslab.spec.evaluation import Tensor

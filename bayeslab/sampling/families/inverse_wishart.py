@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.plan.roles import Role
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import (

@@ -3,7 +3,7 @@
 import numpy as np
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.plan.roles import regression_prior
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, log_gamma, namespace, times

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, namespace, times
 from bayeslab.sampling.families.inverse_wishart import InverseWishart, precision_terms

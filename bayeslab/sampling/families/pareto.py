@@ -3,7 +3,7 @@
 import numpy as np
 import pytensor.tensor as pt
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, namespace
 from bayeslab.spec.evaluation import Tensor

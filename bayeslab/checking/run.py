@@ -8,10 +8,10 @@ import arviz_base  # noqa: F401
 import numpy as np
 
 from bayeslab.agreement import Draws, Judgement, judge, read_draws, settle
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.settings import Settings
 from bayeslab.data import Chunk
-from bayeslab.errors import BayeslabError
 from bayeslab.exact.solution import Solution
-from bayeslab.settings import Settings
 
 if TYPE_CHECKING:
     from bayeslab.sampling.centring import Parametrisation
@@ -34,7 +34,7 @@ def run_check(
 def _sample_and_judge(
     solution: Solution, settings: Settings, all_rows: Callable[[], Chunk | None]
 ) -> tuple[Judgement, Draws]:
-    from bayeslab.density_check import density_fault
+    from bayeslab.checking.density import density_fault
     from bayeslab.sampling.packed import pack
     from bayeslab.sampling.samplers import packed_sampler, plain_sampler, quietly
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bayeslab.errors import BayeslabError, suggestion
+from bayeslab.common.errors import BayeslabError, suggestion
 
 SAMPLERS = ("nutpie", "pymc", "metropolis", "slice", "smc", "advi")
 PARAMETRISATIONS = ("auto", "centred", "non-centred")

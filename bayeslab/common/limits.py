@@ -1,6 +1,6 @@
 """The stated limits. Input past one is refused before memory or time is spent on it."""
 
-from bayeslab.errors import LimitError
+from bayeslab.common.errors import LimitError
 
 SPEC_BYTES = 5_000_000
 SPEC_ITEMS = 1_000_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.arrays import Floats
+from bayeslab.common.arrays import Floats
 
 BOUND_ARGUMENTS = {"lower": 0, "m": 0, "upper": 1}
 """The arguments of priors that set the lower (0) or the upper (1) end of their support."""

@@ -7,7 +7,7 @@ that is off by one under a thousand rows.
 
 import numpy as np
 
-from bayeslab.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values
 from bayeslab.exact.solution import Solution, log_joint
 from bayeslab.plan.plan import Plan
 from bayeslab.sampling.packed import Packed

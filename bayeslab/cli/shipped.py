@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from bayeslab.errors import BayeslabError, listing
-from bayeslab.writing import replacing
+from bayeslab.common.errors import BayeslabError, listing
+from bayeslab.common.writing import replacing
 
 
 def examples_folder() -> Path:
     """The wheel holds a copy of the repository's `models`, which a checkout uses in place."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return package / "examples" if (package / "examples").is_dir() else package.parent / "models"
 
 

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from bayeslab.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError
 
 
 @contextlib.contextmanager

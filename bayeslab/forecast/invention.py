@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab import limits
-from bayeslab.arrays import Array
+from bayeslab.common import limits
+from bayeslab.common.arrays import Array
+from bayeslab.common.errors import BayeslabError, DataError, listing
 from bayeslab.data import Chunk, concatenate, open_source
-from bayeslab.errors import BayeslabError, DataError, listing
 from bayeslab.exact.simulation import given_columns, simulate, simulated
 from bayeslab.exact.solution import Solution
 from bayeslab.statistics.checks import check_arguments

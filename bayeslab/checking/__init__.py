@@ -1,0 +1,1 @@
+"""Where the exact and the sampled side meet."""
