@@ -10,7 +10,7 @@ from functools import partial
 
 from arviz_stats import summary
 
-from bayeslab.agreement import Reference, judge, settle, to_datatree
+from bayeslab.agreement import Draws, Judgement, Reference, judge, to_datatree
 
 from . import chains, models, nuts
 from .chains import Chains, autoregressive, sticky
@@ -98,21 +98,20 @@ def wrong_draws(scale: float) -> None:
 
 def eight_schools(scale: float) -> None:
     heading("eight schools", "seeds", *COLUMNS[:3], "names the missed region of tau")
-    reference, runs = models.eight_schools(), math.ceil(20 * scale)
-    for name, centred in ("centred", True), ("non-centred", False):
-        sampler = nuts.eight_schools(centred)
+    posterior, seeds = models.eight_schools_posterior(), range(1, math.ceil(20 * scale) + 1)
 
-        def fresh(length, attempt, sampler=sampler):
-            return sampler(length, next(SEEDS))
+    def count(name: str, judgements: list[Judgement]) -> None:
+        counts = Counter(judgement.verdict for judgement in judgements)
+        named = sum("tau never go below" in judgement.sentence for judgement in judgements)
+        row(name, len(judgements), *(counts[column] for column in COLUMNS[:3]), named)
 
-        for how, judged in (
-            ("one run", lambda: judge(reference, fresh(1000, 0))),
-            ("drawing until settled", lambda: settle(reference, fresh)[0]),
-        ):
-            judgements = [judged() for _ in range(runs)]
-            counts = Counter(judgement.verdict for judgement in judgements)
-            named = sum("tau never go below" in judgement.sentence for judgement in judgements)
-            row(f"{name}, {how}", runs, *(counts[column] for column in COLUMNS[:3]), named)
+    for form in ("auto", "centred"):
+        results = (posterior.check(seed=seed, parametrisation=form) for seed in seeds)
+        count(f"`check --parametrisation {form}`", [result.judgement for result in results])
+    for form in ("non-centred", "centred"):
+        sampler = nuts.eight_schools(centred=form == "centred")
+        runs = (sampler(1000, seed) for seed in seeds)
+        count(f"by hand, {form}, one run", [judge(posterior.solution, run) for run in runs])
 
 
 def seconds(work: Callable[[], object]) -> str:
@@ -125,6 +124,11 @@ def seconds(work: Callable[[], object]) -> str:
     return f"{min(times):.3f} s"
 
 
+def verdict_with_table(reference: Reference, draws: Draws) -> list[tuple[float, ...]]:
+    entries = judge(reference, draws).entries.values()
+    return [(e.mean, e.sd, e.mcse, e.ess_bulk, e.ess_tail, e.r_hat) for e in entries]
+
+
 def timing(scale: float) -> None:
     heading("draws", "verdict", "`az.summary`")
     for name, reference, length in (
@@ -134,7 +138,8 @@ def timing(scale: float) -> None:
     ):
         draws = sticky(reference, length, 0)(0)
         tree = to_datatree(draws, reference.quantities)
-        row(name, seconds(partial(judge, reference, draws)), seconds(partial(summary, tree)))
+        ours = seconds(partial(verdict_with_table, reference, draws))
+        row(name, ours, seconds(partial(summary, tree)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The exact posteriors that the calibration uses."""
 
+from pathlib import Path
+
 import numpy as np
 
 import bayeslab as bl
@@ -93,13 +95,9 @@ def candy_box() -> Reference:
     )
 
 
+def eight_schools_posterior() -> bl.Posterior:
+    return bl.load(Path(__file__).parents[2] / "models" / "eight_schools.yaml").fit()
+
+
 def eight_schools() -> Reference:
-    return solve(
-        data={"school": list("ABCDEFGH"), "effect": EFFECTS, "se": ERRORS},
-        parameters={
-            "mu": "Normal(0, 5)",
-            "tau": "HalfCauchy(5)",
-            "theta[school]": "Normal(mu=mu, sigma=tau)",
-        },
-        observed={"effect": "Normal(mu=theta[school], sigma=se)"},
-    )
+    return eight_schools_posterior().solution

@@ -3,6 +3,7 @@
 Both sides go from a data frame to a 95% interval, and must give the same one.
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,7 @@ from conjugate import models as updates
 from scipy import special, stats
 
 import bayeslab as bl
-from benchmarks.speed.timing import Row, seconds
+from benchmarks.speed.timing import BAYESLAB, MODELS, Row, process_seconds, seconds
 
 PEER = "conjugate-models"
 SMALL, LARGE = 100, 1_000_000
@@ -166,7 +167,22 @@ def summary_seconds(model: bl.Model, data: pd.DataFrame) -> float:
     return seconds(lambda: model.fit(data).summary())
 
 
+def whole_process() -> Row:
+    script = f"""
+import pandas as pd
+from conjugate.distributions import Beta
+from conjugate.models import binomial_beta
+heads = pd.read_csv(r"{MODELS}/data/coin.csv").toss == "heads"
+print(binomial_beta(n=len(heads), x=heads.sum(), prior=Beta(2, 2)).dist.interval(0.95))
+"""
+    ours = process_seconds([*BAYESLAB, "fit", MODELS / "coin.yaml"])
+    return Row(
+        "the coin, whole process", ours, PEER, process_seconds([sys.executable, "-c", script])
+    )
+
+
 def rows(scratch: Path) -> Iterator[Row]:
+    yield whole_process()
     small, large, larger = table(SMALL), table(LARGE), table(10 * LARGE)
     for family in FAMILIES:
         yield beside_peer(family, small, f"{SMALL} rows")
