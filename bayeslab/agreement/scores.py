@@ -59,7 +59,8 @@ def empirical_cdf(exact: Floats) -> Cdf:
 
     def cdf(x: Floats) -> Floats:
         counts = [row.searchsorted(points) for row, points in zip(ordered, x.T, strict=True)]
-        return np.asarray(np.transpose(counts) / ordered.shape[1])
+        # Exact draws overflow too, and nothing lies beyond those.
+        return np.where(x == np.inf, 1, np.transpose(counts) / ordered.shape[1])
 
     return cdf
 

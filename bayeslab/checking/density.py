@@ -28,7 +28,8 @@ def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
     states = solution.sample(_POINTS, rng, list(packed.discrete))
     points = packed.values(z, states)
     points = {name: points[name] for name in plan.spec.variables}
-    if gap := _gap(plan, points, *packed.log_density(z, states)):
+    slack = _rounding_in_priors(packed)
+    if gap := _gap(plan, points, *packed.log_density(z, states), slack):
         return _sentence("the packed PyMC model, which is written on the statistics", gap)
     if not plan.statistics.sample:
         return None
@@ -37,12 +38,23 @@ def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
         rows.take(part) for part in np.array_split(np.arange(rows.size), _CHUNKS) if len(part)
     )
     on_sample = plan.on(Reducer(plan.spec).reduce_all(chunks))
-    if gap := _gap(on_sample, points, *plain_log_density(plan, rows, points)):
+    if gap := _gap(on_sample, points, *plain_log_density(plan, rows, points), slack):
         return _sentence(f"the plain PyMC model, on {rows.size:,} of the rows", gap)
     return None
 
 
-def _gap(plan: Plan, points: Values, sampled: Floats, magnitude: Floats) -> float:
+def _rounding_in_priors(packed: Packed) -> float:
+    """A prior worth n rows is a small difference of terms of size n log n."""
+    counts = [
+        value
+        for block in packed.blocks
+        for name, value in block.prior.items()
+        if name in ("alpha", "a", "nu") or block.pack.prior == "Beta"
+    ]
+    return 1e-14 * sum(float((count * np.log1p(count)).sum()) for count in counts)
+
+
+def _gap(plan: Plan, points: Values, sampled: Floats, magnitude: Floats, slack: float) -> float:
     """The largest difference that rounding cannot explain, or 0."""
     rng = np.random.default_rng(0)
     nudged = {
@@ -55,7 +67,7 @@ def _gap(plan: Plan, points: Values, sampled: Floats, magnitude: Floats) -> floa
     exact, moved = np.broadcast_to(log_joint(plan, both), 2 * len(sampled)).reshape(2, -1)
     with np.errstate(invalid="ignore"):
         rounding = 30 * np.nanmax(np.abs(moved - exact), initial=0) + 1e-13 * magnitude
-        allowed = _TOLERANCE * np.clip(magnitude, 1, 1e3) + rounding
+        allowed = _TOLERANCE * np.clip(magnitude, 1, 1e3) + rounding + slack
         gaps = np.abs(sampled - exact)
     impossible = ~np.isfinite(sampled) & ~np.isfinite(exact)
     faulty = ~impossible & ~(np.isfinite(gaps) & (gaps <= allowed))

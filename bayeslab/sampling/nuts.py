@@ -68,7 +68,7 @@ class Nuts:
                 # Each gradient takes the GIL, so a second thread would only fight for it.
                 cores=1,
                 seed=seed,
-                adaptation="low_rank" if singles and singles.is_correlated else "diag",
+                adaptation="low_rank" if self.packed.needs_dense_metric else "diag",
                 target_accept=target_accept,
                 progress_bar=False,
                 progress_callback=_counting(advance),

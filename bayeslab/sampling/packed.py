@@ -36,6 +36,7 @@ IMPOSSIBLE = -1e100
 but with this they move to those where fewer rows are impossible."""
 _MOST_SAMPLED = 4_000
 _SPOT_CHECKED = 1_000
+_MOST_CORRELATED = 50
 
 
 class Trace(NamedTuple):
@@ -74,10 +75,18 @@ class Packed:
         return next((piece for piece in self.pieces if isinstance(piece, Singles)), None)
 
     @property
+    def blocks(self) -> list[PackedBlock]:
+        return [b for piece in self.pieces if isinstance(piece, Bundle) for b in piece.blocks]
+
+    @property
+    def needs_dense_metric(self) -> bool:
+        """Whether learning the correlations of `z` is likely to repay its cost."""
+        return bool(self.singles and self.singles.is_correlated) and self.size <= _MOST_CORRELATED
+
+    @property
     def sampled_entries(self) -> dict[str, Ints]:
         """For each parameter of which only some cells are sampled, their flat positions."""
-        blocks = (b for piece in self.pieces if isinstance(piece, Bundle) for b in piece.blocks)
-        return {name: each for block in blocks for name, each in block.sampled_entries().items()}
+        return {name: each for b in self.blocks for name, each in b.sampled_entries().items()}
 
     @cached_property
     def _ends(self) -> Ints:
@@ -90,7 +99,7 @@ class Packed:
             values: dict[str, Tensor] = {}
             for place, cells in enumerate(self.categorical):
                 # Even shares, since the true ones may depend on `z`. The prior term corrects them.
-                shares = np.full(_states(cells), 1 / _states(cells))
+                shares = np.full(state_count(cells), 1 / state_count(cells))
                 variable = pm.Categorical(f"discrete_{place}", p=shares, shape=cells.size)
                 values[cells.parameter.first.name] = variable.reshape(cells.shape())
             terms = self._continuous_terms(values) if self.size else []
@@ -135,14 +144,14 @@ class Packed:
         return totals.sum(1), np.abs(totals).sum(1)
 
 
-def _states(cells: Cells) -> int:
+def state_count(cells: Cells) -> int:
     return len(cells.scope.states[cells.parameter.first.name])
 
 
 def _discrete_prior(cells: Cells, values: dict[str, Tensor]) -> Tensor:
     shares = DataScope.of(cells.prior_scope, values).arguments(cells.parameter.prior)["p"]
     chosen = shares[np.arange(cells.size), values[cells.parameter.first.name].ravel()]
-    return pt.log(chosen * _states(cells))
+    return pt.log(chosen * state_count(cells))
 
 
 def pack(plan: Plan, choice: Parametrisation = "auto", *, spot_seed: int | None = None) -> Packed:

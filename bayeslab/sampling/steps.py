@@ -8,16 +8,23 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph.replace import graph_replace
 
-from bayeslab.common.arrays import Values
+from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.progress import progress
-from bayeslab.sampling.packed import CHAINS, IMPOSSIBLE, Packed, Trace
+from bayeslab.sampling.anchors import Anchors, are_affordable, find_anchors, first_rows
+from bayeslab.sampling.packed import CHAINS, IMPOSSIBLE, Packed, Trace, state_count
 
 _TUNE = 200
 _STATES_A_PROPOSAL = 4
 _MOST_PROPOSALS = 30
 _MOST_TRIES = 50_000
+_REST = 0.25
+"""How often a cell of two states sits a draw out. PyMC always proposes the other state, so cells
+whose states are equally likely would otherwise flip in step for ever."""
 
 
 @dataclass(frozen=True)
@@ -26,30 +33,127 @@ class Steps:
 
     packed: Packed
 
-    def _start(self, rng: np.random.Generator) -> Values:
-        states = enumerate(self.packed.discrete.values())
-        point = {f"discrete_{place}": value.ravel() for place, value in states}
-        return point | ({"z": rng.uniform(-1, 1, self.packed.size)} if self.packed.size else {})
+    def run(self, draws: int, seed: int) -> Trace:
+        with progress("Compiling", at_once=True), np.errstate(all="ignore"):
+            anchors = self._found_anchors
+        points, total = [], CHAINS * (_TUNE + draws)
+        with progress("Sampling", total, at_once=True) as advance, np.errstate(all="ignore"):
+            for rng in np.random.default_rng(seed).spawn(CHAINS):
+                for point in self._chain(draws, rng):
+                    points.append(point)
+                    advance(1)
+
+        def chains(values: list[Any], *shape: int) -> Any:
+            return np.reshape(values, (CHAINS, _TUNE + draws, *shape))[:, _TUNE:]
+
+        states = {
+            name: chains([point[variable] for point in points], *typical.shape[1:])
+            for variable, (name, typical) in zip(
+                self._names, self.packed.discrete.items(), strict=True
+            )
+        }
+        if not self.packed.size:
+            return Trace(np.zeros((CHAINS, draws, 0)), states, None)
+        z = [point["z"] for point in points]
+        if anchors:
+            rows = first_rows(self._counts) + [self._states(point) for point in points]
+            z = [anchors.place(*each)[0] for each in zip(z, rows, strict=True)]
+        return Trace(chains(z, self.packed.size), states, chains([p["diverging"] for p in points]))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [variable.name for variable in self.packed.model.discrete_value_vars]
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """The number of states of each discrete cell."""
+        return [state_count(cells) for cells in self.packed.categorical for _ in range(cells.size)]
+
+    def _states(self, point: Values) -> Ints:
+        return np.concatenate([point[name] for name in self._names])
+
+    @cached_property
+    def _anchors(self) -> Anchors | None:
+        """As the graph holds them: neutral, until they are found."""
+        if not (self.packed.size and are_affordable(self._counts, self.packed.size)):
+            return None
+        return Anchors(*map(pytensor.shared, Anchors.neutral(self._counts, self.packed.size)))
+
+    @cached_property
+    def _model(self) -> pm.Model:
+        """The packed model, with its `z` measured from the anchors."""
+        packed = self.packed
+        if not self._anchors:
+            return packed.model
+        logp, inputs = packed.model.logp(), packed.model.value_vars
+        with pm.Model() as model:
+            states = [
+                pm.Categorical(name, logit_p=np.zeros(state_count(cells)), shape=cells.size)
+                for name, cells in zip(self._names, packed.categorical, strict=True)
+            ]
+            rows = first_rows(self._counts) + pt.concatenate(states)
+            z, jacobian = self._anchors.place(pm.Flat("z", shape=packed.size), rows)
+            replacements = dict(zip(inputs, [*states, z], strict=True))
+            pm.Potential("packed", graph_replace(logp, replacements) + jacobian)
+        return model
+
+    @cached_property
+    def _found_anchors(self) -> Anchors | None:
+        rng = np.random.default_rng(0)
+        self._gibbs.setup_chain(rng, 0, 0)
+        point = self._possible(self._start(rng))
+        if not self._anchors:
+            return None
+        ends = np.cumsum([cells.size for cells in self.packed.categorical])[:-1]
+
+        def gradient(z: Floats, states: Ints) -> tuple[float, Floats]:
+            given = dict(zip(self._names, np.split(states, ends), strict=True))
+            value, slope = self._gradient(z, extra_vars=given)
+            return float(value), slope
+
+        found = find_anchors(gradient, self._counts, point["z"], self._states(point))
+        for shared, value in zip(self._anchors, found, strict=True):
+            shared.set_value(value)
+        return found
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        return {"model": self._model, "initial_point": self._start(np.random.default_rng(0))}
+
+    @cached_property
+    def _gradient(self) -> Any:
+        start = self._options["initial_point"]
+        function = self._model.logp_dlogp_function(ravel_inputs=True, initial_point=start)
+        function.trust_input = True
+        return function
+
+    @cached_property
+    def _gibbs(self) -> Any:
+        return pm.CategoricalGibbsMetropolis(self._model.discrete_value_vars, **self._options)
 
     @cached_property
     def _sweep(self) -> list[Any]:
         """The steps of one draw. Among many states most proposals fail, so there are more."""
-        model = self.packed.model
-        options = {"model": model, "initial_point": self._start(np.random.default_rng(0))}
-        with progress("Compiling", at_once=True):
-            gibbs = pm.CategoricalGibbsMetropolis(model.discrete_value_vars, **options)
-            nuts = [pm.NUTS(model.continuous_value_vars, **options)] if self.packed.size else []
-        states = max(count for _, count in gibbs.dimcats)
-        return [gibbs] * min(math.ceil(states / _STATES_A_PROPOSAL), _MOST_PROPOSALS) + nuts
+        proposals = min(math.ceil(max(self._counts) / _STATES_A_PROPOSAL), _MOST_PROPOSALS)
+        if not self.packed.size:
+            return [self._gibbs] * proposals
+        continuous = self._model.continuous_value_vars
+        nuts = pm.NUTS(continuous, logp_dlogp_func=self._gradient, **self._options)
+        return [self._gibbs] * proposals + [nuts]
+
+    def _start(self, rng: np.random.Generator) -> Values:
+        states = zip(self._names, self.packed.discrete.values(), strict=True)
+        point = {name: value.ravel() for name, value in states}
+        return point | ({"z": rng.uniform(-1, 1, self.packed.size)} if self.packed.size else {})
 
     def _possible(self, point: Values) -> Values:
         """A point that the data allows. The prior's favourite states may not be one."""
-        gibbs = self._sweep[0]
-        (log_density,) = gibbs.fs
+        (log_density,) = self._gibbs.fs
+        self._gibbs.dimcats = list(enumerate(self._counts))
         for _ in range(_MOST_TRIES):
             if log_density(point) > IMPOSSIBLE / 2:
                 return point
-            point, _ = gibbs.step(point)
+            point, _ = self._gibbs.step(point)
         raise BayeslabError(
             "the sampler found no starting point that the data allows. `fit` still gives the exact "
             "posterior; to sample it, keep the priors within what the likelihood can take."
@@ -63,28 +167,12 @@ class Steps:
             step.reset_tuning()
         point = self._possible(point)
         for iteration in range(_TUNE + draws):
+            self._gibbs.dimcats = [
+                (cell, count)
+                for cell, count in enumerate(self._counts)
+                if count > 2 or (count == 2 and rng.random() > _REST)
+            ]
             for step in sweep:
                 step.tune = iteration < _TUNE
                 point, (statistics,) = step.step(point)
             yield point | {"diverging": statistics.get("diverging", False)}
-
-    def run(self, draws: int, seed: int) -> Trace:
-        points, total = [], CHAINS * (_TUNE + draws)
-        self._sweep  # noqa: B018 (compiled before the bar of the draws is shown)
-        with progress("Sampling", total, at_once=True) as advance, np.errstate(all="ignore"):
-            for rng in np.random.default_rng(seed).spawn(CHAINS):
-                for point in self._chain(draws, rng):
-                    points.append(point)
-                    advance(1)
-
-        def chains(name: str, *shape: int) -> Any:
-            values = [point[name] for point in points]
-            return np.reshape(values, (CHAINS, _TUNE + draws, *shape))[:, _TUNE:]
-
-        states = {
-            name: chains(f"discrete_{place}", *typical.shape[1:])
-            for place, (name, typical) in enumerate(self.packed.discrete.items())
-        }
-        if not self.packed.size:
-            return Trace(np.zeros((CHAINS, draws, 0)), states, None)
-        return Trace(chains("z", self.packed.size), states, chains("diverging"))

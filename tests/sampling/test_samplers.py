@@ -65,6 +65,36 @@ def test_chains_leave_states_that_the_prior_favours_and_the_data_rules_out():
     bl.testing.assert_agrees(bl.load(spec).fit({"jar": range(12), "lime": [1] * 12}))
 
 
+def test_equally_likely_states_do_not_flip_in_step():
+    spec = {"states": {"jar": [*"abcd"]}, "parameters": {"box[jar]": "Categorical([0.5, 0.5])"}}
+    bl.testing.assert_agrees(bl.load(spec))
+
+
+def test_chains_cross_between_the_distant_components_of_a_mixture():
+    spec = {
+        "constants": {"a": {"low": 200, "high": 7}, "b": {"low": 800, "high": 2}},
+        "parameters": {"source": "Categorical([0.4, 0.6])", "p": "Beta(a[source], b[source])"},
+        "observed": {"k": "Binomial(n, p)"},
+    }
+    bl.testing.assert_agrees(bl.load(spec).fit({"k": [5], "n": [10]}))
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"parameters": {"p": "Beta(1e12, 3e12)"}},
+        {"parameters": {"p": "Beta(0.01, 0.01)"}, "derived": {"odds": "p / (1 - p)"}},
+        {
+            "parameters": {"m, v": "NormalInverseGamma(0, 0.001, 0.01, 0.01)"},
+            "observed": {"y": "Normal(m, variance=v)"},
+        },
+    ],
+    ids=["huge counts", "infinite odds", "draws that overflow"],
+)
+def test_an_extreme_prior_raises_no_false_alarm(spec):
+    bl.testing.assert_agrees(bl.load(spec))
+
+
 def test_the_prior_alone_is_checked():
     assert bl.load(ZOO["geometric"]).check().verdict == "agree"
 

@@ -158,7 +158,11 @@ class StudentT(Law):
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         gap = self.mu - x if upper else x - self.mu
-        return np.asarray(special.stdtr(self.nu, gap / self.sigma))
+        standard = gap / self.sigma
+        # SciPy squares it, which overflows. That far out, the tail is a power law.
+        beyond = np.maximum(np.abs(standard) / 1e100, 1) ** -self.nu
+        tail = special.stdtr(self.nu, np.clip(standard, -1e100, 1e100))
+        return np.where(standard > 1e100, 1 - (1 - tail) * beyond, tail * beyond)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         standard = np.where(q == 0, -np.inf, special.stdtrit(self.nu, q))

@@ -31,12 +31,15 @@ class NormalInverseGamma(Pack):
             "rotated": rotated,
         }
         squares = (residuals**2).sum(-1) + (prior["kappa"] * (origin - prior["mu"]) ** 2).sum(-1)
-        half = prior["alpha"] + data["rows"] / 2 + 0.5
-        centre = np.column_stack(
-            [np.log((prior["beta"] + squares / 2) / half), np.zeros(origin.shape)]
+        shape, scale = prior["alpha"] + data["rows"] / 2, prior["beta"] + squares / 2
+        variance = Coordinates.of_counts(shape + np.inf, shape, scale / np.maximum(shape, 1))
+        zeros = np.zeros(origin.shape)
+        coordinates = Coordinates(
+            np.column_stack([variance.centre, zeros]),
+            np.column_stack([variance.spread, zeros + 1]),
+            np.column_stack([variance.bend, zeros]),
         )
-        spread = np.column_stack([half**-0.5, np.ones(origin.shape)])
-        return Setup(constants, Coordinates(centre, spread))
+        return Setup(constants, coordinates)
 
     @classmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:
