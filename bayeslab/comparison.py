@@ -13,7 +13,7 @@ from scipy import special
 
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import BayeslabError, DataError, listing
-from bayeslab.data import MISSING, Chunk
+from bayeslab.data import Chunk
 from bayeslab.model import Model, load
 from bayeslab.posterior import Posterior
 from bayeslab.statistics.collection import complete_chunks
@@ -108,9 +108,7 @@ def _cells(chunk: Chunk, column: str, counts: Array) -> tuple[Array, Array]:
     if column in chunk.numbers:
         return chunk.numbers[column], counts
     labels = chunk.labels[column]
-    return np.where(
-        labels.codes == MISSING, np.nan, _as_numbers(labels.names)[labels.codes]
-    ), counts
+    return _as_numbers(labels.names)[labels.codes], counts
 
 
 def _checksum(values: Array, counts: Array) -> int:
@@ -119,7 +117,10 @@ def _checksum(values: Array, counts: Array) -> int:
 
 
 def _as_numbers(labels: tuple[str, ...]) -> Array:
-    """A label that is a number as that number, so that a Categorical die may meet a Binomial."""
+    """A label that is a number as that number, so that a Categorical die may meet a Binomial.
+
+    A last NaN is what the code of a missing cell picks.
+    """
 
     def number(label: str) -> float:
         try:

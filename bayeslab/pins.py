@@ -69,6 +69,7 @@ def write_pins(solution: Solution) -> tuple[Path, int]:
 
     Only the pins themselves change. A tolerance that was set, and a choice of figures, are kept.
     """
+    solution.plan.spec.require_parameters("pin")
     document = solution.plan.spec.document
     if document.path is None:
         raise SpecError("only a spec in a file can be pinned.")

@@ -21,6 +21,7 @@ def run_check(
     solution: Solution, settings: Settings, draws: Any, all_rows: Callable[[], Chunk | None]
 ) -> tuple[Judgement, Draws]:
     """Judge draws from elsewhere, or if there are none, our own."""
+    solution.plan.spec.require_parameters("check")
     if draws is None:
         if settings.rename:
             raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")

@@ -151,7 +151,9 @@ def _inferred(source: Source, columns: list[str]) -> dict[str, str]:
                 f"X: the column '{column}' looks like an identifier, since its cells all differ. "
                 f"Drop it, or give its kind, as in features={{'{column}': 'words'}}."
             )
-        kinds[column] = "normal" if found.numeric and found.varied else "categorical"
+        # An empty column, as a fold may have, has no states. As a Normal it keeps its prior.
+        is_normal = found.empty or (found.numeric and found.varied)
+        kinds[column] = "normal" if is_normal else "categorical"
     return kinds
 
 

@@ -26,7 +26,7 @@ class Request:
     missing: tuple[str, ...] = ()
     """More spellings of a missing cell."""
     optional: bool = False
-    """Whether a column that the source lacks is read as all missing, as in prediction."""
+    """Whether an absent column and a row of empty cells are read as missing, as in prediction."""
     origins: Mapping[str, str] = field(default_factory=dict)
     """Where the spec names each column, for the message when the source lacks it."""
 

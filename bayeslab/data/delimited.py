@@ -62,7 +62,7 @@ class DelimitedSource(FileSource):
                 parsed = parse_ahead(body, layout, positions, request)
             with closing(parsed):
                 reader = _BodyReader(self.name, layout, positions, parsed)
-                yield from reader.batches()
+                yield from reader.batches(request)
             refuse_footer(self.name, list(reader.tail), reader.number, positions, request)
 
 
@@ -79,13 +79,13 @@ class _BodyReader:
         self._blocks = blocks
         self.tail: deque[Row] = deque(maxlen=TAIL_ROWS)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, request: Request) -> Iterator[Batch]:
         layout = self._layout
         marks = presume_marks(itertools.chain.from_iterable(layout.sample), layout.separator)
         for block in self._blocks:
             if block.columns is None:
-                rows = self._rows(block.content)
-                yield from row_batches(self._name, rows, layout.header, self._positions, marks)
+                rows, header = self._rows(block.content), layout.header
+                yield from row_batches(self._name, rows, header, self._positions, marks, request)
                 continue
             numbers = range(self.number + 1, self.number + 1 + block.size)
             self.number += block.size

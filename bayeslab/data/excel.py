@@ -53,7 +53,8 @@ class ExcelSource(FileSource):
         body = sheet.under(header)
         refuse_footer(name, body[-TAIL_ROWS:], len(sheet.rows), positions, request)
         marks = presume_marks(cell for row in body[:HEAD_ROWS] for cell in row)
-        yield from row_batches(name, enumerate(body, header.number + 1), header, positions, marks)
+        rows = enumerate(body, header.number + 1)
+        yield from row_batches(name, rows, header, positions, marks, request)
 
     def _table(self, expected: Sequence[str]) -> tuple[_Sheet, Header]:
         tables = [
@@ -79,16 +80,13 @@ def _visible_sheets(source: ExcelSource) -> list[_Sheet]:
     knows_merges = source.path.suffix.lower() != ".ods"
     with reading(source.name), source.path.open("rb") as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
-        return [
-            _loaded(
-                source.name,
-                book.get_sheet_by_name(s.name, load_merged_cells=knows_merges),
-                knows_merges,
-            )
+        sheets = (
+            book.get_sheet_by_name(s.name, load_merged_cells=knows_merges)
             for s in book.sheets_metadata
             if s.typ == calamine.SheetTypeEnum.WorkSheet
             and s.visible == calamine.SheetVisibleEnum.Visible
-        ]
+        )
+        return [_loaded(source.name, sheet, knows_merges) for sheet in sheets]
 
 
 def _loaded(file: str, sheet: calamine.CalamineSheet, knows_merges: bool) -> _Sheet:

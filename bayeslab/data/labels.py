@@ -75,6 +75,8 @@ def _plain(label: str) -> str:
 
     `1.0` is `1`, since pandas writes integers so once their column has a gap.
     """
+    if label.isascii() and label.isalnum():
+        return label.lower()
     text = fold(unicodedata.normalize("NFKC", label))
     match = _WHOLE_FLOAT.fullmatch(text)
     return match[1] if match else text.removesuffix(".") or text

@@ -103,7 +103,7 @@ def _sliceable(source: str, key: Any, column: Any) -> Any:
         return list(column)
     raise DataError(
         f"In {source}, column '{key}' must be a list or a one-dimensional array, with one value a"
-        f" row, but it is a {type(column).__name__}."
+        f" row, but its type is {type(column).__name__}."
     )
 
 

@@ -16,6 +16,7 @@ from bayeslab.data.chunk import Words
 _SAMPLE_ROWS = 256
 _SAMPLE_CELLS = 10_000
 _MARK_NAMES = {".": "point", ",": "comma"}
+_OTHER_MARK = {".": ",", ",": "."}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
 _TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\u2212\u2019\xa0\u2009\u202f", "-'   ")
 _NUMERALS = {
@@ -26,7 +27,7 @@ _NUMERALS = {
         r"|[+-]?(?i:inf|infinity)",
         re.ASCII,
     )
-    for mark, other in (".,", ",.")
+    for mark, other in _OTHER_MARK.items()
 }
 
 
@@ -75,6 +76,7 @@ class NumberReader:
         self._missing = missing
         self._presumed = {".": "."} if presumed_marks is None else presumed_marks
         self._mark: str | None = None
+        self._groups_thousands = False
 
     def read(self, cells: Cells) -> Floats:
         if isinstance(cells, np.ndarray):
@@ -112,9 +114,12 @@ class NumberReader:
         return np.array([*cells.read_values(self._number), np.nan]).take(cells.codes)
 
     def _settle_mark(self, cells: Coded) -> None:
+        written = [v for v in cells.values if isinstance(v, str) and v not in self._missing]
         if self._mark is None:
-            written = (v for v in cells.values if isinstance(v, str) and v not in self._missing)
             self._mark = next(filter(None, map(_shown_mark, written)), None)
+        if self._mark and not self._groups_thousands:
+            grouped = (text for text in written if _OTHER_MARK[self._mark] in text)
+            self._groups_thousands = self._mark in map(_shown_mark, grouped)
 
     def _number(self, value: Any) -> float:
         if isinstance(value, float | bool | np.floating | np.bool_):
@@ -127,6 +132,8 @@ class NumberReader:
         else:
             number = parse_number(text, self._mark or self._presume_mark(text))
         if number is not None:
+            if self._mark and isinstance(value, str) and not self._groups_thousands:
+                _refuse_stray_mark(text, self._mark)
             return number
         if self._mark and _shown_mark(text):
             raise CellError(
@@ -147,11 +154,25 @@ class NumberReader:
             self._mark = "," if by_point is None else "."
             return self._mark
         # The mark as written is the one that gives the smaller reading.
-        self._mark = self._presumed.get("." if abs(by_point) < abs(by_comma) else ",")
+        written = "." if abs(by_point) < abs(by_comma) else ","
+        self._mark = self._presumed.get(written)
         if self._mark is None:
-            decimal, whole = sorted([by_point, by_comma], key=abs)
-            raise CellError(
-                f"{quoted(text)} is ambiguous: its mark may be a thousands separator or a decimal"
-                f" mark. Write {whole:.0f} or {decimal:.4f}."
-            )
+            raise _ambiguous(text, by_point, by_comma)
+        self._groups_thousands = self._mark != written
         return self._mark
+
+
+def _refuse_stray_mark(text: str, mark: str) -> None:
+    """Among numbers such as 1.5, a lone `1,234` is as likely a slip as a thousand."""
+    if _OTHER_MARK[mark] in text:
+        by_point, by_comma = parse_number(text, "."), parse_number(text, ",")
+        if by_point is not None and by_comma is not None:
+            raise _ambiguous(text, by_point, by_comma, mark)
+
+
+def _ambiguous(text: str, by_point: float, by_comma: float, mark: str = ".") -> CellError:
+    decimal, whole = sorted([by_point, by_comma], key=abs)
+    return CellError(
+        f"{quoted(text)} is ambiguous: its mark may be a thousands separator or a decimal mark."
+        f" Write {whole:.0f} or {f'{decimal:.4f}'.replace('.', mark)}."
+    )

@@ -38,6 +38,8 @@ def open_source(data: Any, name: str = "the data") -> Source:
         return DaskSource(name, data)
     if hasattr(type(data), "iloc") and data.ndim == 2:
         return PandasSource(name, data)
+    if hasattr(type(data), "to_frame") and isinstance(data.name, str):
+        return open_source(data.to_frame(), name)
     if hasattr(data, "__arrow_c_stream__") and (
         hasattr(data, "schema") or hasattr(data, "columns")
     ):

@@ -14,6 +14,7 @@ from bayeslab.data.source import Source
 
 _FIRST_ROWS = 128
 _MANY_NUMBERS = 20
+_FEW_NUMBERS = 4
 _FEWEST_IDENTIFIERS = 8
 _IDENTIFIER_SHARE = 0.95
 _WITH_UNIT = re.compile(r"-?[$£€¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[%$£€¥]| [^\d ]{1,5})")
@@ -25,6 +26,7 @@ class Profile:
     """Its cells are numbers, or so nearly that the rest must be typos."""
     varied: bool
     """It has more than two distinct values."""
+    empty: bool
     identifier: bool
     """It names rows: text that (nearly) never repeats, or the integers from 0 or 1 in order."""
 
@@ -64,6 +66,7 @@ class _Survey:
     numbers: set[float] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     filled_rows: int = 0
+    text_rows: int = 0
     counts_rows: bool = False
 
     @property
@@ -72,7 +75,8 @@ class _Survey:
         numeric = self._is_plainly_numeric or (bool(self.numbers) and not self.texts)
         is_unique = not numeric and distinct >= _IDENTIFIER_SHARE * self.filled_rows
         is_long = self.filled_rows >= _FEWEST_IDENTIFIERS
-        return Profile(numeric, distinct > 2, is_long and (is_unique or self.counts_rows))
+        is_identifier = is_long and (is_unique or self.counts_rows)
+        return Profile(numeric, distinct > 2, not distinct, is_identifier)
 
     @property
     def _is_plainly_numeric(self) -> bool:
@@ -80,9 +84,9 @@ class _Survey:
         with_units = sum(map(bool, map(_WITH_UNIT.fullmatch, self.texts)))
         fractions = sum(not number.is_integer() for number in self.numbers)
         measured = len(self.numbers) + with_units
-        return measured > len(self.texts) - with_units and (
-            measured > _MANY_NUMBERS or fractions > 2
-        )
+        has_one_slip = self.text_rows == 1 and measured > _FEW_NUMBERS
+        is_varied = measured > _MANY_NUMBERS or fractions > 2 or has_one_slip
+        return is_varied and measured > len(self.texts) - with_units
 
     def add(self, cells: Cells) -> None:
         if isinstance(cells, Words):
@@ -110,6 +114,9 @@ class _Survey:
             self.counts_rows = in_order[0] in (0, 1) and bool((np.diff(in_order) == 1).all())
         is_filled = np.array([*(text not in self.missing for text in texts), False])
         self.filled_rows += int(np.count_nonzero(is_filled.take(cells.codes)))
+        if self.texts:
+            is_text = np.array([*(text in self.texts for text in texts), False])
+            self.text_rows += int(np.count_nonzero(is_text.take(cells.codes)))
 
 
 def are_varied_numbers(labels: Sequence[str]) -> bool:

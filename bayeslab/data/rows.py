@@ -23,10 +23,12 @@ def row_batches(
     header: Header,
     positions: Mapping[str, int],
     presumed_marks: Mapping[str, str],
+    request: Request,
 ) -> Iterator[Batch]:
     """Gather the columns at `positions` from the rows that hold data."""
     size = min(CHUNK_ROWS, _BATCH_CELLS // len(header.cells) + 1)
-    for group in itertools.batched(_data_rows(source, numbered_rows, header), size):
+    rows = _data_rows(source, numbered_rows, header, keeps_empty=request.optional)
+    for group in itertools.batched(rows, size):
         columns = {
             name: factorize([row[position] for _, row in group])
             for name, position in positions.items()
@@ -35,13 +37,13 @@ def row_batches(
 
 
 def _data_rows(
-    source: str, numbered_rows: Iterable[tuple[int, Row]], header: Header
+    source: str, numbered_rows: Iterable[tuple[int, Row]], header: Header, keeps_empty: bool
 ) -> Iterator[tuple[int, Row]]:
     for number, row in numbered_rows:
         if not any(map(text_of, row)):
             # With one column, nothing tells an empty row from a missing cell.
-            if header.is_single:
-                yield number, [""]
+            if header.is_single or (keeps_empty and len(row) > 1):
+                yield number, [""] * len(header.cells)
         elif len(row) < len(header.names) or any(map(text_of, row[len(header.cells) :])):
             raise DataError(
                 f"{source}, row {number}: expected {len(header.names)} cells as in the header, but"

@@ -49,27 +49,21 @@ class Forecaster:
 
     @property
     def nodes(self) -> int:
-        return (
-            max((len(part.weights) for part in self.parts), default=1)
-            if self.method == "bayes"
-            else 1
-        )
+        if self.method != "bayes":
+            return 1
+        return max((len(part.weights) for part in self.parts), default=1)
 
     def pieces(self, scope: Scope) -> Iterator[Piece]:
         """For a scope of one axis that knows every column on which the observation depends."""
         every = np.arange(scope.shape[0])
         if self.method != "bayes" or not self.parts:
-            yield Piece(
-                every, given_values(self.observation, scope.given(self._estimates)), np.ones(1)
-            )
+            plugged_in = given_values(self.observation, scope.given(self._estimates))
+            yield Piece(every, plugged_in, np.ones(1))
             return
         for solved in self.parts:
             pinned = solved.part.pinned
-            rows = (
-                np.flatnonzero(np.all([scope.codes[d] == c for d, c in pinned.items()], axis=0))
-                if pinned
-                else every
-            )
+            matches = [scope.codes[dim] == code for dim, code in pinned.items()]
+            rows = np.flatnonzero(np.all(matches, axis=0)) if pinned else every
             if len(rows):
                 own = (scope.take(rows) if pinned else scope).given(solved.nodes)
                 yield Piece(rows, self._bayes(solved, own), solved.weights, solved.fringe)

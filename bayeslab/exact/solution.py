@@ -83,20 +83,17 @@ class Solution:
         if name not in self._marginals:
             quantity = self.plan.quantities[name]
             if quantity.derived:
-                self._marginals[name] = derived_marginal(
-                    self, next(d for d in self.plan.spec.derived if d.name == name)
-                )
+                derived = next(d for d in self.plan.spec.derived if d.name == name)
+                self._marginals[name] = derived_marginal(self, derived)
             else:
-                entries = np.arange(quantity.entries).reshape(
-                    [len(axis) for axis in quantity.entry_coords]
-                )
-                places = [
-                    np.ravel(entries[self._window(name, solved)]) for solved in self.owners[name]
-                ]
-                self._marginals[name] = joined(
-                    [solved.marginals[name] for solved in self.owners[name]], places
-                )
+                self._marginals[name] = self._joined_marginal(quantity)
         return self._marginals[name]
+
+    def _joined_marginal(self, quantity: Quantity) -> Law:
+        name, owners = quantity.name, self.owners[quantity.name]
+        entries = np.arange(quantity.entries).reshape([*map(len, quantity.entry_coords)])
+        places = [np.ravel(entries[self._window(name, solved)]) for solved in owners]
+        return joined([solved.marginals[name] for solved in owners], places)
 
     def estimate(self, method: Method) -> Values:
         """The ML or MAP value of every quantity, without a batch axis; NaN where there is none."""
@@ -136,11 +133,8 @@ class Solution:
     def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
         """Independent joint draws of the named quantities: shape (size, *quantity.shape)."""
         derived = [d for d in self.plan.spec.derived if d.name in names]
-        needed = [
-            n
-            for n in dict.fromkeys([*names, *parameters_in(*(d.expression for d in derived))])
-            if n in self.owners
-        ]
+        mentioned = dict.fromkeys([*names, *parameters_in(*(d.expression for d in derived))])
+        needed = [name for name in mentioned if name in self.owners]
         values: Values = {
             name: np.empty((size, *q.shape), np.intp if q.states else float)
             for name, q in self.plan.quantities.items()
@@ -151,10 +145,9 @@ class Solution:
             for start in range(0, size, stride):
                 with np.errstate(over="ignore", divide="ignore"):
                     drawn = solved.draw(min(stride, size - start), rng)
+                batch = slice(start, start + stride)
                 for name in values.keys() & drawn.keys():
-                    values[name][slice(start, start + stride), *self._window(name, solved)] = drawn[
-                        name
-                    ]
+                    values[name][batch, *self._window(name, solved)] = drawn[name]
         values |= {d.name: evaluate_derived(self.plan, d, values, size) for d in derived}
         return {name: values[name] for name in names}
 

@@ -48,12 +48,10 @@ def summarise(solution: Solution, quantity: Quantity, interval: float) -> Mappin
 def _summary(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
     law = solution.marginal(quantity.name)
     median, lower, upper = law.ppf(interval_levels(interval)[:, None])
-    estimates = (
-        as_entries(quantity, solution.estimate(method)[quantity.name]) for method in ("ml", "map")
-    )
-    columns = dict(
-        zip(COLUMNS, (law.mean(), law.std(), median, lower, upper, *estimates), strict=True)
-    )
+    ml = as_entries(quantity, solution.estimate("ml")[quantity.name])
+    mode = as_entries(quantity, solution.estimate("map")[quantity.name])
+    figures = (law.mean(), law.std(), median, lower, upper, ml, mode)
+    columns = dict(zip(COLUMNS, figures, strict=True))
     if (mcse := getattr(law, "mcse", None)) is not None:
         columns["mcse"] = mcse
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in columns.items()}

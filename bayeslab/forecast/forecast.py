@@ -132,7 +132,8 @@ class Forecast:
             for name in blocks[0]:
                 values = np.concatenate([block[name] for block in blocks])
                 column = columns.setdefault(name, np.empty(chunk.size))
-                column[rows] = np.where(np.isfinite(values), values, np.nan)
+                # Adding zero turns -0.0 into 0.0.
+                column[rows] = np.where(np.isfinite(values), values + 0.0, np.nan)
         return columns
 
     def _numbers(self, states: tuple[str, ...]) -> Floats:

@@ -40,12 +40,10 @@ class Plan:
     @cached_property
     def quantities(self) -> Mapping[str, Quantity]:
         """The parameters, then the derived quantities."""
-        found = [
-            Quantity(
-                v.name, v.dims, self._coords(v.dims), self.states[v.name] if v.discrete else None
-            )
-            for v in self.spec.variables.values()
-        ]
+        found = []
+        for v in self.spec.variables.values():
+            states = self.states[v.name] if v.discrete else None
+            found.append(Quantity(v.name, v.dims, self._coords(v.dims), states))
         found += (
             Quantity(d.name, d.dims, self._coords(d.dims), derived=True) for d in self.spec.derived
         )
@@ -65,9 +63,8 @@ class Plan:
 
     def rows(self, chunk: Chunk) -> Scope:
         """The scope of some data rows. A label that is no state counts as missing."""
-        places = positions(
-            self.spec, self.states, {dim: c.names for dim, c in chunk.labels.items()}
-        )
+        labels = {dim: column.names for dim, column in chunk.labels.items()}
+        places = positions(self.spec, self.states, labels)
         codes = {
             dim: places[dim][c.codes] if dim in places else c.codes
             for dim, c in chunk.labels.items()
@@ -107,6 +104,8 @@ def make_plan(reducer: Reducer, statistics: Statistics, states: States | None = 
 
 
 def _check_size(plan: Plan) -> None:
+    if not plan.quantities:
+        return
     largest = max(plan.quantities.values(), key=lambda quantity: quantity.entries)
     sizes = " by ".join(f"{len(axis):,}" for axis in largest.entry_coords)
     limits.require_at_most(
@@ -137,6 +136,5 @@ def _scaled(parameter: Parameter, factor: Factor) -> Parameter:
         values = {"alpha": 1.0, "beta": rows / (table.sums["events"].sum() or 1)}
     numbers = {name: syntax.number(float(value)) for name, value in values.items()}
     text = syntax.unparse(syntax.Call(parameter.prior.name, (), tuple(numbers.items())))
-    return replace(
-        parameter, prior=replace(parameter.prior, arguments=numbers, written={}, text=text)
-    )
+    prior = replace(parameter.prior, arguments=numbers, written={}, text=text)
+    return replace(parameter, prior=prior)

@@ -1,6 +1,5 @@
 """Checks that the arguments of a distribution are in range, wherever that can be known."""
 
-import itertools
 import math
 
 import numpy as np
@@ -11,37 +10,49 @@ from bayeslab.common.errors import SpecError
 from bayeslab.spec.catalogue import COVARIANCE, SIMPLEX
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope
-from bayeslab.spec.expression import Expr, columns_in, dims_in, parameters_in
+from bayeslab.spec.expression import Expr, Ref, columns_in, dims_in, parameters_in
 from bayeslab.spec.records import Distribution
 
 
 def check_distribution(distribution: Distribution, scope: Scope) -> None:
     """Check each argument that the scope determines, under every state of discrete parameters."""
-    discrete = [
-        n for n in distribution.parameters if scope.variables[n].discrete and n not in scope.values
-    ]
-    lengths = [len(scope.states[name]) for name in discrete]
-    if (
-        discrete
-        and not scope.values
-        and math.prod(lengths) * math.prod(scope.shape) <= limits.NODES * 10
-    ):
-        grid = np.indices(lengths).reshape(len(discrete), -1)
-        cells: Values = {
-            name: codes.reshape(-1, *[1] * len(scope.variables[name].dims))
-            for name, codes in zip(discrete, grid, strict=True)
-        }
-        scope = scope.given(cells)
+    scope = _with_every_state(distribution, scope)
+    arguments = (*distribution.written.items(), *distribution.arguments.items())
     known: dict[str, Array] = {}
     with located(distribution.where):
-        for name, expr in itertools.chain(
-            distribution.written.items(), distribution.arguments.items()
-        ):
+        for name, expr in arguments:
+            _refuse_continuous_count(distribution, name, expr, scope)
             axes = distribution.axes(name)
             if name not in known and _is_determined(expr, scope, axes):
                 known[name] = scope.along(axes).wide(expr)
                 _check_argument(distribution, name, known[name])
         _check_together(distribution, known, scope)
+
+
+def _with_every_state(distribution: Distribution, scope: Scope) -> Scope:
+    """The scope given each combination of the discrete parameters' states, if they are few."""
+    discrete = [name for name in distribution.parameters if scope.variables[name].discrete]
+    lengths = [len(scope.states[name]) for name in discrete]
+    is_small = math.prod(lengths) * math.prod(scope.shape) <= limits.NODES * 10
+    if scope.values or not (discrete and is_small):
+        return scope
+    grid = np.indices(lengths).reshape(len(discrete), -1)
+    cells: Values = {
+        name: codes.reshape(-1, *[1] * len(scope.variables[name].dims))
+        for name, codes in zip(discrete, grid, strict=True)
+    }
+    return scope.given(cells)
+
+
+def _refuse_continuous_count(
+    distribution: Distribution, name: str, expr: Expr, scope: Scope
+) -> None:
+    allowed = distribution.signature.ranges[name]
+    if allowed.whole and isinstance(expr, Ref) and not scope.variables[expr.name].discrete:
+        raise SpecError(
+            f"in {distribution.text}, {name} must be {allowed.words}, but {expr.name} is "
+            "continuous. Give it a discrete prior, such as DiscreteUniform."
+        )
 
 
 def _is_determined(expr: Expr, scope: Scope, axes: tuple[str, ...]) -> bool:
@@ -70,7 +81,8 @@ def _check_together(distribution: Distribution, known: dict[str, Array], scope: 
     text = distribution.text
     if {"lower", "upper"} <= known.keys():
         lower, upper = known["lower"], known["upper"]
-        if not np.all(lower < upper):
+        is_ordered = lower <= upper if distribution.name == "DiscreteUniform" else lower < upper
+        if not np.all(is_ordered):
             raise SpecError(f"in {text}, lower must be below upper.")
         if "c" in known and not np.all((lower <= known["c"]) & (known["c"] <= upper)):
             raise SpecError(f"in {text}, c must lie from lower to upper.")

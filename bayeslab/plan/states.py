@@ -24,12 +24,18 @@ def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
                 else _states(domain, labels, texts)
             )
             if not found:
-                raise SpecError(
-                    f"{spec.document.name}: nothing gives '{dim}' any states. "
-                    f"Supply data that has it, or declare `states: {{{dim}: [a, b]}}`."
-                )
+                raise _stateless(spec, dim)
             states |= dict.fromkeys(domain.members, found)
     return states
+
+
+def _stateless(spec: Spec, dim: str) -> SpecError:
+    can_ignore = dim in spec.survey.features
+    return SpecError(
+        f"{spec.document.name}: nothing gives '{dim}' any states. Supply data in which it is "
+        f"filled in, {'leave it out of the features, ' * can_ignore}or declare "
+        f"`states: {{{dim}: [a, b]}}`."
+    )
 
 
 def _states(domain: Domain, labels: States, texts: set[str]) -> tuple[str, ...]:

@@ -92,9 +92,7 @@ def split(plan: Plan, families: Collection[tuple[str, Role]], *, coupled: bool) 
 
     If `coupled`, a rate or a scale may share its likelihood with outer variables.
     """
-    links = [[*p.names, *p.prior.parameters] for p in plan.parameters]
-    links += (list(factor.form.parameters) for factor in plan.factors)
-    group = _connected(links)
+    group = _connected(_links(plan.parameters, plan.factors))
     members: dict[str | None, list[Cells]] = {}
     factors: dict[str | None, list[Factor]] = {}
     for parameter in plan.parameters:
@@ -120,15 +118,12 @@ def _part(
     parameters = [cells.parameter for cells in members]
     candidates: list[Block | Normals] = []
     normal = jointly_normal(parameters, (factor.form for factor in factors))
-    links = [[*p.names, *p.prior.parameters] for p in parameters] + [
-        list(f.form.parameters) for f in factors
-    ]
+    links = _links(parameters, factors)
     group = _connected([name for name in link if name in normal] for link in links)
     for root in dict.fromkeys(group.values()):
         names = [name for name in group if group[name] == root]
-        candidates.append(
-            Normals(tuple(c for c in members if c.parameter.first.name in names), uses(names))
-        )
+        linked = tuple(cells for cells in members if cells.parameter.first.name in names)
+        candidates.append(Normals(linked, uses(names)))
 
     in_priors = {name for parameter in parameters for name in parameter.prior.parameters}
     for cells in members:
@@ -144,15 +139,23 @@ def _part(
     # An observation belongs to one block. The larger takes it, which leaves less to integrate.
     blocks: list[Block | Normals] = []
     claimed: set[int] = set()
-    for block in sorted(
-        candidates, key=lambda b: -sum(c.size * math.prod(c.own_shape()) for c in b.members)
-    ):
+    for block in sorted(candidates, key=_entries, reverse=True):
         if claimed.isdisjoint(map(id, block.uses)):
             blocks.append(block)
             claimed.update(map(id, block.uses))
     solved = {id(cells) for block in blocks for cells in block.members}
     outer = tuple(cells for cells in members if id(cells) not in solved)
     return Part(outer, tuple(blocks), tuple(f for f in factors if id(f) not in claimed))
+
+
+def _entries(block: Block | Normals) -> int:
+    return sum(cells.size * math.prod(cells.own_shape()) for cells in block.members)
+
+
+def _links(parameters: Iterable[Parameter], factors: Iterable[Factor]) -> list[list[str]]:
+    """The names of the parameters that each prior and each observation ties together."""
+    priors = [[*p.names, *p.prior.parameters] for p in parameters]
+    return priors + [list(factor.form.parameters) for factor in factors]
 
 
 def _connected(links: Iterable[list[str]]) -> dict[str, str]:

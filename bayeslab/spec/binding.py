@@ -1,6 +1,7 @@
 """Resolves the names in an expression, and gives every axis an explicit index."""
 
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -51,6 +52,9 @@ class Names:
     unused: set[str] = field(default_factory=set)
     """The parameters and constants that nothing mentions, one of which a typo may have meant."""
     derived: dict[str, Node] = field(default_factory=dict)
+    """Those bound so far."""
+    outputs: Collection[str] = ()
+    """The keys of all the derived quantities."""
 
     def own_axes(self, name: str, met: tuple[str, ...] = ()) -> tuple[str, ...]:
         """The axes of one cell of a parameter, named after the first that they meet."""
@@ -104,6 +108,8 @@ class Binder:
         return nearest(name, self.names.unused & set(self.names.variables), cutoff=0.7) is not None
 
     def _unknown(self, name: str) -> SpecError:
+        if name in self.names.outputs and not self.deriving:
+            return SpecError(f"'{name}' is derived from the posterior. Write its expression here.")
         known = [*self.names.variables, *self.names.constants, *self.names.derived]
         advice = suggestion(name, known) or "Declare it under constants or parameters."
         return SpecError(f"'{name}' is not a parameter or a constant. {advice}")
@@ -138,7 +144,14 @@ class Binder:
 
     def _cell(self, name: str, written: tuple[Node, ...]) -> list[Index]:
         """The written indices, then the parameter's own index columns for those left out."""
-        unwritten = self.names.variables[name].index[len(written) :]
+        declared = self.names.variables[name].index
+        for dim, node in zip(declared, written, strict=False):
+            if isinstance(node, Name) and node.name in declared and node.name != dim:
+                raise SpecError(
+                    f"{name} is declared as {name}[{', '.join(declared)}], but here '{node.name}' "
+                    f"stands in the place of '{dim}'. Keep the indices in that order."
+                )
+        unwritten = declared[len(written) :]
         return [self._index(node) for node in (*written, *map(Name, unwritten))]
 
     def _align(self, dims: tuple[str, ...], indices: list[Index]) -> None:

@@ -29,7 +29,7 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     priors, observed = shorthands.expand(document, survey.features)
     priors += written_lines(document, "parameters")
     observed += written_lines(document, "observed")
-    if not priors:
+    if not (priors or observed):
         raise SpecError(
             f"{document.name} has nothing to infer. Add parameters, naive_bayes or network."
         )
@@ -44,12 +44,13 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     derived = tuple(_derived(document, key, names) for key in fields.derived)
     _check_observations(observations, parameters)
     _declare_states(document, names.domains)
-    return Spec(document, survey, parameters, observations, derived, names.domains.settle())
+    domains = names.domains.settle(fields.constants)
+    return Spec(document, survey, parameters, observations, derived, domains)
 
 
 def _declare(document: Document, survey: Survey, priors: list[Line], observed: list[Line]) -> Names:
     fields = document.fields
-    names = Names({}, {*fields.states, *survey.text_terms}, Domains())
+    names = Names({}, {*fields.states, *survey.text_terms}, Domains(), outputs=fields.derived)
     for name, tree in fields.constants.items():
         with located(document.where("constants", name)):
             names.constants[name] = read_table(name, tree)
@@ -118,9 +119,8 @@ def _observation(line: Line, names: Names) -> Observation:
         elif call.function == "Bernoulli":
             names.domains.add(columns[0])
             names.domains.flags.add(columns[0])
-        return Observation(
-            columns, bind_distribution(call, Binder(names, line.where), event, columns)
-        )
+        likelihood = bind_distribution(call, Binder(names, line.where), event, columns)
+    return Observation(columns, likelihood)
 
 
 def _parameter(line: Line, names: Names) -> Parameter:
@@ -140,12 +140,8 @@ def _parameter(line: Line, names: Names) -> Parameter:
             names.domains.join(own[0], event[-1])
         cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
         prior = bind_distribution(call, Binder(names, line.where, cells), event)
-        if (
-            len(line.names) == 2
-            and not event
-            and set(own) & set(dims_in(prior.arguments["alpha"], prior.arguments["beta"]))
-        ):
-            raise SpecError("all the terms share one variance, so alpha and beta cannot be lists.")
+        if prior.name == "NormalInverseGamma":
+            _require_one_variance(prior, own)
     if prior.name == "Bernoulli":
         names.domains.meet(first, None, 2, "a Bernoulli prior", line.where)
         p = prior.arguments["p"]
@@ -154,6 +150,11 @@ def _parameter(line: Line, names: Names) -> Parameter:
     if prior.name == "DiscreteUniform":
         prior = _over_whole_numbers(prior, first, names)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)
+
+
+def _require_one_variance(prior: Distribution, terms: tuple[str, ...]) -> None:
+    if set(terms) & set(dims_in(prior.arguments["alpha"], prior.arguments["beta"])):
+        raise SpecError("all the terms share one variance, so alpha and beta cannot be lists.")
 
 
 def _over_whole_numbers(prior: Distribution, name: str, names: Names) -> Distribution:
@@ -205,9 +206,8 @@ def _check_observations(
                 f"{likelihood.where}: {name} is a variance, but stands where {likelihood.name} "
                 f"takes sigma. Write variance={name}."
             )
-        if likelihood.name != "Multinomial" and set(observation.columns) & set(
-            columns_in(*likelihood.arguments.values())
-        ):
+        read = set(columns_in(*likelihood.arguments.values()))
+        if likelihood.name != "Multinomial" and read & set(observation.columns):
             raise SpecError(
                 f"{likelihood.where}: {observation.key} depends on itself, which is a cycle."
             )

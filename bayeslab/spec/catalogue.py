@@ -47,6 +47,7 @@ NON_NEGATIVE = Range("0 or more", lambda x: (x >= 0) & (x < np.inf), bounds=(0, 
 PROBABILITY = Range("from 0 to 1", lambda x: (x >= 0) & (x <= 1), bounds=(0, 1))
 FRACTION = Range("strictly between 0 and 1", lambda x: (x > 0) & (x < 1), bounds=(0, 1))
 FLAG = Range("0 or 1", lambda x: (x == 0) | (x == 1), bounds=(0, 1), whole=True)
+WHOLE = Range("a whole number", lambda x: np.isfinite(x) & (np.floor(x) == x), whole=True)
 COUNT = _whole_from(0)
 STATE = Range("a state", COUNT.holds, whole=True)
 COUNTS = Range(COUNT.words, COUNT.holds, rank=1, whole=True)
@@ -111,7 +112,7 @@ CATALOGUE: Mapping[str, Signature] = {
     "Cauchy": Signature({"alpha": REAL, "beta": POSITIVE}, (REAL,)),
     "ChiSquared": Signature({"nu": POSITIVE}, (POSITIVE,)),
     "Dirichlet": Signature({"a": WEIGHTS}, (SIMPLEX,), use="prior"),
-    "DiscreteUniform": Signature({"lower": REAL, "upper": REAL}, (STATE,), use="prior"),
+    "DiscreteUniform": Signature({"lower": WHOLE, "upper": WHOLE}, (WHOLE,)),
     "Exponential": Signature(
         {"lam": POSITIVE, "scale": POSITIVE, "censored": FLAG},
         (NON_NEGATIVE,),

@@ -1,6 +1,6 @@
 """Which columns and axes share their states, and what the spec says that those are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from bayeslab.common.errors import SpecError, listing
@@ -57,9 +57,15 @@ class Domains:
         self.add(dim)
         self._claims.append(_Claim(dim, keys, length, source, where, ordered=False))
 
-    def settle(self) -> Mapping[str, Domain]:
+    def settle(self, constants: Iterable[str]) -> Mapping[str, Domain]:
+        """Declared states fix the order, and else the keys of the first of the `constants`."""
+        places = {name: place for place, name in enumerate(constants)}
+
+        def precedence(claim: _Claim) -> tuple[bool, bool, int]:
+            return not claim.ordered, claim.labels is None, places.get(claim.source, len(places))
+
         claims: dict[str, list[_Claim]] = {}
-        for claim in sorted(self._claims, key=lambda c: (not c.ordered, c.labels is None)):
+        for claim in sorted(self._claims, key=precedence):
             claims.setdefault(self._groups[claim.dim][0], []).append(claim)
         settled = {
             dim: self._settle(tuple(group), claims.get(dim, []))

@@ -41,7 +41,10 @@ def written_lines(document: Document, section: str) -> list[Line]:
         with located(where):
             items = read_key(key, indexed=section == "parameters")
             if len({index for _, index in items}) > 1:
-                raise SpecError(f"give each name in '{key}' the same index.")
+                raise SpecError(
+                    f"give each name in '{key}' the same index. For groups that share one "
+                    "variance, make the group a term of linear()."
+                )
             names = tuple(name for name, _ in items)
             lines.append(Line(names, items[0][1], read_distribution(text), where))
     return lines

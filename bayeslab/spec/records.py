@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from bayeslab.common.errors import SpecError
 from bayeslab.spec.catalogue import CATALOGUE, Signature
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Expr, Term, columns_in, dims_in, parameters_in
@@ -158,3 +159,10 @@ class Spec:
     def count(self) -> str | None:
         """The column that says how many rows each row stands for."""
         return self.document.fields.count or self.document.fields.weight
+
+    def require_parameters(self, verb: str) -> None:
+        if not self.parameters:
+            raise SpecError(
+                f"{self.document.name} has no parameters to {verb}. Add one under parameters, or "
+                "use fit or compare for its evidence."
+            )

@@ -115,7 +115,10 @@ def validate(tree: Tree, where: Callable[[Keys], str]) -> Fields:
         )
     problem = problem.replace("Object missing required field", "needs the key")
     problem = re.sub(r"`([a-z |]+)`", _in_words, problem)
-    raise SpecError(f"{where(keys)}: {'.'.join(keys)} {problem.replace('Expected', 'should be')}.")
+    problem = problem.replace("Expected", "should be")
+    if problem.endswith("a mapping, got text"):
+        problem += ". Write each entry as `name: value`, with a space after the colon"
+    raise SpecError(f"{where(keys)}: {'.'.join(keys)} {problem}.")
 
 
 def _in_words(types: re.Match[str]) -> str:

@@ -176,16 +176,22 @@ def parse(text: str) -> Node:
     return tree
 
 
+_CHECK = "Check the commas and operators; a name with spaces or punctuation goes in `backticks`."
+_ADVICE = (
+    ("^", "Write a power as **."),
+    (":", "Write an interaction as a * b."),
+    ("&|!", "Write `and`, `or` and `not` in words."),
+    ("\u2018\u2019\u201c\u201d", "Use straight quotes."),
+    (".", "Leave out a prefix such as `pm.`; a name with a dot goes in `backticks`."),
+)
+"""By the character at which an expression stops making sense."""
+
+
 def _syntax_message(text: str, error: lark.UnexpectedInput) -> str:
     if isinstance(error, lark.UnexpectedToken) and error.token.type == "$END":
         return f"'{text}' ends too soon. Close its brackets, or finish the expression."
     rest = text[error.pos_in_stream or 0 :]
-    if rest.startswith("^"):
-        advice = "Write a power as **."
-    else:
-        advice = (
-            "Check the commas and operators; a name with spaces or punctuation goes in `backticks`."
-        )
+    advice = next((advice for starts, advice in _ADVICE if rest.startswith(tuple(starts))), _CHECK)
     return f"cannot read '{text}' from '{rest[:20]}' on. {advice}"
 
 

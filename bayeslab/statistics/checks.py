@@ -53,9 +53,8 @@ def check_observed(form: Form, chunk: Chunk, scope: Scope, inputs: Mapping[str, 
     for column in columns:
         y, what = chunk.numbers[column], f"column '{column}'"
         if support is not REAL:
-            require_range(
-                chunk, NON_NEGATIVE if form.kernel == "bound" else support, what, y, likelihood.name
-            )
+            allowed = NON_NEGATIVE if form.kernel == "bound" else support
+            require_range(chunk, allowed, what, y, likelihood.name)
         if chunk.size and max(y.max(), -y.min()) > _LARGEST:
             require(chunk, np.abs(y) <= _LARGEST, what, y, f"the limit is {_LARGEST:g}. Rescale it")
     trials = likelihood.arguments.get("n")
@@ -63,9 +62,8 @@ def check_observed(form: Form, chunk: Chunk, scope: Scope, inputs: Mapping[str, 
         case "Binomial" | "BetaBinomial" if trials and not (
             parameters_in(trials) or set(dims_in(trials)) - set(scope.codes)
         ):
-            require(
-                chunk, y <= scope(trials), what, y, "that is more than its n, the number of trials"
-            )
+            possible = y <= scope(trials)
+            require(chunk, possible, what, y, "that is more than its n, the number of trials")
         case "Multinomial":
             added = sum(chunk.numbers[column] for column in columns)
             what = f"the sum of {listing(columns)}"
@@ -80,12 +78,10 @@ def check_new_rows(form: Form, chunk: Chunk, gaps: Mapping[str, Bools], scope: S
     """Check the rows to predict, each as far as its cells go."""
     observation = form.observation
     for needed, is_observed in ((observation.covariates, False), (observation.needs, True)):
-        if not any(column in chunk.numbers for column in needed):
+        if not (numeric := [column for column in needed if column in chunk.numbers]):
             continue
         rows = chunk.only(observation.needs)
-        if lacking := [
-            gaps[column] for column in needed if column in gaps and column in chunk.numbers
-        ]:
+        if lacking := [gaps[column] for column in numeric if column in gaps]:
             rows = rows.take(np.flatnonzero(~np.any(lacking, axis=0)))
         own = replace(scope, shape=(rows.size,), numbers=rows.numbers)
         if not is_observed and form.kernel != "tally":

@@ -114,22 +114,15 @@ class Reducer:
         for form in self.forms:
             skips = [s for s in (gaps.get(form.observation.columns[0]), uncounted) if s is not None]
             if skips:
-                rows = chunk.only({*form.observation.needs, spec.count}).take(
-                    np.flatnonzero(~np.any(skips, axis=0))
-                )
+                kept = np.flatnonzero(~np.any(skips, axis=0))
+                rows = chunk.only({*form.observation.needs, spec.count}).take(kept)
                 tables[form.observation.key] = self._table(form, rows, labels, {})
             else:
                 tables[form.observation.key] = self._table(form, chunk, labels, groups)
         rows_used = _total(counts, np.ones(chunk.size, dtype=bool))
         missing = {key: count for key, count in missing.items() if count}
-        statistics = Statistics(
-            tables,
-            labels,
-            rows_used,
-            missing,
-            complete.dropped,
-            *(samples_of(chunk, seed) if keep_rows else ()),
-        )
+        samples = samples_of(chunk, seed) if keep_rows else ()
+        statistics = Statistics(tables, labels, rows_used, missing, complete.dropped, *samples)
         check_limits(spec, statistics)
         return statistics
 
@@ -176,14 +169,11 @@ class Reducer:
         if form.kernel == "tally" and not observation.is_categorical:
             # A row of counts becomes an item for each state that it holds.
             rows, states, amounts = items_of(chunk, observation.columns)
-            codes = {dim: codes[dim][rows] for dim in form.key_dims[:-1]} | {
-                form.key_dims[-1]: states
-            }
+            *parents, own = form.key_dims
+            codes = {dim: codes[dim][rows] for dim in parents} | {own: states}
             numbers = {name: column[rows] for name, column in numbers.items()}
-            size, counts = (
-                len(rows),
-                amounts * (counts[rows] if isinstance(counts, np.ndarray) else 1),
-            )
+            size = len(rows)
+            counts = amounts * (counts[rows] if isinstance(counts, np.ndarray) else 1)
         key = (*form.key_dims, *form.key_numbers)
         if key not in known_groups:
             sizes = [len(labels[dim]) for dim in form.key_dims]

@@ -138,3 +138,7 @@ def test_a_file_gives_the_posterior_of_its_rows(file):
     posterior = bl.load(SPEC).fit(file(text()))
     assert posterior["theta[Zürich]"].cdf(0.6) == pytest.approx(stats.beta(11, 6).cdf(0.6))
     assert posterior["mean"].mean() == pytest.approx(np.mean([30, *COLUMNS["unit price"]]))
+
+
+def test_a_named_series_is_a_table_of_one_column():
+    assert read(pd.Series([1.5, 2], name="x"), Request(numbers=("x",))) == {"x": [1.5, 2]}

@@ -91,6 +91,7 @@ def test_labels_stay_as_written(file):
         ("x;y\n1,234;0,5\n", [1.234]),
         ('x\n"1,234"\n"1,234,567"\n', [1234, 1234567]),
         ('x,y\n"1,234",0.5\n', [1234]),
+        ('x\n1.5\n"1,234"\n"2,000.5"\n', [1.5, 1234, 2000.5]),
     ],
 )
 def test_other_numbers_settle_what_a_mark_means(file, content, numbers):
@@ -103,6 +104,8 @@ def test_other_numbers_settle_what_a_mark_means(file, content, numbers):
         ('x,y\n7,a\n"1,234",b\n', r"row 3, column 'x': '1,234' is ambiguous.*1234 or 1\.234"),
         ("x\n1,234\n2,500\n", "row 2, column 'x': '1,234' is ambiguous"),
         ("x;y\n1.234;a\n", r"row 2, column 'x': '1\.234' is ambiguous"),
+        ('x,y\n1.5,a\n"1,234",b\n', r"row 3, column 'x': '1,234' is ambiguous"),
+        ("x;y\n1,5;a\n1.234;b\n", r"row 3, column 'x': '1\.234' is ambiguous.*1234 or 1,234"),
         ("x;y\n1.5;a\n2,5;b\n", "row 3, column 'x': '2,5' does not fit.*decimal point"),
         ("x,y,x\n1,2,3\n", r"2 columns named 'x' \(columns 1, 3\)"),
         ("X,y, X\n1,2,3\n", "2 columns named 'x'"),

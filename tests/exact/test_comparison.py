@@ -23,6 +23,13 @@ def test_evidence_factors_and_probabilities():
     assert list(table.probability) == pytest.approx(list(evidence / evidence.sum()))
 
 
+def test_a_point_hypothesis_needs_no_parameters():
+    fair = bl.load({"observed": {"y": "Bernoulli(0.5)"}})
+    assert list(bl.compare([coin(), fair], TOSSES).bayes_factor) == pytest.approx([1, 30 / 32])
+    with pytest.raises(bl.SpecError, match="no parameters to check"):
+        fair.check(TOSSES)
+
+
 def test_order_counts_and_updates_do_not_make_data_different():
     counted = coin(count="n").fit({"y": [0, 1], "n": [1, 4]})
     table = bl.compare([counted, coin().fit(TOSSES[3:]).update(TOSSES[:3])])

@@ -18,6 +18,7 @@ LAWS = [
     ("Binomial", [30, 0.3], stats.binom(30, 0.3)),
     ("Cauchy", [1, 2], stats.cauchy(1, 2)),
     ("ChiSquared", [3], stats.chi2(3)),
+    ("DiscreteUniform", [-2, 4], stats.randint(-2, 5)),
     ("Exponential", [2], stats.expon(0, 0.5)),
     ("Gamma", [3, 2], stats.gamma(3, 0, 0.5)),
     ("Geometric", [0.3], stats.geom(0.3)),

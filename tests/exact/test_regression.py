@@ -6,6 +6,8 @@ import pytest
 from exact.oracles import assert_figures, figures, fit
 from scipy import stats
 
+import bayeslab as bl
+
 MEAN = "linear(c, 1, x, site, x * site, site * shift)"
 NONE = np.nan
 
@@ -73,3 +75,9 @@ def test_collinear_terms_have_a_posterior_but_no_maximum_likelihood(rows, parame
     assert summary["mean"].notna().all()
     expected = [np.polyfit(rows.x, rows.y, 1)[1], NONE, NONE]
     assert list(summary.ml[:3]) == pytest.approx(expected, nan_ok=True)
+
+
+def test_one_slip_does_not_turn_a_numeric_term_into_labels():
+    spec = {"parameters": {"b": "Normal(0, 1)"}, "observed": {"y": "Normal(linear(b, 1, x), 1)"}}
+    with pytest.raises(bl.DataError, match="row 6, column 'x': '6O' is not a number"):
+        bl.load(spec).fit({"y": range(6), "x": [10, 20, 30, 40, 50, "6O"]})

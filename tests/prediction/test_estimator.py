@@ -203,3 +203,10 @@ def test_without_scikit_learn_the_error_says_how_to_install_it():
     code = "import sys, bayeslab; sys.modules['sklearn'] = None; bayeslab.NaiveBayes"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install scikit-learn" in done.stderr.replace("'", "")
+
+
+def test_a_column_with_no_values_changes_nothing():
+    table, y = pd.DataFrame({"x": [1.0, 2.5, 3.0, 4.5]}), [0, 0, 0, 1]
+    with_gap = table.assign(gap=np.nan)
+    found = bl.NaiveBayes().fit(with_gap, y).predict_proba(with_gap.fillna(2.0))
+    assert found == pytest.approx(bl.NaiveBayes().fit(table, y).predict_proba(table))

@@ -219,3 +219,11 @@ def test_explanations_in_csv_and_json(cli, models, write):
 def test_only_naive_bayes_is_explained(cli, models):
     outcome = cli("predict", models / "network.yaml", "--target", "rain", "--explain")
     assert outcome.status == 2 and "only the class of Naive Bayes" in outcome.err
+
+
+def test_a_row_of_empty_cells_keeps_its_place_among_predictions(write):
+    rows = {"class": ["a", "a", "b"], "x": ["u", "u", "v"], "z": ["u", "v", "v"]}
+    posterior = bl.load({"naive_bayes": {"class": "class"}}).fit(rows)
+    predictions = posterior.predict(write("x,z\n,\nv,\n\nu,\n", "new.csv"))
+    # By hand: the class table, and then 3/5 times 1/4 against 2/5 times 2/3, and so on.
+    assert list(predictions["a"]) == pytest.approx([3 / 5, 9 / 25, 27 / 35])

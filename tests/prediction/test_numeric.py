@@ -217,3 +217,20 @@ def test_groups_with_no_population_have_no_new_member():
     posterior = fit({"t[g]": "Gamma(3, 2)"}, {"y": "Poisson(t[g])"}, {"g": ["a", "b"], "y": [1, 2]})
     with pytest.raises(bl.DataError, match="row 1, column 'g': 'c' is not a known state"):
         posterior.predict({"g": ["c"]})
+
+
+def test_a_die_of_unknown_sides():
+    spec = {
+        "parameters": {"n": "DiscreteUniform(1, 4)"},
+        "observed": {"y": "DiscreteUniform(1, n)"},
+    }
+    posterior = bl.load(spec).fit({"y": [1, 3]})
+    # By hand: 1/9 against 1/16, and then rolls with means of 2 and 2.5.
+    assert list(posterior["n"].mean()) == pytest.approx([0, 0, 16 / 25, 9 / 25])
+    row = posterior.predict(at_least=4).iloc[0]
+    assert list(row[["mean", "lower", "upper", "at_least"]]) == pytest.approx([2.18, 1, 4, 0.09])
+
+
+def test_no_trials_give_a_zero_with_no_sign():
+    model = bl.load({"parameters": {"p": "Beta(1, 1)"}, "observed": {"y": "Binomial(n, p)"}})
+    assert "-" not in model.fit().predict({"n": [2, 0]}).to_csv()

@@ -24,6 +24,10 @@ observed:
         ("Beta(2, 2)", "Beta(0, 2)", ["line 3", "alpha", "greater than 0"]),
         ("Beta(2, 2)", "Beta(2, 2", ["line 3", "Close its brackets"]),
         ("Beta(2, 2)", "Beta(2, 2, mu=0.5)", ["line 3", "cannot take 'mu'"]),
+        ("Beta(2, 2)", "pm.Beta(2, 2)", ["line 3", "Leave out a prefix"]),
+        ("theta: Beta", "theta ~ Beta", ["line 2", "`name: value`"]),
+        ("Bernoulli(theta)", "Binomial(theta, 0.5)", ["line 5", "theta is continuous"]),
+        ("(theta)", "(q[toss])\nderived: {q: theta}", ["line 5", "Write its expression"]),
         ("Beta(2, 2)", "Flat()", ["line 3", "improper"]),
         ("Beta(2, 2)", "Beta(theta, 2)", ["line 3", "cycle"]),
         ("Bernoulli(theta)", "Bernoulli(thetta)", ["line 5", "'theta'"]),
@@ -49,6 +53,12 @@ def test_a_variance_cannot_stand_as_sigma():
     spec = {"parameters": {"m, v": "NormalInverseGamma(0, 1, 2, 2)"}}
     with pytest.raises(bl.SpecError, match="Write variance=v"):
         bl.load(spec | {"observed": {"y": "Normal(m, v)"}})
+
+
+def test_indices_out_of_order_are_refused():
+    spec = {"parameters": {"p[g, h]": "Beta(1, 1)"}, "observed": {"y": "Bernoulli(p[h, g])"}}
+    with pytest.raises(bl.SpecError, match=r"declared as p\[g, h\]"):
+        bl.load(spec)
 
 
 def test_data_that_no_hypothesis_allows():

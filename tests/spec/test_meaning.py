@@ -71,3 +71,12 @@ def test_a_spec_saved_on_windows(models, tmp_path):
     assert means(bl.load(tmp_path / "box.yaml").fit()) == means(
         bl.load(models / "candy_box.yaml").fit()
     )
+
+
+def test_the_first_table_of_a_spec_orders_the_states():
+    spec = {
+        "constants": {"shares": {"fair": 0.9, "bent": 0.1}, "bias": {"bent": 0.75, "fair": 0.5}},
+        "parameters": {"coin": "Categorical(shares)"},
+        "observed": {"y": "Bernoulli(bias[coin])"},
+    }
+    assert list(bl.load(spec).fit().summary().index) == ["coin[fair]", "coin[bent]"]

@@ -175,6 +175,31 @@ class BetaNegativeBinomial(_BetaCount):
 
 
 @dataclass(frozen=True)
+class DiscreteUniform(Law):
+    lower: Floats
+    upper: Floats
+    whole = True
+
+    @property
+    def _size(self) -> Floats:
+        return self.upper - self.lower + 1
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        return np.clip((self.upper - x if upper else x - self.lower + 1) / self._size, 0, 1)
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        steps = q * self._size
+        value = self.upper - np.floor(steps) if upper else self.lower + np.ceil(steps) - 1
+        return np.clip(value, self.lower, self.upper)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return within(_is_count(x - self.lower) & (x <= self.upper), -np.log(self._size))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return (self.lower + self.upper) / 2, (self._size**2 - 1) / 12
+
+
+@dataclass(frozen=True)
 class Indicator(Law):
     """1 with probability `p`, and else 0."""
 

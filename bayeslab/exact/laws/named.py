@@ -23,6 +23,7 @@ _LAWS: Mapping[str, Callable[..., Law]] = {
     "Binomial": discrete.Binomial,
     "Cauchy": lambda alpha, beta: StudentT(_ONE, alpha, beta),
     "ChiSquared": lambda nu: Gamma(nu / 2, _ONE / 2),
+    "DiscreteUniform": discrete.DiscreteUniform,
     "Exponential": lambda lam: Gamma(_ONE, lam),
     "Gamma": Gamma,
     "Geometric": lambda p: discrete.NegativeBinomial(_ONE, (1 - p) / p, start=1),
