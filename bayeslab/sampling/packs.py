@@ -1,7 +1,7 @@
 """Conjugate blocks as pieces of the packed model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.plan.cell_statistics import cell_statistics
 from bayeslab.plan.structure import Block
-from bayeslab.sampling.centring import Parametrisation, is_hierarchical, placed, uncentred
+from bayeslab.sampling.centring import Parametrisation, is_hierarchical
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families import PACKS
 from bayeslab.sampling.families.base import Fields, Pack, Setup, Terms, Uncentrable
@@ -25,7 +25,11 @@ class PackedBlock:
     """At typical values of the outer variables."""
     setup: Setup
     constant: float
-    is_uncentred: Floats | None = None
+    pull: Values | None = None
+    """If cells are measured from the prior, the statistics that draw that origin to their data.
+
+    A cell with little data is then non-centred, and one with much is in effect centred.
+    """
     cells: Ints | None = None
     states: Ints | None = None
     """The cells and the states that are sampled, if not all are."""
@@ -35,13 +39,12 @@ class PackedBlock:
         pack = PACKS[block.cells.parameter.prior.name, block.role]
         statistics, constant = _statistics(block)
         prior = {name: value[0] for name, value in block.cells.prior(typical).items()}
-        setup, mask = pack.setup(prior, statistics), None
-        if issubclass(pack, Uncentrable) and is_hierarchical(block.cells):
-            estimates, variances = pack.data_location(statistics)
-            mask = uncentred(estimates, variances, choice)
-            centre = np.where(mask, 0, np.nan_to_num(estimates, posinf=0))
-            setup = Setup(setup.constants, Coordinates(centre, np.where(mask, 0.5, variances**0.5)))
-        return cls(block, pack, prior, setup, constant, mask)
+        setup, pull = pack.setup(prior, statistics), None
+        if issubclass(pack, Uncentrable) and is_hierarchical(block.cells) and choice != "centred":
+            pull = {name: value * (choice == "auto") for name, value in statistics.items()}
+            zeros = np.zeros(block.cells.size)
+            setup = Setup(setup.constants, Coordinates(zeros, zeros + 0.5))
+        return cls(block, pack, prior, setup, constant, pull)
 
     @property
     def is_fixed(self) -> bool:
@@ -55,16 +58,8 @@ class PackedBlock:
         prior, statistics, cells, states = self.pack.narrowed(
             self.prior, _statistics(self.block)[0], most, rng
         )
-        return PackedBlock(
-            self.block,
-            self.pack,
-            prior,
-            self.pack.setup(prior, statistics),
-            0.0,
-            None,
-            cells,
-            states,
-        )
+        setup = self.pack.setup(prior, statistics)
+        return replace(self, prior=prior, setup=setup, constant=0.0, cells=cells, states=states)
 
     def sampled_entries(self) -> dict[str, Ints]:
         """The flat positions that have draws, for each variable of a narrowed block."""
@@ -83,8 +78,9 @@ class PackedBlock:
         cells = self.block.cells
         prior = {k: v[None] for k, v in self.prior.items()} if self.is_fixed else cells.prior(outer)
         z = z.reshape(len(z), *self.setup.coordinates.centre.shape)
-        if self.is_uncentred is not None and issubclass(self.pack, Uncentrable):
-            z, _ = placed(z, *self.pack.prior_location(prior), self.is_uncentred, np)
+        if self.pull and issubclass(self.pack, Uncentrable):
+            origin, width = self.pack.location(prior, self.pull)
+            z = origin + width * z
         values = self.pack.values(z, prior, self.setup.constants)
         if self.states is not None:
             values = (values[0][..., :-1],)
@@ -132,11 +128,12 @@ class Bundle:
         fields = first.pack.fields(
             prior, {name: data(value) for name, value in first.setup.constants.items()}
         )
-        if first.is_uncentred is None or not issubclass(first.pack, Uncentrable):
+        if not (first.pull and issubclass(first.pack, Uncentrable)):
             return first.pack.density(z, fields)
-        z, log_slope = placed(z, *first.pack.prior_location(prior), data(first.is_uncentred), pt)
-        terms = first.pack.density(z, fields)
-        return terms._replace(jacobian=terms.jacobian + log_slope)
+        pull = {name: data(value) for name, value in first.pull.items()}
+        origin, width = first.pack.location(prior, pull)
+        terms = first.pack.density(origin + width * z, fields)
+        return terms._replace(jacobian=terms.jacobian + pt.log(width))
 
     def values(self, z: Floats, outer: Values) -> Values:
         ends = np.cumsum([block.setup.coordinates.size for block in self.blocks])

@@ -83,17 +83,12 @@ class Pack(ABC):
 
 
 class Uncentrable(Pack):
-    """A family of one coordinate a cell, which a hierarchy may measure from its prior."""
+    """A family of one coordinate a cell, which a hierarchy may measure from a moving origin."""
 
     @classmethod
     @abstractmethod
-    def prior_location(cls, prior: Fields) -> tuple[Tensor, Tensor]:
-        """The rough mean and standard deviation of the coordinate under the prior."""
-
-    @classmethod
-    @abstractmethod
-    def data_location(cls, data: Values) -> tuple[Floats, Floats]:
-        """The coordinate as each cell's data alone would put it, and the variance of that."""
+    def location(cls, prior: Fields, data: Fields) -> tuple[Tensor, Tensor]:
+        """The peak and the width of prior times likelihood along the coordinate."""
 
 
 def namespace(*arrays: Tensor) -> Any:

@@ -45,11 +45,6 @@ class Beta(Uncentrable):
         return (special.expit(z),)
 
     @classmethod
-    def prior_location(cls, prior: Fields) -> tuple[Tensor, Tensor]:
-        alpha, beta = prior["alpha"], prior["beta"]
-        return namespace(alpha, beta).log(alpha / beta), (1 / alpha + 1 / beta) ** 0.5
-
-    @classmethod
-    def data_location(cls, data: Values) -> tuple[Floats, Floats]:
-        ups, downs = data["successes"] + 0.5, data["failures"] + 0.5
-        return np.log(ups / downs), 1 / ups + 1 / downs
+    def location(cls, prior: Fields, data: Fields) -> tuple[Tensor, Tensor]:
+        ups, downs = prior["alpha"] + data["successes"], prior["beta"] + data["failures"]
+        return namespace(ups, downs).log(ups / downs), (1 / ups + 1 / downs) ** 0.5

@@ -51,14 +51,10 @@ class Gamma(Uncentrable):
         return (np.exp(cls.power * z),)
 
     @classmethod
-    def prior_location(cls, prior: Fields) -> tuple[Tensor, Tensor]:
+    def location(cls, prior: Fields, data: Fields) -> tuple[Tensor, Tensor]:
         alpha, beta = cls.shape_and_rate(prior)
-        return namespace(alpha, beta).log(alpha / beta), alpha**-0.5
-
-    @classmethod
-    def data_location(cls, data: Values) -> tuple[Floats, Floats]:
-        events = data["events"] + 0.5
-        return np.log(events / data["exposure"]), 1 / events
+        events, exposure = alpha + data["events"], beta + data["exposure"]
+        return namespace(events, exposure).log(events / exposure), events**-0.5
 
 
 class Exponential(Gamma):
