@@ -128,7 +128,7 @@ def _edited(text: str, name: str, parent: Keys, lines: Mapping[str, str]) -> str
     before, spans = read_yaml(text, name)
     old = {keys[-1]: span for keys, span in spans.items() if keys[:-1] == parent}
     section = spans.get(parent)
-    if old and (indent := _indent(text, next(iter(old.values())))).isspace() | (not indent):
+    if old and not (indent := _indent(text, next(iter(old.values())))).strip():
         waiting = dict(lines)
         edits = [
             (span, _comments(text, span, indent) + waiting.pop(tight(label), ""))
@@ -141,12 +141,8 @@ def _edited(text: str, name: str, parent: Keys, lines: Mapping[str, str]) -> str
         if section:
             edits = [(section, _comments(text, section, "") + block)]
         else:
-            edits = [
-                (
-                    Span(0, len(text.rstrip()), len(text)),
-                    ("\n\n" if text.strip() else "") + block + "\n",
-                )
-            ]
+            tail, gap = Span(0, len(text.rstrip()), len(text)), "\n\n" * bool(text.strip())
+            edits = [(tail, f"{gap}{block}\n")]
     pieces, position = [], 0
     for span, replacement in edits:
         pieces += [text[position : span.start], replacement]

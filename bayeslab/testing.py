@@ -17,9 +17,8 @@ def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: An
     With no `draws`, the model is sampled. The options are those of `Posterior.check`.
     """
     __tracebackhide__ = True
-    result = (posterior.fit() if isinstance(posterior, Model) else posterior).check(
-        draws, **options
-    )
+    fitted = posterior.fit() if isinstance(posterior, Model) else posterior
+    result = fitted.check(draws, **options)
     if result.verdict != Verdict.AGREE or result.misses:
         raise AssertionError(result_text(result))
     return result

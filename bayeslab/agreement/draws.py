@@ -146,6 +146,7 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
     for quantity in quantities:
         if quantity.name not in draws.values:
             continue
+        values = draws.values[quantity.name]
         axes = list(zip(quantity.dims, quantity.coords, strict=True))
         if quantity.name in draws.cells:
             cells = tuple(
@@ -159,7 +160,7 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
                 dim += "_"
             dims.append(dim)
             coords[dim] = [*states]
-        variables[quantity.name] = (dims, draws.values[quantity.name])
+        variables[quantity.name] = (dims, values + quantity.least if quantity.least else values)
     groups = {"posterior": xr.Dataset(variables, coords)}
     if draws.diverging is not None:
         stats = {"diverging": (("chain", "draw"), draws.diverging)}

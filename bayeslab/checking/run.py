@@ -27,9 +27,11 @@ def run_check(
             raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")
         return _sample_and_judge(solution, settings, all_rows)
     read = read_draws(draws, solution.quantities, settings.rename)
-    return judge(
-        solution, read, error_rate=settings.error_rate, only=settings.only, seed=settings.seed
-    ), read
+    return judge(solution, read, **_rule(settings)), read
+
+
+def _rule(settings: Settings) -> dict[str, Any]:
+    return {"error_rate": settings.error_rate, "only": settings.only, "seed": settings.seed}
 
 
 def _sample_and_judge(
@@ -43,9 +45,8 @@ def _sample_and_judge(
     choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
     with quietly():
         packed = pack(plan, choice, spot_seed=settings.seed)
-        fault = density_fault(
-            solution, pack(plan, choice) if packed.sampled_entries else packed, settings.seed
-        )
+        whole = pack(plan, choice) if packed.sampled_entries else packed
+        fault = density_fault(solution, whole, settings.seed)
         is_packed = settings.sampler == "nutpie"
         sampler = (
             packed_sampler(packed)
@@ -54,19 +55,11 @@ def _sample_and_judge(
         )
 
         def sample(draws: int, attempt: int) -> Draws:
-            run = sampler(
-                draws, int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
-            )
+            seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
+            run = sampler(draws, seed)
             return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
 
         # In few dimensions NUTS gives under half an effective draw a draw, but draws are cheap.
         first = 2000 if is_packed and not packed.discrete and packed.size < 10 else 1000
-        judgement, draws = settle(
-            solution,
-            sample,
-            first=first,
-            error_rate=settings.error_rate,
-            only=settings.only,
-            seed=settings.seed,
-        )
+        judgement, draws = settle(solution, sample, first=first, **_rule(settings))
     return (judgement.overruled(fault) if fault else judgement), draws

@@ -20,6 +20,8 @@ class Quantity:
     coords: tuple[tuple[str, ...], ...] = ()
     states: tuple[str, ...] | None = None
     derived: bool = False
+    least: int = 0
+    """What PyMC calls the first state: 0, unless the prior is a DiscreteUniform."""
 
     @property
     def shape(self) -> tuple[int, ...]:

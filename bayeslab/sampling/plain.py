@@ -39,7 +39,8 @@ def plain_log_density(plan: Plan, rows: Chunk, points: Values) -> tuple[Floats, 
     """At a batch of points, the plain model's log density and the sum of its terms' sizes."""
     model = plain_model(plan, rows, transformed=False)
     inputs = [model.rvs_to_values[model[pymc_name(name)]] for name in points]
-    given = list(zip(*points.values(), strict=True))
+    as_pymc = (value + plan.quantities[name].least for name, value in points.items())
+    given = list(zip(*as_pymc, strict=True))
     terms = interpret(model.logp(sum=False), inputs, given)
     totals = np.array([[term.sum() for term in point] for point in terms])
     return totals.sum(1), np.abs(totals).sum(1)
@@ -80,10 +81,8 @@ class _Builder:
 
         def add(position: int, make: Any, **arguments: Any) -> Tensor:
             variable = parameter.variables[position]
-            dims, shape = (
-                tuple(map(self.dim, variable.dims)) or None,
-                plan.quantities[variable.name].shape,
-            )
+            dims = tuple(map(self.dim, variable.dims)) or None
+            shape = plan.quantities[variable.name].shape
             self.values[variable.name] = make(
                 pymc_name(variable.name), **arguments, dims=dims, shape=shape, **self.options
             )
@@ -92,24 +91,20 @@ class _Builder:
         match prior.name:
             case "NormalInverseGamma":
                 terms = len(parameter.first.own)
-                alpha, beta = (
-                    given[k][..., 0] if terms and given[k].ndim else given[k]
-                    for k in ("alpha", "beta")
-                )
-                variance = add(1, pm.InverseGamma, alpha=alpha, beta=beta)
-                add(
-                    0,
-                    pm.Normal,
-                    mu=given["mu"],
-                    sigma=pt.sqrt(pt.shape_padright(variance, terms) / given["kappa"]),
-                )
+                shared = {
+                    name: given[name][..., 0] if terms and given[name].ndim else given[name]
+                    for name in ("alpha", "beta")
+                }
+                variance = pt.shape_padright(add(1, pm.InverseGamma, **shared), terms)
+                add(0, pm.Normal, mu=given["mu"], sigma=pt.sqrt(variance / given["kappa"]))
             case "NormalInverseWishart":
-                covariance = add(
-                    1, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True
-                )
-                add(
-                    0, pm.MvNormal, mu=given["mu"], cov=covariance / given["kappa"][..., None, None]
-                )
+                cov = add(1, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True)
+                add(0, pm.MvNormal, mu=given["mu"], cov=cov / given["kappa"][..., None, None])
+            case "Categorical" if prior.least:
+                last = len(plan.states[parameter.first.name]) - 1
+                number = add(0, pm.DiscreteUniform, lower=prior.least, upper=prior.least + last)
+                # Tables are indexed by position, and Metropolis proposes numbers out of range.
+                self.values[parameter.first.name] = pt.clip(number - prior.least, 0, last)
             case "InverseWishart":
                 add(0, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True)
             case "Wishart":

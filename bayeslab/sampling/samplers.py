@@ -95,7 +95,10 @@ def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
                 f"PyMC's {method} sampler failed on the plain model: "
                 f"{str(error).splitlines()[0]} Try the default sampler."
             ) from None
-        values = {name: tree.posterior[pymc_name(name)].to_numpy() for name in plan.spec.variables}
+        values = {
+            name: tree.posterior[pymc_name(name)].to_numpy() - plan.quantities[name].least
+            for name in plan.spec.variables
+        }
         if method == "advi":
             return Run(_as_chains({name: value[0] for name, value in values.items()}, draws))
         statistics = tree["sample_stats"] if "sample_stats" in tree.children else {}

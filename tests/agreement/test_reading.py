@@ -34,6 +34,14 @@ def assert_read(draws):
     assert not draws.cells
 
 
+def test_columns_match_whatever_their_letter_case():
+    assert_read(read(frame().rename(columns=str.upper)))
+
+
+def test_a_column_with_the_exact_name_wins_over_one_in_another_case():
+    assert_read(read(frame().assign(BOX="h1")))
+
+
 def stan_files(folder, settings, warm_up=""):
     paths = [folder / f"chain_{chain}.csv" for chain in range(2)]
     for chain, path in enumerate(paths):

@@ -2,8 +2,10 @@ import subprocess
 import sys
 
 import numpy as np
+import pymc as pm
 import pytest
 from sampling.zoo import ZOO, fitted
+from scipy import stats
 
 import bayeslab as bl
 
@@ -93,6 +95,20 @@ def test_chains_cross_between_the_distant_components_of_a_mixture():
 )
 def test_an_extreme_prior_raises_no_false_alarm(spec):
     bl.testing.assert_agrees(bl.load(spec))
+
+
+def test_a_discrete_uniform_holds_its_numbers_in_models_and_draws():
+    model = bl.load(
+        {"parameters": {"n": "DiscreteUniform(1, 30)"}, "observed": {"k": "Binomial(n, 0.5)"}}
+    )
+    data, numbers = {"k": [4, 6, 5]}, np.arange(1, 31)
+    weights = stats.binom.pmf(np.c_[data["k"]], numbers, 0.5).prod(0)
+    by_hand = np.random.default_rng(0).choice(numbers, (4, 1000), p=weights / weights.sum())
+    posterior = model.fit(data)
+    bl.testing.assert_agrees(posterior, {"n": by_hand})
+    assert posterior.check({"n": by_hand - 1}).verdict == "disagree"
+    assert posterior.sample(4000).posterior["n"].mean() == pytest.approx(by_hand.mean(), abs=0.2)
+    assert set(pm.draw(model.to_pymc(data)["n"], 1000, random_seed=0)) == set(numbers)
 
 
 def test_the_prior_alone_is_checked():

@@ -62,9 +62,8 @@ def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
             raise DataError(
                 f"In {origin}, {name} has shape {values.shape}; expected (chain, draw)."
             )
-    shapes = {v.name: v.values.shape[:2] for v in variables} | {
-        k: v.shape for k, v in columns.items()
-    }
+    shapes = {variable.name: variable.values.shape[:2] for variable in variables}
+    shapes |= {label: column.shape for label, column in columns.items()}
     if len(examples := {shape: name for name, shape in shapes.items()}) > 1:
         found = ", ".join(f"{name} has {shape}" for shape, name in examples.items())
         raise DataError(f"In {origin}, the numbers of (chains, draws) differ: {found}.")

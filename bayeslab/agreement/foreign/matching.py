@@ -46,7 +46,7 @@ def match(variable: Variable, quantity: Quantity, run: Run, rename: Mapping[str,
         raise DataError(f"In {run.origin}, a coordinate of {variable.name} occurs twice.")
     values = variable.values[..., kept]
     if quantity.states is not None:
-        values, note = _match_states(values, quantity.states, variable.name, run, rename)
+        values, note = _match_states(values, quantity, variable.name, run, rename)
         return Matched(cells[kept], values, [*notes, note])
     return Matched(cells[kept], as_numbers(values, variable.name, run.origin), notes)
 
@@ -166,13 +166,15 @@ def _mismatch(variable: Variable, quantity: Quantity, origin: str) -> DataError:
 
 
 def _match_states(
-    values: Array, states: Sequence[str], name: str, run: Run, rename: Mapping[str, str]
+    values: Array, quantity: Quantity, name: str, run: Run, rename: Mapping[str, str]
 ) -> tuple[Floats, str]:
     """The positions of the states that these values stand for. A missing one is NaN."""
     distinct, inverse = np.unique(values.astype(str), return_inverse=True)
     present = ~np.isin(distinct, ["", "nan"])
     words = distinct[present].tolist()
-    for first in _NUMBERINGS[run.dialect]:
+    states, numberings = quantity.states or (), _NUMBERINGS[run.dialect]
+    # The states of a DiscreteUniform are numbers, which any sampler would write as they are.
+    for first in (None, *numberings) if quantity.least else numberings:
         if first is None:
             found = _by_label(words, states, rename)
         else:

@@ -35,16 +35,32 @@ def read_draws(
         return source
     rename = {tight(theirs): ours.strip() for theirs, ours in (rename or {}).items()}
     named = {quantity.name: quantity for quantity in quantities}
+    runs = _load(source, named, rename)
+    _require_known(rename, runs, quantities)
+    if recased := _recased(runs, named, rename):
+        rename |= recased
+        runs = _load(source, named, rename)
+    return _side_by_side(runs, [_match_run(run, named, rename) for run in runs])
 
+
+def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str]) -> list[Run]:
     def role(label: str) -> Role | None:
         quantity = named.get(_target(label, rename))
         if quantity is None:
             return None
         return "derived" if quantity.derived else "number" if quantity.states is None else "state"
 
-    runs = load_runs(source, role)
-    _require_known(rename, runs, quantities)
-    return _side_by_side(runs, [_match_run(run, named, rename) for run in runs])
+    return load_runs(source, role)
+
+
+def _recased(
+    runs: Iterable[Run], named: Mapping[str, Quantity], rename: Mapping[str, str]
+) -> dict[str, str]:
+    """Renames for the columns of tables that miss a quantity's name only by their letter case."""
+    theirs = {_target(name, rename) for run in runs if run.dialect == "table" for name in run.names}
+    lacking = {name.casefold(): name for name in named if name not in theirs}
+    extras = sorted(theirs - named.keys())
+    return {name: lacking[name.casefold()] for name in extras if name.casefold() in lacking}
 
 
 def _target(label: str, rename: Mapping[str, str]) -> str:

@@ -21,11 +21,8 @@ def run(options: Namespace) -> Status:
         else:
             from bayeslab.report.terminal import result_text
 
-            print(
-                result_text(result, options.interval),
-                end="\n" if spec is options.specs[-1] else "\n\n\n",
-                flush=True,
-            )
+            end = "\n" if spec is options.specs[-1] else "\n\n\n"
+            print(result_text(result, options.interval), end=end, flush=True)
         if options.save_draws:
             result.save_draws(options.save_draws)
         return status_of(result)
