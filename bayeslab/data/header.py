@@ -51,18 +51,16 @@ def find_header(rows: Sequence[Row], expected: Sequence[str]) -> Header | None:
     wanted = set(map(fold, expected))
     found: list[set[tuple[int, str]]] = []
     for index, row in enumerate(rows):
-        found.append(
-            {(at, name) for at, c in enumerate(row) if (name := fold(text_of(c))) in wanted}
-        )
+        names = (fold(text_of(cell)) for cell in row)
+        found.append({(at, name) for at, name in enumerate(names) if name in wanted})
         if index == first_wide and {name for _, name in found[index]} == wanted:
             break
     repeats = Counter(item for items in found for item in items)
 
     def matches(index: int) -> int:
         # Within the table, a name that recurs down its column is a label and not a heading.
-        return len(
-            {name for at, name in found[index] if index <= first_wide or repeats[at, name] == 1}
-        )
+        is_above = index <= first_wide
+        return len({name for at, name in found[index] if is_above or repeats[at, name] == 1})
 
     def score(index: int) -> tuple[int, bool]:
         # R leaves out the heading of its row names.

@@ -1,6 +1,7 @@
 """The posterior of derived quantities."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from bayeslab.plan.plan import Plan
 from bayeslab.spec.binding import substitute
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import Apply, Expr, Ref, Same, dims_in, parameters_in, walk
+from bayeslab.spec.expression import Apply, Expr, Index, Ref, Same, dims_in, parameters_in, walk
 from bayeslab.spec.operations import TESTS
 from bayeslab.spec.records import Derived
 from bayeslab.spec.syntax import Text
@@ -56,29 +57,22 @@ def evaluate_derived(plan: Plan, derived: Derived, values: Values, size: int) ->
 
 def derived_marginal(solution: "Solution", derived: Derived) -> Law:
     """By quadrature for a function of one or two independent cells, and else by seeded draws."""
-    plan = solution.plan
+    plan, expression = solution.plan, derived.expression
     quantity = plan.quantities[derived.name]
-    is_test = isinstance(derived.expression, Same) or (
-        isinstance(derived.expression, Apply) and derived.expression.function in TESTS
-    )
     if quantity.entries <= _MOST_INTEGRATED_CELLS:
-        cells = (
+        cells: Iterator[dict[str, Index]] = (
             dict(zip(derived.dims, map(Text, states), strict=True))
             for states in itertools.product(*quantity.coords)
         )
         with located(derived.where):
-            laws = [
-                _by_quadrature(solution, substitute(derived.expression, dict(cell)))
-                for cell in cells
-            ]
+            laws = [_by_quadrature(solution, substitute(expression, cell)) for cell in cells]
         if all(laws):
             law = joined([each for each in laws if each], list(np.arange(len(laws))[:, None]))
-            return Chance(np.clip(law.mean(), 0, 1)) if is_test else law
-    numbers = quantity.entries + sum(
-        plan.quantities[n].entries for n in parameters_in(derived.expression)
-    )
+            return Chance(np.clip(law.mean(), 0, 1)) if _is_test(expression) else law
+    parameters = parameters_in(expression)
+    numbers = quantity.entries + sum(plan.quantities[name].entries for name in parameters)
     size = int(np.clip(_DRAWN_NUMBERS // numbers, *_DRAWS))
-    values = solution.seeded_draws(size, parameters_in(derived.expression))
+    values = solution.seeded_draws(size, parameters)
     draws = evaluate_derived(plan, derived, values, size)
     return Empirical(np.sort(draws.reshape(size, -1), axis=0))
 
@@ -109,6 +103,10 @@ class _CellScope(Scope):
             self.cells.setdefault((ref.name, int(cell)), np.zeros(1, np.intp)) for cell in flat.flat
         ]
         return np.stack(columns, axis=-1).reshape(-1, *self.shape)
+
+
+def _is_test(expr: Expr) -> bool:
+    return isinstance(expr, Same) or (isinstance(expr, Apply) and expr.function in TESTS)
 
 
 def _by_quadrature(solution: "Solution", expression: Expr) -> Law | None:

@@ -39,9 +39,8 @@ def require_solvable(part: Part) -> None:
                 f"a way that is conjugate with {prior.name}, and it is too large to integrate. "
                 f"{advice}"
             )
-        if moving := names & set(
-            parameters_in(*(e for k, e in prior.arguments.items() if k in BOUND_ARGUMENTS))
-        ):
+        bounds = (expr for key, expr in prior.arguments.items() if key in BOUND_ARGUMENTS)
+        if moving := names & set(parameters_in(*bounds)):
             raise UnsolvableError(
                 f"{prior.where}: there is no exact solution, since the range of {parameter.key} "
                 f"moves with {listing(moving)}. Write it as a fraction of that instead. {advice}"

@@ -56,10 +56,8 @@ def climb(
             strengths = np.clip(np.abs(strengths), 1e-2, 1e8)
             move = basis @ axes @ (axes.T @ slope / strengths)
             line = point + _MULTIPLES[:, None] * move
-            trials, heights = (
-                np.concatenate([around, line]),
-                np.concatenate([heights, density(line)]),
-            )
+            trials = np.concatenate([around, line])
+            heights = np.concatenate([heights, density(line)])
             basis = basis @ axes / strengths ** (0.5 if reach < 0.1 else 0.35)
             settled = bool(np.all((strengths > 0.5) & (strengths < 2)))
         else:
@@ -68,11 +66,8 @@ def climb(
         gain = heights[best] - height
         if gain > 0:
             point, height = trials[best], float(heights[best])
-        if (
-            (settled and gain < reach**4 / 100)
-            or not np.isfinite(height)
-            or np.abs(basis).max() > 1e30
-        ):
+        is_lost = not np.isfinite(height) or np.abs(basis).max() > 1e30
+        if is_lost or (settled and gain < reach**4 / 100):
             break
         if merged := next((peak for peak in known if peak.distance(point) < 1), None):
             return merged
@@ -104,9 +99,8 @@ def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
         for start in starts:
             if all(peak.distance(start) > 2 for peak in peaks):
                 found = climb(density, start, basis, 0.7, peaks)
-                if np.isfinite(found.log_mass) and all(
-                    peak.distance(found.point) > 1 for peak in peaks
-                ):
+                distances = (peak.distance(found.point) for peak in peaks)
+                if np.isfinite(found.log_mass) and all(distance > 1 for distance in distances):
                     peaks.append(found)
 
     climb_from(tops(density, scan), np.diag(np.minimum(extent / 64, np.maximum(1, extent / 1e4))))

@@ -44,19 +44,12 @@ def invent_rows(
         template = _resampled(reducer, sample, given, size or 100, rng)
     else:
         template = Chunk(size or 100)
-    columns = simulate(
-        solution, template, rng, worlds=np.zeros(template.size, np.intp) if one_draw else None
-    )
-    order = dict.fromkeys(
-        [*given, *(c for o in plan.spec.observations for c in o.columns), *columns]
-    )
-    return {
-        name: _shown(
-            columns[name], plan.states.get(name) if name in reducer.request.labels else None
-        )
-        for name in order
-        if name in columns
-    }
+    worlds = np.zeros(template.size, np.intp) if one_draw else None
+    columns = simulate(solution, template, rng, worlds=worlds)
+    observed = (column for each in plan.spec.observations for column in each.columns)
+    order = [name for name in dict.fromkeys([*given, *observed, *columns]) if name in columns]
+    states = {name: plan.states.get(name) for name in reducer.request.labels}
+    return {name: _shown(columns[name], states.get(name)) for name in order}
 
 
 def _shown(values: Array, states: tuple[str, ...] | None) -> Array:

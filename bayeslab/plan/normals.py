@@ -157,21 +157,15 @@ class Normals:
         for factor in factors:
             form = factor.form
             mean = (*form.slopes, form.arguments.get("offset") or form.arguments["mu"])
-            others = {
-                name: values[name] for name in parameters_in(*mean) if name not in self.shapes
-            }
-            design = self.design(factor.deviations_at, others)
-            whitener, log_determinant = whitening(
-                form.arguments, factor.likelihood.event, factor.scope.given(values)
-            )
+            others = [name for name in parameters_in(*mean) if name not in self.shapes]
+            design = self.design(factor.deviations_at, {name: values[name] for name in others})
+            scope, table = factor.scope.given(values), factor.table
+            whitener, log_determinant = whitening(form.arguments, factor.likelihood.event, scope)
             white = np.moveaxis(whitened(np.moveaxis(design, -1, 0), whitener), 0, -1)
             columns.append(white.reshape(len(white), -1, self.width + 2))
-            cells.append(
-                self.local_cells(mean, factor.scope).repeat(white.shape[2] * white.shape[3])
-            )
-            log_normaliser = (
-                log_normaliser + log_determinant @ factor.table.sums["rows"] + factor.table.constant
-            )
+            rows_a_group = white.shape[2] * white.shape[3]
+            cells.append(self.local_cells(mean, factor.scope).repeat(rows_a_group))
+            log_normaliser = log_normaliser + log_determinant @ table.sums["rows"] + table.constant
         return Rows(_stacked(columns), np.concatenate(cells), log_normaliser)
 
     def with_priors(

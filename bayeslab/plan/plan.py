@@ -40,10 +40,11 @@ class Plan:
     @cached_property
     def quantities(self) -> Mapping[str, Quantity]:
         """The parameters, then the derived quantities."""
-        found = []
+        found, least = [], {p.first.name: p.prior.least for p in self.spec.parameters}
         for v in self.spec.variables.values():
             states = self.states[v.name] if v.discrete else None
-            found.append(Quantity(v.name, v.dims, self._coords(v.dims), states))
+            coords = self._coords(v.dims)
+            found.append(Quantity(v.name, v.dims, coords, states, least=least.get(v.name, 0)))
         found += (
             Quantity(d.name, d.dims, self._coords(d.dims), derived=True) for d in self.spec.derived
         )

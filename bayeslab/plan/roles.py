@@ -49,17 +49,10 @@ def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
         return alone and arguments.get(argument) == Ref(name, cell + event[:rank])
 
     if len(names) == 2:
+        mean, spread = names
         if form.kernel == "vector":
-            return (
-                "vector" if is_whole("mu", names[0], 1) and is_whole("cov", names[1], 2) else None
-            )
-        if form.kernel != "normal" or not alone or names[0] in parameters_in(arguments["sigma"]):
-            return None
-        mean = (arguments["offset"], *form.slopes)
-        linear = all(is_affine(part, names) for part in mean) and names[1] not in parameters_in(
-            *mean
-        )
-        return "regression" if linear and _power(arguments["sigma"], names[1]) == 0.5 else None
+            return "vector" if is_whole("mu", mean, 1) and is_whole("cov", spread, 2) else None
+        return "regression" if alone and _is_regression(form, mean, spread) else None
 
     (name,) = names
     match form.kernel:
@@ -74,13 +67,25 @@ def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
             return next((role for key, role in matrices.items() if is_whole(key, name, 2)), None)
         case "events" if (alone or coupled) and not parameter.first.own:
             return _POWERS.get(_power(arguments["rate"], name))
-        case "normal" if (alone or coupled) and name not in parameters_in(
-            arguments["offset"], *form.slopes
-        ):
-            return _POWERS.get(-2 * (_power(arguments["sigma"], name) or 0))
+        case "normal" if alone or coupled:
+            if name not in parameters_in(arguments["offset"], *form.slopes):
+                return _POWERS.get(-2 * (_power(arguments["sigma"], name) or 0))
         case "rows" if coupled and not parameter.first.own:
             return _role_in_rows(form.observation.likelihood, name, next(iter(cells)))
     return None
+
+
+def _is_regression(form: Form, coefficients: str, variance: str) -> bool:
+    """Whether the mean is linear in the coefficients, and sigma goes as the variance's root."""
+    if form.kernel != "normal":
+        return False
+    sigma, mean = form.arguments["sigma"], (form.arguments["offset"], *form.slopes)
+    return (
+        coefficients not in parameters_in(sigma)
+        and variance not in parameters_in(*mean)
+        and all(is_affine(part, (coefficients, variance)) for part in mean)
+        and _power(sigma, variance) == 0.5
+    )
 
 
 def _role_in_rows(likelihood: Distribution, name: str, cell: tuple[Index, ...]) -> Role | None:

@@ -165,7 +165,8 @@ def _over_whole_numbers(prior: Distribution, name: str, names: Names) -> Distrib
             states = tuple(map(str, range(int(low), int(high) + 1)))
             names.domains.declare(name, states, "its prior", prior.where)
             shares = {"p": syntax.number(1 / len(states))}
-            return replace(prior, name="Categorical", arguments=shares, event=(name,), written={})
+            prior = replace(prior, name="Categorical", least=int(low))
+            return replace(prior, arguments=shares, event=(name,), written={})
     raise SpecError(f"{prior.where}: lower and upper must be whole numbers, the lesser first.")
 
 
@@ -199,19 +200,23 @@ def _check_observations(
                 )
             parents[column] = (*observation.parents, *observation.covariates)
             wheres[column] = likelihood.where
-        sigma = sole_power(likelihood.written.get("sigma", ONE))
-        if sigma and sigma[0].name in variances and sigma[1] == 1:
-            name = sigma[0].name
-            raise SpecError(
-                f"{likelihood.where}: {name} is a variance, but stands where {likelihood.name} "
-                f"takes sigma. Write variance={name}."
-            )
+        _refuse_variance_as_sigma(likelihood, variances)
         read = set(columns_in(*likelihood.arguments.values()))
         if likelihood.name != "Multinomial" and read & set(observation.columns):
             raise SpecError(
                 f"{likelihood.where}: {observation.key} depends on itself, which is a cycle."
             )
     parents_first(parents, wheres)
+
+
+def _refuse_variance_as_sigma(likelihood: Distribution, variances: set[str]) -> None:
+    sigma = sole_power(likelihood.written.get("sigma", ONE))
+    if sigma and sigma[0].name in variances and sigma[1] == 1:
+        name = sigma[0].name
+        raise SpecError(
+            f"{likelihood.where}: {name} is a variance, but stands where {likelihood.name} "
+            f"takes sigma. Write variance={name}."
+        )
 
 
 def _declare_states(document: Document, domains: Domains) -> None:

@@ -58,24 +58,12 @@ def merge(spec: Spec, parts: Sequence[Statistics]) -> Statistics:
     """The statistics of all the rows behind `parts`, in that order."""
     if len(parts) == 1:
         return parts[0]
-    labels: dict[str, tuple[str, ...]] = {}
-    new_codes: list[dict[str, Ints]] = [{} for _ in parts]
-    for dim, first in parts[0].labels.items():
-        each = [part.labels[dim] for part in parts]
-        if spec.domains[dim].flag or all(names == first for names in each):
-            labels[dim] = next(filter(None, each), ())
-            continue
-        labels[dim] = tuple(dict.fromkeys(name for names in each for name in names))
-        places = {name: place for place, name in enumerate(labels[dim])}
-        for codes, names in zip(new_codes, each, strict=True):
-            codes[dim] = np.array([places[name] for name in names], dtype=np.intp)
+    labels, new_codes = _united_labels(spec, parts)
     sizes = {dim: len(names) for dim, names in labels.items()}
-    tables = {
-        key: merge_tables(
-            [p.tables[key].recoded(c) for p, c in zip(parts, new_codes, strict=True)], sizes
-        )
-        for key in parts[0].tables
-    }
+    tables = {}
+    for key in parts[0].tables:
+        recoded = [p.tables[key].recoded(codes) for p, codes in zip(parts, new_codes, strict=True)]
+        tables[key] = merge_tables(recoded, sizes)
     heads = [part.head for part in parts if part.head]
     samples = [part.sample for part in parts if part.sample]
     merged = Statistics(
@@ -89,6 +77,24 @@ def merge(spec: Spec, parts: Sequence[Statistics]) -> Statistics:
     )
     check_limits(spec, merged)
     return merged
+
+
+def _united_labels(
+    spec: Spec, parts: Sequence[Statistics]
+) -> tuple[dict[str, tuple[str, ...]], list[dict[str, Ints]]]:
+    """The labels of all the parts, and for each part the new places of its own, if they move."""
+    labels: dict[str, tuple[str, ...]] = {}
+    new_codes: list[dict[str, Ints]] = [{} for _ in parts]
+    for dim, first in parts[0].labels.items():
+        each = [part.labels[dim] for part in parts]
+        if spec.domains[dim].flag or all(names == first for names in each):
+            labels[dim] = next(filter(None, each), ())
+            continue
+        labels[dim] = tuple(dict.fromkeys(name for names in each for name in names))
+        places = {name: place for place, name in enumerate(labels[dim])}
+        for codes, names in zip(new_codes, each, strict=True):
+            codes[dim] = np.array([places[name] for name in names], dtype=np.intp)
+    return labels, new_codes
 
 
 def check_limits(spec: Spec, statistics: Statistics) -> None:

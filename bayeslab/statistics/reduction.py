@@ -16,7 +16,7 @@ from bayeslab.spec.expression import Column
 from bayeslab.spec.records import Spec
 from bayeslab.statistics import checks
 from bayeslab.statistics.completeness import complete_rows
-from bayeslab.statistics.contributions import contributions
+from bayeslab.statistics.contributions import Contributions, contributions
 from bayeslab.statistics.forms import Form, form_of
 from bayeslab.statistics.grouping import Groups, group_by
 from bayeslab.statistics.moments import Moments
@@ -177,21 +177,21 @@ class Reducer:
         key = (*form.key_dims, *form.key_numbers)
         if key not in known_groups:
             sizes = [len(labels[dim]) for dim in form.key_dims]
+            key_codes = [codes[dim] for dim in form.key_dims]
             # Only the last is kept: features that share a class share it, and memory stays small.
             known_groups.clear()
-            known_groups[key] = group_by(
-                size, [codes[dim] for dim in form.key_dims], sizes, numbers
-            )
-        groups = known_groups[key]
-        sums = {"rows": counts} | {name: counts * values for name, values in added.sums.items()}
-        moments = (
-            Moments.of(added.columns, counts * added.precision, groups.grouping)
-            if added.columns
-            else None
-        )
-        return grouped(
-            groups, form.key_dims, form.key_numbers, sums, constant, moments, added.maximum
-        )
+            known_groups[key] = group_by(size, key_codes, sizes, numbers)
+        return _summed(form, added, counts, known_groups[key], constant)
+
+
+def _summed(
+    form: Form, added: Contributions, counts: Floats | float, groups: Groups, constant: float
+) -> Table:
+    sums = {"rows": counts} | {name: counts * values for name, values in added.sums.items()}
+    moments = None
+    if added.columns:
+        moments = Moments.of(added.columns, counts * added.precision, groups.grouping)
+    return grouped(groups, form.key_dims, form.key_numbers, sums, constant, moments, added.maximum)
 
 
 def items_of(chunk: Chunk, columns: tuple[str, ...]) -> tuple[Ints, Ints, Floats]:

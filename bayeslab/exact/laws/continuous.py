@@ -162,7 +162,7 @@ class StudentT(Law):
         # SciPy squares it, which overflows. That far out, the tail is a power law.
         beyond = np.maximum(np.abs(standard) / 1e100, 1) ** -self.nu
         tail = special.stdtr(self.nu, np.clip(standard, -1e100, 1e100))
-        return np.where(standard > 1e100, 1 - (1 - tail) * beyond, tail * beyond)
+        return np.asarray(np.where(standard > 1e100, 1 - (1 - tail) * beyond, tail * beyond))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         standard = np.where(q == 0, -np.inf, special.stdtrit(self.nu, q))
