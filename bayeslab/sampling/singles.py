@@ -30,6 +30,9 @@ class Rotation(NamedTuple):
     basis: Floats
     places: Ints
 
+    def apply(self, u: Tensor, lift: Callable[[Array], Tensor]) -> Tensor:
+        return lift(self.origin) + times(lift(self.basis), u[..., lift(self.places)])
+
 
 @dataclass(frozen=True)
 class Single:
@@ -38,6 +41,8 @@ class Single:
     """Its own coordinates."""
     is_uncentred: Floats | None = None
     rotation: Rotation | None = None
+    tilt: Rotation | None = None
+    """Added to its own coordinates, so that group effects give way as a shared term moves."""
 
     @property
     def name(self) -> str:
@@ -48,9 +53,10 @@ class Single:
     ) -> tuple[Tensor, Tensor]:
         """The flat value and the log Jacobian, in a scope that has the values of its parents."""
         if self.rotation:
-            origin, basis, places = map(lift, self.rotation)
-            return origin + times(basis, u[..., places]), 0.0
+            return self.rotation.apply(u, lift), 0.0
         own = u[..., lift(self.places)]
+        if self.tilt:
+            own = own + self.tilt.apply(u, lift)
         if self.is_uncentred is None:
             return constrained(own, self.cells, scope)
         arguments = self.cells.parameter.prior.arguments

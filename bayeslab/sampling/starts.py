@@ -12,7 +12,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
 
-from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.links import Link
 from bayeslab.plan.normals import Normals, Rows, eliminate
 from bayeslab.plan.roles import Cells
@@ -112,10 +112,26 @@ def _placed(
     basis = np.zeros((block.width, len(unknowns)))
     basis[unknowns] = np.linalg.inv(np.linalg.qr(root[:, unknowns], mode="r"))
     places = np.concatenate([single.places for single in rotated])
+    placed = [
+        _tilted(single, observed, line, basis, places) if single.cells is block.local else single
+        for single in placed
+    ]
     for single in rotated:
         own = block.shared[single.name]
         placed.append(replace(single, rotation=Rotation(origin[own], basis[own], places)))
     return placed
+
+
+def _tilted(local: Single, observed: Rows, line: Floats, basis: Floats, places: Ints) -> Single:
+    """Centred group effects, measured from where the shared coefficients put them."""
+    slopes = line[:, :-1]
+    if local.is_uncentred is not None:
+        # The spread between groups is unknown, but a centred group's own data outweighs it.
+        (by_data,) = eliminate(observed.columns, observed.cells, local.cells.size)[2]
+        slopes = np.where(local.is_uncentred[:, None], 0, np.nan_to_num(by_data[:, :-1]))
+    if not slopes.any():
+        return local
+    return replace(local, tilt=Rotation(np.zeros(len(slopes)), -slopes @ basis, places))
 
 
 def _own_estimates(block: Normals, observed: Rows, groups: int) -> tuple[Floats, Floats]:

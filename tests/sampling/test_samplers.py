@@ -111,6 +111,14 @@ def test_a_discrete_uniform_holds_its_numbers_in_models_and_draws():
     assert set(pm.draw(model.to_pymc(data)["n"], 1000, random_seed=0)) == set(numbers)
 
 
+def test_an_intercept_mixes_beside_many_well_measured_groups():
+    rng, group = np.random.default_rng(0), np.arange(60).repeat(40)
+    y = rng.normal(3, 4, 60)[group] + rng.normal(0, 0.3, len(group))
+    parameters = {"a": "Normal(0, 10)", "tau": "HalfNormal(5)", "u[g]": "Normal(0, tau)"}
+    model = bl.load({"parameters": parameters, "observed": {"y": "Normal(a + u[g], 0.3)"}})
+    bl.testing.assert_agrees(model.fit({"g": group, "y": y}))
+
+
 def test_the_prior_alone_is_checked():
     assert bl.load(ZOO["geometric"]).check().verdict == "agree"
 
