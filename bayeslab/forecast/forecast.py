@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayeslab.common.arrays import Floats
-from bayeslab.common.errors import BayeslabError, DataError, listing, suggestion
+from bayeslab.common.errors import BayeslabError, DataError, listing, nearest, suggestion
 from bayeslab.data import MISSING, Chunk, Labels, Request, open_source
+from bayeslab.data.columns import fold
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.prediction import Predictor
 from bayeslab.exact.predictives import METHODS, Method
@@ -61,13 +62,22 @@ class Forecast:
             return (replace(chunk, locate=lambda _: "the new row") for chunk in chunks)
         source = open_source(data)
         names = source.names(wanted)
-        present = {name.casefold() for name in names}
-        if self.request.columns and present.isdisjoint(column.casefold() for column in wanted):
+        present = set(map(fold, names))
+        if self.request.columns and present.isdisjoint(map(fold, wanted)):
             raise DataError(
                 f"{source.name} has none of the model's columns ({listing(wanted)}), "
                 f"only {listing(names)}."
             )
         return source.chunks(self.request)
+
+    def misnamed(self, data: Any) -> dict[str, str]:
+        """The columns that `data` lacks, each with an unused heading that may be meant for it."""
+        known = (*self.reducer.request.columns, self.target)
+        headings = {fold(name): name for name in open_source(data).names(known)}
+        used = set(map(fold, known))
+        spare = [name for folded, name in headings.items() if folded not in used]
+        absent = (column for column in self.request.columns if fold(column) not in headings)
+        return {column: match for column in absent if (match := nearest(column, spare, cutoff=0.8))}
 
     def predictions(
         self,

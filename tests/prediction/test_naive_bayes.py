@@ -227,3 +227,10 @@ def test_a_row_of_empty_cells_keeps_its_place_among_predictions(write):
     predictions = posterior.predict(write("x,z\n,\nv,\n\nu,\n", "new.csv"))
     # By hand: the class table, and then 3/5 times 1/4 against 2/5 times 2/3, and so on.
     assert list(predictions["a"]) == pytest.approx([3 / 5, 9 / 25, 27 / 35])
+
+
+def test_a_misspelt_heading_is_pointed_out(cli, write):
+    spec = write("data: {y: [a, b], colour: [u, v], size: [u, v]}\nnaive_bayes: {class: y}")
+    outcome = cli("predict", spec, "--on", write("color,size,note\nu,u,\n", "new.csv"))
+    assert outcome.status == 0
+    assert outcome.err == "The rows to predict have no column 'colour'. Is 'color' meant for it?\n"

@@ -1,11 +1,12 @@
 """`bayeslab predict`: a column in new rows."""
 
+import sys
 from argparse import Namespace
 
 from bayeslab.cli.common import model_of, posterior_of, warn_of_gaps
 from bayeslab.cli.output import print_csv, print_json_list
 from bayeslab.cli.status import Status
-from bayeslab.common.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.learning import Learnt
 from bayeslab.posterior import Posterior
 from bayeslab.report import records
@@ -24,6 +25,9 @@ def run(options: Namespace) -> Status:
         posterior = posterior_of(options.spec, options)
     warn_of_gaps(posterior)
     forecast = posterior.forecast(options.target, options.method)
+    for column, heading in forecast.misnamed(options.on).items() if options.on else ():
+        note = f"The rows to predict have no column '{column}'. Is '{heading}' meant for it?"
+        print(printable(note), file=sys.stderr)
     blocks = (
         forecast.predictions(chunk, options.interval, options.at_least, explain=options.explain)
         for chunk in forecast.chunks(options.on)
