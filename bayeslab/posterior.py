@@ -288,6 +288,10 @@ class Posterior:
             is_foreign=draws is not None,
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Solved afresh in another process, since a solution holds closures."""
+        return Posterior.of, (self.learnt,)
+
     def _repr_html_(self) -> str:
         from bayeslab.report.pages import posterior_html
 

@@ -1,6 +1,7 @@
 """A spec with its states known and its statistics aligned to them."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslab.common import limits
+from bayeslab.common.errors import DataError
 from bayeslab.common.quantities import Quantity
 from bayeslab.data import Chunk
 from bayeslab.plan.factor import Factor, factor_of
@@ -91,6 +93,7 @@ def make_plan(reducer: Reducer, statistics: Statistics, states: States | None = 
     )
     plan = Plan(spec, statistics, states, spec.parameters, blank).on(statistics)
     _check_size(plan)
+    _check_labels(plan)
     by_column = {factor.form.observation.key: factor for factor in plan.factors}
     parameters = tuple(
         _scaled(p, by_column[p.scaled_to]) if p.scaled_to else p for p in spec.parameters
@@ -116,6 +119,18 @@ def _check_size(plan: Plan) -> None:
         f"The largest parameter is {largest.name}[{', '.join(largest.dims)}], {sizes}. "
         "Is one of its indices an identifier?",
     )
+
+
+def _check_labels(plan: Plan) -> None:
+    """Results are keyed by label, and commas within states can give two entries the same one."""
+    for quantity in plan.quantities.values():
+        if sum(", " in "\n".join(axis) for axis in quantity.entry_coords) > 1:
+            [(label, count)] = Counter(quantity.labels).most_common(1)
+            if count > 1:
+                raise DataError(
+                    f"{plan.spec.document.name}: two entries would both be called {label}. "
+                    "Take the commas out of those states."
+                )
 
 
 def _scaled(parameter: Parameter, factor: Factor) -> Parameter:

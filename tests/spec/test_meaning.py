@@ -1,6 +1,7 @@
 """What a spec says, checked on models small enough to work by hand."""
 
 import math
+import pickle
 
 import pytest
 
@@ -80,3 +81,16 @@ def test_the_first_table_of_a_spec_orders_the_states():
         "observed": {"y": "Bernoulli(bias[coin])"},
     }
     assert list(bl.load(spec).fit().summary().index) == ["coin[fair]", "coin[bent]"]
+
+
+def test_two_entries_never_share_a_label():
+    model = bl.load({"parameters": {"p[g, h]": "Beta(1, 1)"}, "observed": {"x": "Bernoulli(p)"}})
+    with pytest.raises(bl.DataError, match=r"both be called p\[a, b, c\]"):
+        model.fit({"g": ["a, b", "a"], "h": ["c", "b, c"], "x": [0, 1]})
+
+
+@pytest.mark.parametrize("name", ["ab_test", "penguins"])
+def test_a_posterior_goes_to_another_process(models, name):
+    posterior = bl.load(models / f"{name}.yaml").fit()
+    before = posterior.summary()
+    assert pickle.loads(pickle.dumps(posterior)).summary().equals(before)
