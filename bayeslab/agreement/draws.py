@@ -9,6 +9,7 @@ import numpy as np
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.rounding import unrounded
 from bayeslab.common.arrays import Array, Bools, Ints, Values
+from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity
 
 if TYPE_CHECKING:
@@ -138,6 +139,8 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
     """
     import xarray as xr
 
+    if taken := sorted(draws.values.keys() & {"chain", "draw"}):
+        raise BayeslabError(f"ArviZ keeps '{taken[0]}' for an axis. Rename it in the spec.")
     coords: dict[str, list[Any]] = {
         dim: list(range(size)) for dim, size in zip(("chain", "draw"), draws.shape, strict=True)
     }

@@ -7,6 +7,8 @@ from argparse import ArgumentParser
 from bayeslab import __version__
 from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, PARAMETRISATIONS, SAMPLERS
 
+type Commands = argparse._SubParsersAction[ArgumentParser]
+
 _STATUSES = (
     "Exit status: 0 done or agree, 1 disagree or a missed expect, 2 bad input, 3 inconclusive."
 )
@@ -49,57 +51,86 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"bayeslab {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(
-        name: str, summary: str, *, several: bool = False, interval: bool = False, json: bool = True
-    ) -> ArgumentParser:
-        own = commands.add_parser(name, help=summary, description=summary, epilog=_STATUSES)
-        own.add_argument(
-            "specs" if several else "spec",
-            metavar="SPEC",
-            nargs="+" if several else None,
-            help="a YAML model",
-        )
-        own.add_argument(
-            "--data", metavar="FILE", help="a file or glob that replaces the spec's data"
-        )
-        own.add_argument(
-            "--set",
-            metavar="CONSTANT=VALUE",
-            type=_pair,
-            action="append",
-            default=[],
-            help="set a constant anew",
-        )
-        own.add_argument(
-            "--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster"
-        )
-        if interval:
-            own.add_argument(
-                "--interval",
-                metavar="P",
-                type=_fraction,
-                default=0.95,
-                help="the mass of intervals (0.95)",
-            )
-        if json:
-            own.add_argument("--json", action="store_true", help="print JSON")
-        return own
+    _add_fit(commands)
+    _add_check_and_report(commands)
+    _add_predict_and_evaluate(commands)
+    _add_pin_and_compare(commands)
+    _add_simulate(commands)
+    _command(commands, "show", "the expanded spec, and how each parameter is solved")
 
-    fit = command("fit", "the exact posterior, with ML and MAP", interval=True)
+    examples = commands.add_parser("examples", help="copy the shipped models")
+    examples.add_argument("folder", metavar="DIR")
+
+    commands.add_parser("schema", help="the JSON Schema of a spec, for editors")
+    return parser
+
+
+def _command(
+    commands: Commands,
+    name: str,
+    summary: str,
+    *,
+    several: bool = False,
+    interval: bool = False,
+    json: bool = True,
+) -> ArgumentParser:
+    """A command with the options that all readers of a spec share."""
+    own = commands.add_parser(name, help=summary, description=summary, epilog=_STATUSES)
+    own.add_argument(
+        "specs" if several else "spec",
+        metavar="SPEC",
+        nargs="+" if several else None,
+        help="a YAML model",
+    )
+    own.add_argument("--data", metavar="FILE", help="a file or glob that replaces the spec's data")
+    own.add_argument(
+        "--set",
+        metavar="CONSTANT=VALUE",
+        type=_pair,
+        action="append",
+        default=[],
+        help="set a constant anew",
+    )
+    own.add_argument("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+    if interval:
+        own.add_argument(
+            "--interval",
+            metavar="P",
+            type=_fraction,
+            default=0.95,
+            help="the mass of intervals (0.95)",
+        )
+    if json:
+        own.add_argument("--json", action="store_true", help="print JSON")
+    return own
+
+
+def _add_fit(commands: Commands) -> None:
+    fit = _command(commands, "fit", "the exact posterior, with ML and MAP", interval=True)
     fit.add_argument(
         "--sequence", action="store_true", help="the posterior and the prediction after each row"
     )
     fit.add_argument("--save", metavar="FILE", help="save the posterior")
     fit.add_argument("--resume", metavar="FILE", help="add the data to a saved posterior")
 
-    check = command(
-        "check", "exact and sampled side by side, and the verdict", several=True, interval=True
+
+def _add_check_and_report(commands: Commands) -> None:
+    check = _command(
+        commands,
+        "check",
+        "exact and sampled side by side, and the verdict",
+        several=True,
+        interval=True,
     )
     _add_checking(check)
     check.add_argument("--save-draws", metavar="FILE.nc", help="write the draws as netCDF")
 
-    report = command(
-        "report", "check, written as a page a spec and an index", several=True, interval=True
+    report = _command(
+        commands,
+        "report",
+        "check, written as a page a spec and an index",
+        several=True,
+        interval=True,
     )
     _add_checking(report)
     report.add_argument(
@@ -107,7 +138,11 @@ def build_parser() -> ArgumentParser:
     )
     report.add_argument("--format", choices=("html", "markdown"), default="html")
 
-    predict = command("predict", "the distribution of a column in new rows", interval=True)
+
+def _add_predict_and_evaluate(commands: Commands) -> None:
+    predict = _command(
+        commands, "predict", "the distribution of a column in new rows", interval=True
+    )
     predict.add_argument(
         "--target", metavar="COLUMN", help="by default the class, or the only observed column"
     )
@@ -119,24 +154,29 @@ def build_parser() -> ArgumentParser:
     predict.add_argument(
         "--posterior", metavar="FILE", help="predict from a saved posterior, and read no data"
     )
-
     predict.add_argument(
         "--explain",
         action="store_true",
         help="for Naive Bayes, add intervals and each feature's weight of evidence",
     )
 
-    evaluate = command("evaluate", "cross-validated accuracy and log loss of ML, MAP and Bayes")
+    evaluate = _command(
+        commands, "evaluate", "cross-validated accuracy and log loss of ML, MAP and Bayes"
+    )
     evaluate.add_argument("--target", metavar="COLUMN", help="by default the class")
     evaluate.add_argument("--folds", metavar="K", type=_whole, default=10, help="(10)")
     evaluate.add_argument("--seed", type=_whole, default=DEFAULT_SEED)
 
+
+def _add_pin_and_compare(commands: Commands) -> None:
     pin = commands.add_parser("pin", help="write today's exact moments as the spec's expect")
     pin.add_argument("specs", metavar="SPEC", nargs="+", help="a YAML model")
 
-    command("compare", "evidence, Bayes factors and model probabilities", several=True)
+    _command(commands, "compare", "evidence, Bayes factors and model probabilities", several=True)
 
-    simulate = command("simulate", "new rows from the posterior or prior predictive")
+
+def _add_simulate(commands: Commands) -> None:
+    simulate = _command(commands, "simulate", "new rows from the posterior or prior predictive")
     simulate.add_argument(
         "-n", metavar="N", type=_whole, help="how many rows (100, or those of --on)"
     )
@@ -148,14 +188,6 @@ def build_parser() -> ArgumentParser:
         "--one-draw", action="store_true", help="one draw of the parameters for all the rows"
     )
     simulate.add_argument("--seed", type=_whole, default=DEFAULT_SEED)
-
-    command("show", "the expanded spec, and how each parameter is solved")
-
-    examples = commands.add_parser("examples", help="copy the shipped models")
-    examples.add_argument("folder", metavar="DIR")
-
-    commands.add_parser("schema", help="the JSON Schema of a spec, for editors")
-    return parser
 
 
 def _add_checking(parser: ArgumentParser) -> None:

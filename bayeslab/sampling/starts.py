@@ -89,14 +89,8 @@ def _placed(
     origin = np.linalg.solve(root[:-1, :-1], root[:-1, -1])
     placed, rotated = [], []
     for single in members:
-        cells, is_local = single.cells, single.cells is block.local
-        mask = None
-        if is_hierarchical(cells) and cells.parameter.prior.name == "Normal":
-            if is_local:
-                mask = uncentred(*_own_estimates(block, observed, cells.size), choice)
-            elif len(single.places) > 1:
-                unknown = np.full(len(single.places), np.nan)
-                mask = uncentred(unknown, unknown, choice)
+        is_local = single.cells is block.local
+        mask = _uncentred_cells(single, block, observed, choice)
         if mask is None and not is_local:
             rotated.append(single)
             continue
@@ -120,6 +114,19 @@ def _placed(
         own = block.shared[single.name]
         placed.append(replace(single, rotation=Rotation(origin[own], basis[own], places)))
     return placed
+
+
+def _uncentred_cells(
+    single: Single, block: Normals, observed: Rows, choice: Parametrisation
+) -> Floats | None:
+    """Which cells are measured from their prior; `None` unless they are groups of a hierarchy."""
+    cells = single.cells
+    if not (is_hierarchical(cells) and cells.parameter.prior.name == "Normal"):
+        return None
+    if cells is block.local:
+        return uncentred(*_own_estimates(block, observed, cells.size), choice)
+    unknown = np.full(len(single.places), np.nan)
+    return uncentred(unknown, unknown, choice) if len(unknown) > 1 else None
 
 
 def _tilted(local: Single, observed: Rows, line: Floats, basis: Floats, places: Ints) -> Single:

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from bayeslab.agreement import Draws, read_draws, to_datatree
-from bayeslab.common.errors import DataError
+from bayeslab.common.errors import BayeslabError, DataError
 from bayeslab.common.quantities import Quantity
 
 ROWS, STATES = ("yes", "no"), ("a", "b", "c, d")
@@ -40,6 +40,11 @@ def test_columns_match_whatever_their_letter_case():
 
 def test_a_column_with_the_exact_name_wins_over_one_in_another_case():
     assert_read(read(frame().assign(BOX="h1")))
+
+
+def test_a_name_that_arviz_reserves_is_refused_plainly():
+    with pytest.raises(BayeslabError, match="ArviZ keeps 'chain'"):
+        to_datatree(Draws({"chain": BOX}), [Quantity("chain")])
 
 
 def stan_files(folder, settings, warm_up=""):
