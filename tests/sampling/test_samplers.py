@@ -108,7 +108,8 @@ def test_a_discrete_uniform_holds_its_numbers_in_models_and_draws():
     bl.testing.assert_agrees(posterior, {"n": by_hand})
     assert posterior.check({"n": by_hand - 1}).verdict == "disagree"
     assert posterior.sample(4000).posterior["n"].mean() == pytest.approx(by_hand.mean(), abs=0.2)
-    assert set(pm.draw(model.to_pymc(data)["n"], 1000, random_seed=0)) == set(numbers)
+    prior = pm.draw(model.to_pymc(data)["n"], 1000, random_seed=0, mode="FAST_COMPILE")
+    assert set(prior) == set(numbers)
 
 
 def test_an_intercept_mixes_beside_many_well_measured_groups():
