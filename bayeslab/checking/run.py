@@ -59,7 +59,7 @@ def _sample_and_judge(
             run = sampler(draws, seed)
             return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
 
-        # In few dimensions NUTS gives under half an effective draw a draw, but draws are cheap.
-        first = 2000 if is_packed and not packed.discrete and packed.size < 10 else 1000
+        # In one dimension NUTS gives under half an effective draw a draw, but draws are cheap.
+        first = 2000 if is_packed and not packed.discrete and packed.size == 1 else 1000
         judgement, draws = settle(solution, sample, first=first, **_rule(settings))
     return (judgement.overruled(fault) if fault else judgement), draws

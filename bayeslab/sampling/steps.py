@@ -1,6 +1,5 @@
 """Samples a packed model that has discrete parameters, with PyMC's own step methods."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,6 @@ from bayeslab.sampling.anchors import Anchors, are_affordable, find_anchors, fir
 from bayeslab.sampling.packed import CHAINS, IMPOSSIBLE, Packed, Trace, state_count
 
 _TUNE = 200
-_STATES_A_PROPOSAL = 4
 _MOST_PROPOSALS = 30
 _MOST_TRIES = 50_000
 _REST = 0.25
@@ -133,13 +131,20 @@ class Steps:
 
     @cached_property
     def _sweep(self) -> list[Any]:
-        """The steps of one draw. Among many states most proposals fail, so there are more."""
-        proposals = min(math.ceil(max(self._counts) / _STATES_A_PROPOSAL), _MOST_PROPOSALS)
+        """The steps of one draw."""
         if not self.packed.size:
-            return [self._gibbs] * proposals
+            return [self._gibbs]
         continuous = self._model.continuous_value_vars
-        nuts = pm.NUTS(continuous, logp_dlogp_func=self._gradient, **self._options)
-        return [self._gibbs] * proposals + [nuts]
+        return [self._gibbs, pm.NUTS(continuous, logp_dlogp_func=self._gradient, **self._options)]
+
+    def _proposals(self, rng: np.random.Generator) -> list[tuple[int, int]]:
+        """A cell and its count for each proposal of a draw. Among many states, most fail."""
+        return [
+            (cell, count)
+            for cell, count in enumerate(self._counts)
+            if count > 2 or rng.random() > _REST
+            for _ in range(min(count - 1, _MOST_PROPOSALS))
+        ]
 
     def _start(self, rng: np.random.Generator) -> Values:
         states = zip(self._names, self.packed.discrete.values(), strict=True)
@@ -162,16 +167,12 @@ class Steps:
     def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
         """Each point, those of the tuning included, with whether its transition diverged."""
         point, sweep = self._start(rng), self._sweep
-        for step in dict.fromkeys(sweep):
+        for step in sweep:
             step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
             step.reset_tuning()
         point = self._possible(point)
         for iteration in range(_TUNE + draws):
-            self._gibbs.dimcats = [
-                (cell, count)
-                for cell, count in enumerate(self._counts)
-                if count > 2 or (count == 2 and rng.random() > _REST)
-            ]
+            self._gibbs.dimcats = self._proposals(rng)
             for step in sweep:
                 step.tune = iteration < _TUNE
                 point, (statistics,) = step.step(point)

@@ -27,8 +27,8 @@ class Case:
     spec: Path
     data: Path
 
-    def ours(self, command: str = "check") -> Command:
-        return [*BAYESLAB, command, self.spec, "--json"]
+    def ours(self, command: str = "check", *options: str) -> Command:
+        return [*BAYESLAB, command, self.spec, *options]
 
     @property
     def theirs(self) -> Command:
@@ -109,10 +109,13 @@ def least_ess(printed: str) -> float:
 
 
 def warm(case: Case) -> Iterator[Row]:
-    our_ess, their_ess = least_ess(run(case.ours())), float(run(case.theirs).splitlines()[-1])
+    as_json = case.ours("check", "--json")
+    our_ess, their_ess = least_ess(run(as_json)), float(run(case.theirs).splitlines()[-1])
     ours, theirs = seconds(lambda: run(case.ours())), seconds(lambda: run(case.theirs))
     note = f"least ESS a second: {our_ess / ours:,.0f} and {their_ess / theirs:,.0f}"
     yield Row(f"check: {case.about}", ours, BY_HAND, theirs, note)
+    if case.name in ("wide_naive_bayes", "many_groups"):
+        yield Row(f"check --json: {case.about}", seconds(lambda: run(as_json)), BY_HAND, theirs)
     if case.name in BY_QUADRATURE:
         yield Row(f"fit: {case.about}", process_seconds(case.ours("fit")), BY_HAND, theirs)
     if case.name == "coin":
@@ -133,8 +136,10 @@ def rows(scratch: Path) -> Iterator[Row]:
     python = sys.executable
     bare, imports = (process_seconds([python, "-c", code]) for code in ("", "import pymc, nutpie"))
     yield Row("--help", process_seconds([*BAYESLAB, "--help"]), "an empty Python", bare)
-    timed = {case.name: list(warm(case)) for case in cases}
-    yield from (row for each in timed.values() for row in each)
+    timed: dict[str, list[Row]] = {}
+    for case in cases:
+        timed[case.name] = list(warm(case))
+        yield from timed[case.name]
     yield Row("check: coin.yaml", timed["coin"][0].ours, "importing PyMC and nutpie", imports)
 
     script = f"import bayeslab; print(bayeslab.load(r'{MODELS}/coin.yaml').check().summary())"
