@@ -15,6 +15,7 @@ from bayeslab.exact.solution import Solution
 
 if TYPE_CHECKING:
     from bayeslab.sampling.centring import Parametrisation
+    from bayeslab.sampling.packed import Packed
 
 
 def run_check(
@@ -59,7 +60,14 @@ def _sample_and_judge(
             run = sampler(draws, seed)
             return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
 
-        # In one dimension NUTS gives under half an effective draw a draw, but draws are cheap.
-        first = 2000 if is_packed and not packed.discrete and packed.size == 1 else 1000
+        first = _first_length(packed) if is_packed else 1000
         judgement, draws = settle(solution, sample, first=first, **_rule(settings))
     return (judgement.overruled(fault) if fault else judgement), draws
+
+
+def _first_length(packed: "Packed") -> int:
+    """Enough draws a chain that a second run is seldom needed."""
+    if packed.size != 1:
+        return 1000
+    # In one dimension NUTS gives under half an effective draw a draw. PyMC's own costs more.
+    return 1300 if packed.discrete else 2000
