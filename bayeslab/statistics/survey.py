@@ -17,7 +17,7 @@ def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
     text_terms: tuple[str, ...] = ()
     if source and (columns := _term_columns(draft)):
         profiles = profile(source, columns, document.fields.missing, glance=True)
-        text_terms = tuple(column for column in columns if not profiles[column].numeric)
+        text_terms = tuple(c for c in columns if not (profiles[c].numeric or profiles[c].empty))
     survey = Survey(features, text_terms)
     return draft if survey == draft.survey else build_spec(document, survey)
 

@@ -94,3 +94,8 @@ def test_a_posterior_goes_to_another_process(models, name):
     posterior = bl.load(models / f"{name}.yaml").fit()
     before = posterior.summary()
     assert pickle.loads(pickle.dumps(posterior)).summary().equals(before)
+
+
+def test_a_regression_on_a_header_alone_is_its_prior(models, write):
+    header = write("insulation,temperature,gas\n", "empty.csv")
+    assert bl.load(models / "regression.yaml").fit(header)["coef[temperature]"].mean() == 0
