@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.errors import BayeslabError, UnsolvableError
+from bayeslab.common.errors import UnsolvableError
 from bayeslab.common.progress import progress
 from bayeslab.data import Chunk
-from bayeslab.exact.predictives import METHODS, Method
+from bayeslab.exact.predictives import Method
 from bayeslab.exact.solution import Solution, solve
-from bayeslab.forecast import Forecast, Predictions, default_target
+from bayeslab.forecast import Predictions, default_target, predict_by_each_method
 from bayeslab.plan.plan import Plan
 from bayeslab.statistics.record import merge
 from bayeslab.statistics.reduction import Reducer
@@ -28,13 +28,8 @@ class Step:
     @cached_property
     def predictions(self) -> Mapping[Method, Predictions]:
         """For one new row, under each method that has an answer. Empty if it needs covariates."""
-        found = {}
-        if target := default_target(self.reducer.spec):
-            for method in METHODS:
-                with contextlib.suppress(BayeslabError):
-                    forecast = Forecast(self.solution, self.reducer, target, method)
-                    found[method] = forecast.predictions(next(forecast.chunks(None)))
-        return found
+        target = default_target(self.reducer.spec)
+        return predict_by_each_method(self.solution, self.reducer, target) if target else {}
 
 
 def steps(plan: Plan, reducer: Reducer, rows: Chunk, stops: Sequence[int]) -> Iterator[Step]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayeslab.agreement.diagnostics import Diagnostics
 from bayeslab.agreement.draws import cell_labels
 from bayeslab.agreement.evidence import Budget
 from bayeslab.agreement.joint import PILOT, Cells, check_joint
@@ -70,7 +71,7 @@ def _sound_rows(tested: Sequence[Tested]) -> dict[Subject, Ints]:
     sound: dict[Subject, dict[int, int]] = {}
     for batch in parameters:
         subject = batch.subject
-        moves = np.array([each.sd > 0 for each in batch.sampled])
+        moves = np.array([Diagnostics(chains).sd > 0 for chains in batch.series])
         varies = moves & (subject.moments[1][batch.rows] != 0)
         for row in batch.rows[varies & ~np.isin(subject.groups[batch.rows], faulty)]:
             sound.setdefault(subject, {})[subject.columns[row]] = row

@@ -110,5 +110,5 @@ def _entries(tested: Sequence[Tested], findings: Sequence[Finding]) -> Iterator[
             finding = worst.get(label) or worst.get(cell)
             verdict = finding.verdict if finding else Verdict.AGREE
             strength = finding.strength if finding else float(batch.outcome.strength[row])
-            draws = batch.sampled[row].draws
+            draws = batch.series[row]
             yield label, Entry(draws, has_variance[row], verdict, severity(verdict, strength))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslab.agreement.continuous import Continuous, check_constant, check_continuous
-from bayeslab.agreement.diagnostics import FEWEST_DRAWS, Diagnostics
+from bayeslab.agreement.diagnostics import FEWEST_DRAWS
 from bayeslab.agreement.discrete import check_states
 from bayeslab.agreement.evidence import Budget, Outcome
 from bayeslab.agreement.judgement import Check, Finding, Verdict
@@ -28,7 +28,8 @@ class Tested:
 
     subject: Subject
     rows: Ints
-    sampled: Sequence[Diagnostics]
+    series: Floats
+    """Their draws: (entry, chain, draw)."""
     outcome: Outcome
 
 
@@ -46,8 +47,8 @@ def check_marginals(subject: Subject, budget: Budget) -> Iterator[Tested]:
         kinds = np.where(valid.all(axis=(1, 2)), _kinds(subject, rows, series), "invalid")
         for kind in np.unique(kinds):
             alike = kinds == kind
-            outcome = _test(kind, subject, rows[alike], own := series[alike], budget)
-            yield Tested(subject, rows[alike], [*map(Diagnostics, own)], outcome)
+            own = rows[alike], series[alike]
+            yield Tested(subject, *own, _test(kind, subject, *own, budget))
 
 
 def _kinds(subject: Subject, rows: Ints, series: Floats) -> list[str]:

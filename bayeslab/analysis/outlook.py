@@ -1,15 +1,13 @@
 """The next observation under ML, MAP and Bayes."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bayeslab.common.errors import BayeslabError
 from bayeslab.data import MISSING
-from bayeslab.exact.predictives import METHODS, Method
+from bayeslab.exact.predictives import Method
 from bayeslab.exact.simulation import given_columns, simulated
 from bayeslab.exact.solution import Solution
-from bayeslab.forecast import Forecast, Predictions, default_target
+from bayeslab.forecast import Predictions, default_target, predict_by_each_method
 from bayeslab.posterior import Posterior
 from bayeslab.spec.records import Spec
 from bayeslab.statistics.reduction import Reducer
@@ -40,12 +38,8 @@ class NextRow:
 
     def predictions(self, solution: Solution, interval: float = 0.95) -> dict[Method, Predictions]:
         """Under each method that has an answer."""
-        found, row = {}, {column: [cell] for column, cell in self.given.items()}
-        for method in METHODS:
-            with contextlib.suppress(BayeslabError):
-                forecast = Forecast(solution, self.reducer, self.target, method)
-                found[method] = forecast.predictions(next(forecast.chunks(row or None)), interval)
-        return found
+        row = {column: [cell] for column, cell in self.given.items()}
+        return predict_by_each_method(solution, self.reducer, self.target, row or None, interval)
 
 
 def targets(spec: Spec) -> list[str]:

@@ -1,7 +1,14 @@
 """Predictions for a user's rows: reading them, new groups, and the figures to show."""
 
-from bayeslab.forecast.forecast import Forecast
+from bayeslab.forecast.forecast import Forecast, predict_by_each_method
 from bayeslab.forecast.predictions import Explanation, Predictions
 from bayeslab.forecast.targets import default_target, resolve_target
 
-__all__ = ["Explanation", "Forecast", "Predictions", "default_target", "resolve_target"]
+__all__ = [
+    "Explanation",
+    "Forecast",
+    "Predictions",
+    "default_target",
+    "predict_by_each_method",
+    "resolve_target",
+]

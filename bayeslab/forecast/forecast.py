@@ -1,5 +1,6 @@
 """Reads new rows, and finds the figures to show for one column of them."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -181,3 +182,15 @@ def _figures_of(law: Law, interval: float, at_least: float | None) -> dict[str, 
     if at_least is not None:
         figures["at_least"] = law.sf(np.ceil(at_least) - 1 if law.whole else at_least)
     return figures
+
+
+def predict_by_each_method(
+    solution: Solution, reducer: Reducer, target: str, row: Any = None, interval: float = 0.95
+) -> dict[Method, Predictions]:
+    """For one new row, under each method that has an answer."""
+    found = {}
+    for method in METHODS:
+        with contextlib.suppress(BayeslabError):
+            forecast = Forecast(solution, reducer, target, method)
+            found[method] = forecast.predictions(next(forecast.chunks(row)), interval)
+    return found

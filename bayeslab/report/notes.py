@@ -23,6 +23,14 @@ def figure(value: float | None, spread: float | None = None) -> str:
     return f"{value + 0.0:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
 
 
+def formatted(value: float, pattern: str) -> str:
+    return format(value, pattern) if math.isfinite(value) else ABSENT
+
+
+def interval_ends(interval: float) -> tuple[str, str]:
+    return f"{50 * (1 - interval):g}%", f"{50 * (1 + interval):g}%"
+
+
 def counted(count: float, noun: str) -> str:
     return f"{count:,.{0 if count % 1 == 0 else 2}f} {noun}{'s' * (count != 1)}"
 

@@ -1,6 +1,5 @@
 """Results as text."""
 
-import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -11,7 +10,16 @@ from bayeslab.common.errors import printable
 from bayeslab.exact.summary import exact_entries
 from bayeslab.pins import Miss
 from bayeslab.posterior import Posterior
-from bayeslab.report.notes import ABSENT, counted, data_notes, figure, method_notes, sampling_notes
+from bayeslab.report.notes import (
+    ABSENT,
+    counted,
+    data_notes,
+    figure,
+    formatted,
+    interval_ends,
+    method_notes,
+    sampling_notes,
+)
 
 if TYPE_CHECKING:
     from bayeslab.agreement.judgement import Entry
@@ -74,7 +82,7 @@ def posterior_text(posterior: Posterior, interval: float = 0.95, most: int = 2_0
         (label, *(figure(entry.get(name), entry["sd"]) for name in names))
         for label, entry in list(entries.items())[:most]
     ]
-    ends = (f"{50 * (1 - interval):g}%", f"{50 * (1 + interval):g}%")
+    ends = interval_ends(interval)
     notes = [*data_notes(posterior), *method_notes(posterior)]
     if any(ABSENT in row[1:7] for row in rows):
         notes.append(f"{ABSENT} marks what does not exist, or is not unique.")
@@ -112,7 +120,7 @@ def _compared(exact: Mapping[str, float | None], sampled: "Entry") -> list[str]:
     diagnostics = ((sampled.mcse, ".2g"), (sampled.ess_bulk, ".0f"), (sampled.r_hat, ".3f"))
     return [
         *(figure(number, exact["sd"]) for number in numbers),
-        *(format(value, form) if math.isfinite(value) else ABSENT for value, form in diagnostics),
+        *(formatted(value, form) for value, form in diagnostics),
         sampled.verdict,
     ]
 

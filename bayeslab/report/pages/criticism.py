@@ -9,9 +9,8 @@ from bayeslab.analysis.structure import class_column
 from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.evaluation import evaluate
 from bayeslab.figures.canvas import METHOD_NAMES
-from bayeslab.report.notes import counted
+from bayeslab.report.notes import counted, formatted
 from bayeslab.report.pages.blocks import Block, Callout, Table, Text, gallery, pictures
-from bayeslab.report.pages.tables import formatted
 from bayeslab.result import Result
 
 _MOST_CHECKS = 4

@@ -16,9 +16,9 @@ from bayeslab.figures.canvas import METHOD_NAMES
 from bayeslab.forecast import Predictions
 from bayeslab.plan.coverage import prior_only
 from bayeslab.posterior import Posterior
-from bayeslab.report.notes import ABSENT, figure
+from bayeslab.report.notes import ABSENT, figure, interval_ends
 from bayeslab.report.pages.blocks import Block, Table, Text, gallery, pictures
-from bayeslab.report.pages.tables import estimate_table, interval_ends
+from bayeslab.report.pages.tables import estimate_table
 from bayeslab.result import Result
 
 _MOST_ESTIMATED = 2

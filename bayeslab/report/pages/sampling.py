@@ -9,9 +9,9 @@ from bayeslab.analysis.entries import distinct_cells, worst_first
 from bayeslab.analysis.surface import integrated_parts
 from bayeslab.figures.chains import MOST_CHAINS
 from bayeslab.figures.marginals import BAND_LEVEL
-from bayeslab.report.notes import sampling_notes
+from bayeslab.report.notes import formatted, sampling_notes
 from bayeslab.report.pages.blocks import Block, Gallery, Notes, Table, gallery, pictures
-from bayeslab.report.pages.tables import comparison_tables, formatted
+from bayeslab.report.pages.tables import comparison_tables
 from bayeslab.result import Result
 
 _MOST_COMPARED = 4

@@ -1,13 +1,12 @@
 """The tables of entries that pages and notebooks share."""
 
 import itertools
-import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from bayeslab.analysis.entries import find_entry, worst_first
 from bayeslab.exact.summary import summarise
 from bayeslab.posterior import Posterior
-from bayeslab.report.notes import ABSENT, figure
+from bayeslab.report.notes import ABSENT, figure, formatted, interval_ends
 from bayeslab.report.pages.blocks import Card, Cards, Table, clipped
 from bayeslab.result import Result
 
@@ -91,14 +90,6 @@ def comparison_tables(result: Result, interval: float) -> list[Table]:
         opener = f"The next {len(rest):,} of {len(labels):,} entries"
         tables.append(Table(headings, rest, code=[0], folded=opener))
     return tables
-
-
-def interval_ends(interval: float) -> tuple[str, str]:
-    return f"{50 * (1 - interval):g}%", f"{50 * (1 + interval):g}%"
-
-
-def formatted(value: float, pattern: str) -> str:
-    return format(value, pattern) if math.isfinite(value) else ABSENT
 
 
 def _shown(figures: Figures, *names: str) -> Sequence[str]:
