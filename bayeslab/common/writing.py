@@ -1,17 +1,34 @@
-"""Writes files so that a failure leaves the old one whole."""
+"""Writes files so that nothing is lost: not by replacing one, and not by failing midway."""
 
 import contextlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bayeslab.common.errors import BayeslabError
 
+type Loss = Callable[[Path], str | None]
+"""Returns what replacing this existing file would lose, such as "its 7 rows", or None."""
+
+
+def require_no_loss(path: str | os.PathLike[str], loss: Loss | None, *, overwrite: bool) -> None:
+    """Refuse to replace `path` if something would be lost, unless told to `overwrite`."""
+    target = Path(path)
+    if overwrite or loss is None or not target.is_file() or not target.stat().st_size:
+        return
+    if lost := loss(target):
+        raise BayeslabError(
+            f"writing {path} would lose {lost}. Choose another name, or give --overwrite"
+            " (overwrite=True in Python)."
+        )
+
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(
+    path: str | os.PathLike[str], loss: Loss | None = None, *, overwrite: bool = False
+) -> Iterator[Path]:
     """Give a temporary path, which takes the place of `path` once it is completely written."""
     target = Path(path).resolve()
     temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{target.suffix}")
@@ -20,6 +37,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise BayeslabError(
                 f"cannot write {path}: it is not a regular file. Choose another name."
             )
+        require_no_loss(path, loss, overwrite=overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()
         if target.exists():
