@@ -62,7 +62,7 @@ class Marginal:
         return np.log(self.sf(x))
 
     def pmf(self, k: ArrayLike | str) -> Any:
-        """For a discrete parameter, the probability of a state, by its label or its position."""
+        """Return the probability of an integer, or of a state by its label or its position."""
         if self.states is None:
             return self.pdf(k)
         if isinstance(k, str) and k not in self.states:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayeslab.common import limits
-from bayeslab.common.errors import BayeslabError, SpecError, suggestion
-from bayeslab.common.quantities import tight
+from bayeslab.common.errors import BayeslabError, SpecError
+from bayeslab.common.quantities import UnknownLabelError, locate
 from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
 from bayeslab.exact.predictives import Method
 from bayeslab.exact.solution import Solution, solve
@@ -30,12 +30,6 @@ if TYPE_CHECKING:
 
     from bayeslab.common.arrays import Array
     from bayeslab.result import Result
-
-
-class UnknownLabelError(BayeslabError, KeyError):
-    """No quantity or entry has this name."""
-
-    __str__ = BaseException.__str__
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,25 +74,20 @@ class Posterior:
         document, quantities = self.plan.spec.document, self.plan.quantities
         found = {}
         for key, name in document.fields.labels.items():
-            if quantity := quantities.get(key):
-                for label in quantity.labels:
-                    states = label.removeprefix(key)[1:-1]
-                    found[label] = f"{name} ({states})" if states else name
-            elif entry := self._label(key):
-                found[entry] = name
-            elif key.partition("[")[0] not in quantities or self.is_pinnable:
-                entries = (label for quantity in quantities.values() for label in quantity.labels)
-                raise SpecError(
-                    f"{document.where('labels', key)}: the model has no '{key}'. "
-                    + suggestion(key, entries)
-                )
+            try:
+                quantity, position = locate(quantities.values(), key)
+            except UnknownLabelError as error:
+                # Other data may lack the state that a label names.
+                if key.partition("[")[0] in quantities and not self.is_pinnable:
+                    continue
+                raise SpecError(f"{document.where('labels', key)}: {error}") from None
+            if position is not None:
+                found[quantity.labels[position]] = name
+                continue
+            for label in quantity.labels:
+                states = label.removeprefix(quantity.title)[1:-1]
+                found[label] = f"{name} ({states})" if states else name
         return found
-
-    def _label(self, key: str) -> str | None:
-        quantities = (q for q in self.plan.quantities.values() if key.startswith(f"{q.name}["))
-        return next(
-            (label for q in quantities for label in q.labels if tight(label) == tight(key)), None
-        )
 
     @property
     def is_pinnable(self) -> bool:
@@ -106,30 +95,15 @@ class Posterior:
 
     def __getitem__(self, key: str) -> Marginal:
         """The marginal of a quantity, such as `theta`, or of an entry, such as `theta[A]`."""
-        quantities = self.plan.quantities
-        if quantity := quantities.get(key):
-            shape = tuple(map(len, quantity.entry_coords))
-            return Marginal(key, self.solution.marginal(key), shape, quantity.states)
-        label = self._label(key)
-        for quantity in quantities.values():
-            if label in quantity.labels:
-                return Marginal(
-                    key,
-                    self.solution.marginal(quantity.name).take(
-                        np.array([quantity.labels.index(label)])
-                    ),
-                )
-        options = [
-            *quantities,
-            *(label for quantity in quantities.values() for label in quantity.labels),
-        ]
-        raise UnknownLabelError(
-            f"the model has no '{key}'. {suggestion(key, dict.fromkeys(options))}"
-        )
+        quantity, position = locate(self.solution.quantities, key)
+        law = self.solution.marginal(quantity.name)
+        if position is not None:
+            return Marginal(key, law.take(np.array([position])))
+        return Marginal(key, law, tuple(map(len, quantity.entry_coords)), quantity.states)
 
     def __iter__(self) -> Iterator[str]:
         """The names of the quantities."""
-        return iter(self.plan.quantities)
+        return (name for name, q in self.plan.quantities.items() if not q.value_of)
 
     def summary(self, interval: float = 0.95) -> "pd.DataFrame":
         """A row an entry: mean, sd, median, the interval's lower and upper end, ml and map."""

@@ -3,8 +3,11 @@
 import itertools
 import math
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+
+from bayeslab.common.errors import DataError, suggestion
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Quantity:
     derived: bool = False
     least: int = 0
     """What PyMC calls the first state: 0, unless the prior is a DiscreteUniform."""
+    value_of: str | None = None
+    """The integer parameter whose value this is, and under whose name its entries go."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,15 +41,61 @@ class Quantity:
     def entries(self) -> int:
         return math.prod(len(axis) for axis in self.entry_coords)
 
+    @property
+    def title(self) -> str:
+        """The name that users know it by."""
+        return self.value_of or self.name
+
+    @cached_property
+    def positions(self) -> Mapping[str, int]:
+        """The position of each entry, by its label as it is and in its `tight` form."""
+        exact = {label: position for position, label in enumerate(self.labels)}
+        return {tight(label): position for label, position in exact.items()} | exact
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """ArviZ's label for each entry, such as `p_island[Adelie, Dream]`."""
         if not self.entry_coords:
-            return (self.name,)
+            return (self.title,)
         cells = itertools.product(*self.entry_coords)
-        return tuple(f"{self.name}[{', '.join(cell)}]" for cell in cells)
+        return tuple(f"{self.title}[{', '.join(cell)}]" for cell in cells)
+
+
+def value_name(parameter: str) -> str:
+    """Return the name of the quantity that is an integer parameter's value. No spec can take it."""
+    return f"`{parameter}`"
+
+
+def are_integers(states: Iterable[str]) -> bool:
+    """Return whether every state is written as a whole number."""
+    return all(re.fullmatch(r"0|-?[1-9]\d{0,14}", state) for state in states)
 
 
 def tight(label: str) -> str:
     """A label without the spaces around its brackets and commas, which people vary."""
     return re.sub(r"\s*([\[\],])\s*", r"\1", label.strip())
+
+
+class UnknownLabelError(DataError, KeyError):
+    """No quantity or entry has this name."""
+
+    __str__ = BaseException.__str__
+
+
+def locate(quantities: Iterable[Quantity], key: str) -> tuple[Quantity, int | None]:
+    """Return the quantity that a name or a label means, and for a label its entry's position.
+
+    The name of an integer parameter means its value.
+    """
+    every = list(quantities)
+    name = key.strip()
+    for quantity in every:
+        if name == quantity.title:
+            return quantity, None
+    for quantity in (quantity for quantity in every if name.startswith(quantity.title)):
+        if (
+            position := quantity.positions.get(key, quantity.positions.get(tight(key)))
+        ) is not None:
+            return quantity, position
+    options = dict.fromkeys(word for q in every for word in (q.title, *q.labels))
+    raise UnknownLabelError(f"the model has no '{key}'. {suggestion(key, options)}")

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.exact.laws.base import Cost, Law
 from bayeslab.exact.laws.composite import joined
-from bayeslab.exact.laws.discrete import Indicator
+from bayeslab.exact.laws.discrete import Finite, Indicator
 from bayeslab.exact.laws.empirical import Empirical
 from bayeslab.exact.pushforward import Pushforward, Scores
 from bayeslab.plan.plan import Plan
@@ -59,6 +59,10 @@ def derived_marginal(solution: "Solution", derived: Derived) -> Law:
     """By quadrature for a function of one or two independent cells, and else by seeded draws."""
     plan, expression = solution.plan, derived.expression
     quantity = plan.quantities[derived.name]
+    if quantity.value_of:
+        values = np.array(plan.states[quantity.value_of], dtype=float)
+        chances = solution.marginal(quantity.value_of).mean().reshape(-1, len(values))
+        return Finite(np.sort(values), chances[:, np.argsort(values)])
     if quantity.entries <= _MOST_INTEGRATED_CELLS:
         cells: Iterator[dict[str, Index]] = (
             dict(zip(derived.dims, map(Text, states), strict=True))

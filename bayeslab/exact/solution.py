@@ -83,8 +83,7 @@ class Solution:
         if name not in self._marginals:
             quantity = self.plan.quantities[name]
             if quantity.derived:
-                derived = next(d for d in self.plan.spec.derived if d.name == name)
-                self._marginals[name] = derived_marginal(self, derived)
+                self._marginals[name] = derived_marginal(self, self.plan.derived[name])
             else:
                 self._marginals[name] = self._joined_marginal(quantity)
         return self._marginals[name]
@@ -132,7 +131,7 @@ class Solution:
 
     def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
         """Independent joint draws of the named quantities: shape (size, *quantity.shape)."""
-        derived = [d for d in self.plan.spec.derived if d.name in names]
+        derived = [d for d in self.plan.derived.values() if d.name in names]
         mentioned = dict.fromkeys([*names, *parameters_in(*(d.expression for d in derived))])
         needed = [name for name in mentioned if name in self.owners]
         values: Values = {
@@ -163,7 +162,9 @@ class Solution:
         """Every derived quantity that a batch of values of the parameters determines."""
         size = max(map(len, values.values()), default=1)
         known = [
-            d for d in self.plan.spec.derived if set(parameters_in(d.expression)) <= values.keys()
+            d
+            for d in self.plan.derived.values()
+            if set(parameters_in(d.expression)) <= values.keys()
         ]
         return {d.name: evaluate_derived(self.plan, d, values, size) for d in known}
 

@@ -10,14 +10,15 @@ import numpy as np
 
 from bayeslab.common import limits
 from bayeslab.common.errors import DataError
-from bayeslab.common.quantities import Quantity
+from bayeslab.common.quantities import Quantity, are_integers, value_name
 from bayeslab.data import Chunk
 from bayeslab.plan.factor import Factor, factor_of
-from bayeslab.plan.ranges import check_distribution
+from bayeslab.plan.ranges import check_distribution, check_lists
 from bayeslab.plan.states import positions, resolve_states
 from bayeslab.spec import syntax
 from bayeslab.spec.evaluation import Scope, States
-from bayeslab.spec.records import Parameter, Spec
+from bayeslab.spec.expression import Dim, Ref
+from bayeslab.spec.records import Derived, Parameter, Spec
 from bayeslab.statistics.grouping import Grouping
 from bayeslab.statistics.record import Statistics
 from bayeslab.statistics.reduction import Reducer
@@ -41,16 +42,35 @@ class Plan:
 
     @cached_property
     def quantities(self) -> Mapping[str, Quantity]:
-        """The parameters, then the derived quantities."""
+        """The parameters, each integer one after its value, then the derived quantities."""
         found, least = [], {p.first.name: p.prior.least for p in self.spec.parameters}
         for v in self.spec.variables.values():
             states = self.states[v.name] if v.discrete else None
             coords = self._coords(v.dims)
+            if v.name in self.integers:
+                value = value_name(v.name)
+                found.append(Quantity(value, v.dims, coords, derived=True, value_of=v.name))
             found.append(Quantity(v.name, v.dims, coords, states, least=least.get(v.name, 0)))
         found += (
             Quantity(d.name, d.dims, self._coords(d.dims), derived=True) for d in self.spec.derived
         )
         return {quantity.name: quantity for quantity in found}
+
+    @cached_property
+    def integers(self) -> tuple[str, ...]:
+        """The discrete parameters whose states the spec gives as whole numbers."""
+        discrete = (v.name for v in self.spec.variables.values() if v.discrete)
+        given = {name: self.spec.domains[name].states for name in discrete}
+        return tuple(name for name, states in given.items() if states and are_integers(states))
+
+    @cached_property
+    def derived(self) -> Mapping[str, Derived]:
+        """By name: the value of each integer parameter, and the spec's derived quantities."""
+        values = (
+            Derived(value_name(v.name), v.dims, Ref(v.name, tuple(map(Dim, v.dims))), v.name, "")
+            for v in map(self.spec.variables.__getitem__, self.integers)
+        )
+        return {derived.name: derived for derived in (*values, *self.spec.derived)}
 
     @property
     def inferred_states(self) -> States:
@@ -94,6 +114,7 @@ def make_plan(reducer: Reducer, statistics: Statistics, states: States | None = 
     plan = Plan(spec, statistics, states, spec.parameters, blank).on(statistics)
     _check_size(plan)
     _check_labels(plan)
+    check_lists(spec, states)
     by_column = {factor.form.observation.key: factor for factor in plan.factors}
     parameters = tuple(
         _scaled(p, by_column[p.scaled_to]) if p.scaled_to else p for p in spec.parameters

@@ -7,11 +7,13 @@ import numpy as np
 from bayeslab.common import limits
 from bayeslab.common.arrays import Array, Values
 from bayeslab.common.errors import SpecError
+from bayeslab.common.quantities import are_integers
 from bayeslab.spec.catalogue import COVARIANCE, SIMPLEX
 from bayeslab.spec.document import located
-from bayeslab.spec.evaluation import Scope
-from bayeslab.spec.expression import Expr, Ref, columns_in, dims_in, parameters_in
-from bayeslab.spec.records import Distribution
+from bayeslab.spec.evaluation import Scope, States
+from bayeslab.spec.expression import Expr, Lookup, Ref, columns_in, dims_in, parameters_in, walk
+from bayeslab.spec.records import Distribution, Spec
+from bayeslab.spec.syntax import Text
 
 
 def check_distribution(distribution: Distribution, scope: Scope) -> None:
@@ -90,3 +92,29 @@ def _check_together(distribution: Distribution, known: dict[str, Array], scope: 
         least = len(scope.states[distribution.event[0]]) - 1
         if not np.all(known["nu"] > least):
             raise SpecError(f"in {text}, nu must be greater than {least}, the dimension less one.")
+
+
+def check_lists(spec: Spec, states: States) -> None:
+    """Refuse a list in which one number would mean both a state and another state's position."""
+    lines = [*(p.prior for p in spec.parameters), *(o.likelihood for o in spec.observations)]
+    expressions = [(line.where, expr) for line in lines for expr in line.arguments.values()]
+    expressions += ((derived.where, derived.expression) for derived in spec.derived)
+    uses = [
+        (where, (node.table.name, axis), index)
+        for where, expr in expressions
+        for node in walk(expr)
+        if isinstance(node, Lookup)
+        for axis, index in enumerate(node.indices)
+        if node.table.keys[axis] is None
+    ]
+    literals = {axis: (where, i.label) for where, axis, i in uses if isinstance(i, Text)}
+    for _, axis, index in uses:
+        if axis not in literals or isinstance(index, Text):
+            continue
+        own, (where, literal), name = states[index.name], literals[axis], axis[0]
+        if are_integers(own) and own != tuple(map(str, range(len(own)))):
+            raise SpecError(
+                f"{where}: {name}[{literal}] counts the list's items from 0, but {name}"
+                f"[{index.name}] takes its first item where {index.name} is {own[0]}. Write {name} "
+                f"as a table, such as {{{own[0]}: ...}}, so that both go by label."
+            )

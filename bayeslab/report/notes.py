@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from bayeslab.common.errors import listing
 from bayeslab.plan.coverage import prior_only
 from bayeslab.posterior import Posterior
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from bayeslab.result import Result
 
 ABSENT = "-"
+_LIKELIEST = 5
 
 
 def figure(value: float | None, spread: float | None = None) -> str:
@@ -61,6 +64,11 @@ def data_notes(posterior: Posterior) -> list[str]:
         for dim, states in plan.inferred_states.items()
     )
     notes += (f"Default prior of {p.key}: {p.prior.text}." for p in plan.parameters if p.scaled_to)
+    notes += (
+        f"Of the {count:,} states of {name}, the {_LIKELIEST} likeliest are shown."
+        for name in plan.integers
+        if (count := len(plan.states[name])) > _LIKELIEST
+    )
     if unreached := prior_only(plan):
         notes.append(f"Prior only, since no row has their states: {listing(unreached)}.")
     return notes
@@ -118,3 +126,14 @@ def _sampler(result: "Result") -> str:
     )
     name = result.settings.sampler
     return "PyMC's step methods" if name == "nutpie" and is_discrete else name
+
+
+def unlikely_states(posterior: Posterior) -> set[str]:
+    """Return the labels of the states of integer parameters that tables leave out."""
+    labels: set[str] = set()
+    for name in posterior.plan.integers:
+        quantity = posterior.plan.quantities[name]
+        chances = posterior.solution.marginal(name).mean().reshape(-1, len(quantity.states or ()))
+        ranks = np.argsort(np.argsort(-chances, kind="stable"))
+        labels.update(np.array(quantity.labels)[ranks.ravel() >= _LIKELIEST].tolist())
+    return labels - posterior.headlines.keys()

@@ -20,6 +20,8 @@ type Record = dict[str, Any]
 
 def method_of(solution: Solution, name: str) -> str:
     """How the figures of a quantity were found."""
+    if parameter := solution.plan.quantities[name].value_of:
+        return method_of(solution, parameter)
     if solution.plan.quantities[name].derived:
         return "by exact draws" if hasattr(solution.marginal(name), "mcse") else "by quadrature"
     return "by quadrature" if any(part.sheets for part in solution.owners[name]) else "closed form"

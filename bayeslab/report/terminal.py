@@ -19,6 +19,7 @@ from bayeslab.report.notes import (
     interval_ends,
     method_notes,
     sampling_notes,
+    unlikely_states,
 )
 
 if TYPE_CHECKING:
@@ -74,7 +75,9 @@ def _cut(shown: int, total: int, which: str) -> str:
 
 
 def posterior_text(posterior: Posterior, interval: float = 0.95, most: int = 2_000) -> str:
+    hidden = unlikely_states(posterior)
     entries = exact_entries(posterior.solution, interval)
+    entries = {label: entry for label, entry in entries.items() if label not in hidden}
     names = ["mean", "sd", "lower", "upper", "ml", "map"]
     if any("mcse" in entry for entry in entries.values()):
         names.append("mcse")
@@ -97,7 +100,12 @@ def posterior_text(posterior: Posterior, interval: float = 0.95, most: int = 2_0
 
 
 def result_text(result: "Result", interval: float = 0.95) -> str:
-    posterior, sampled = result.posterior, result.judgement.entries
+    posterior, hidden = result.posterior, unlikely_states(result.posterior)
+    sampled = {
+        label: entry
+        for label, entry in result.judgement.entries.items()
+        if label not in hidden or entry.verdict == "disagree"
+    }
     exact = exact_entries(posterior.solution, interval)
     worst = set(sorted(sampled, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED])
     rows = [

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.arrays import Bools, Floats, Ints
 from bayeslab.exact.gammas import log_beta_ratio, rising_rest
-from bayeslab.exact.laws.base import Law, existing, within
+from bayeslab.exact.laws.base import Cost, Law, existing, within
 from bayeslab.exact.laws.continuous import Beta, Gamma
 
 _MOST_SUMMED = 200_000
@@ -220,3 +220,53 @@ class Indicator(Law):
 
     def draw(self, rng: np.random.Generator) -> Floats:
         return (rng.random(self.shape) < self.p).astype(float)
+
+
+@dataclass(frozen=True)
+class Finite(Law):
+    """A batch of one axis, whose entries take the same few values."""
+
+    values: Floats
+    """In rising order."""
+    chances: Floats
+    """Shape (entries, values)."""
+
+    def __post_init__(self) -> None:
+        pass
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.chances.shape[:1]
+
+    @property
+    def cdf_cost(self) -> Cost:
+        return "absent"
+
+    def take(self, entries: Ints) -> "Finite":
+        return Finite(self.values, self.chances[entries])
+
+    def _tails(self, upper: bool) -> Floats:
+        """Return the mass below, or from, each value and infinity: shape (entries, values + 1)."""
+        ordered = self.chances[:, ::-1] if upper else self.chances
+        sums = np.minimum(np.pad(ordered, [(0, 0), (1, 0)]).cumsum(1), 1)
+        sums[:, -1] = 1
+        return sums[:, ::-1] if upper else sums
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        places = np.searchsorted(self.values, x, "right")
+        return self._tails(upper)[np.arange(len(self.chances)), places]
+
+    def _quantile(self, q: Floats, upper: bool) -> Floats:
+        # A sum of chances that should equal q, such as 3 of 6 even states, may round below it.
+        tails, q = self._tails(upper)[:, 1:], q[..., None]
+        passed = tails <= q * (1 + 1e-12) if upper else tails >= q * (1 - 1e-12)
+        return self.values[passed.argmax(-1)]
+
+    def _logpdf(self, x: Floats) -> Floats:
+        places = np.minimum(np.searchsorted(self.values, x), len(self.values) - 1)
+        chances = self.chances[np.arange(len(self.chances)), places]
+        return within(self.values[places] == x, np.log(chances))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        mean = self.chances @ self.values
+        return mean, (self.chances * (self.values - mean[:, None]) ** 2).sum(1)
