@@ -6,7 +6,7 @@
 0.625
 """
 
-import importlib
+import importlib.util
 
 # Not taken from `typing`, which would be most of the time that importing this package takes.
 TYPE_CHECKING = False
@@ -43,6 +43,13 @@ __all__ = [
     "load_posterior",
     "testing",
 ]
+# `import *` and `help` fetch every name, and this one needs an optional package.
+try:
+    _HAS_SKLEARN = importlib.util.find_spec("sklearn") is not None
+except ImportError:
+    _HAS_SKLEARN = False
+if not _HAS_SKLEARN:
+    __all__.remove("NaiveBayes")
 
 # Names load on first use, so that `--help` and the pytest plugin import nothing heavy.
 _MODULES = {
@@ -60,7 +67,7 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name in ("testing", "figures"):
         return importlib.import_module(f"bayeslab.{name}")
-    if name not in __all__:
+    if name not in (*__all__, *_MODULES):
         raise AttributeError(f"module 'bayeslab' has no attribute '{name}'")
     return getattr(importlib.import_module(f"bayeslab.{_MODULES.get(name, 'common.errors')}"), name)
 

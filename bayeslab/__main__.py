@@ -1,5 +1,6 @@
 """The `bayeslab` process."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -13,12 +14,12 @@ def run() -> None:
 
     try:
         status = main(sys.argv[1:])
-        sys.stdout.flush()
-    except BrokenPipeError:
-        status = 141
+    except SystemExit as stop:
+        status = int(stop.code or 0)
     except KeyboardInterrupt:
         status = 130
-    sys.stderr.flush()
+    with contextlib.suppress(OSError):
+        sys.stderr.flush()
     # Every file is closed by now, and taking those objects apart one by one is as slow.
     os._exit(status)
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayeslab.agreement import Draws, Judgement, Verdict, to_datatree, with_derived
-from bayeslab.common.errors import BayeslabError
+from bayeslab.common.netcdf import write_draws
 from bayeslab.common.settings import Settings
-from bayeslab.common.writing import replacing
 from bayeslab.pins import Miss
 from bayeslab.posterior import Posterior
 
@@ -59,19 +58,28 @@ class Result:
             ]
         return table.assign(verdict=[str(entry.verdict) for entry in entries])
 
-    def save_draws(self, path: str | os.PathLike[str]) -> None:
-        """Write the draws as ArviZ netCDF."""
-        with replacing(path) as temporary:
-            try:
-                self.draws.to_netcdf(temporary, engine="h5netcdf")
-            except ValueError as error:
-                raise BayeslabError(f"cannot write {path}: {error}") from None
+    def save_draws(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the draws as ArviZ netCDF. Only the same draws are replaced, unless `overwrite`."""
+        from bayeslab.analysis.digests import run_digest
 
-    def report(self, path: str | os.PathLike[str], *, interval: float = 0.95) -> Path:
-        """Write a self-contained HTML page, or Markdown if the path ends in `.md`."""
-        from bayeslab.report.pages import write_report
+        run = run_digest(self.posterior, self.settings.seed, self.settings.sampler)
+        write_draws(self.draws, None if self.is_foreign else run, path, overwrite=overwrite)
 
-        return write_report(self, Path(path), interval)
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        interval: float = 0.95,
+        with_data: bool = False,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write a self-contained HTML page, or Markdown if the path ends in `.md`.
+
+        It shows rows only `with_data`, and replaces only a page of bayeslab's unless `overwrite`.
+        """
+        from bayeslab.report.pages import View, write_report
+
+        return write_report(self, Path(path), View(interval, with_data), overwrite=overwrite)
 
     def _repr_html_(self) -> str:
         from bayeslab.report.pages import result_html

@@ -14,6 +14,7 @@ from bayeslab.sequence import steps
 
 _MOST_STOPS = 20
 _FEWEST_STOPS = 3
+_FEWEST_ROWS_A_STEP = 10
 _LINES_IN_ALL = 120
 _CELLS_IN_ALL = 300_000
 _MOST_CELLS_BY_QUADRATURE = 50
@@ -21,26 +22,63 @@ EVENLY_UP_TO = 200
 
 
 @remembered
-def history(posterior: Posterior) -> list[Solution]:
-    """From the prior to the posterior. The stops lie among the first rows, which it keeps."""
+def history(posterior: Posterior, with_data: bool) -> list[Solution]:
+    """From the prior to the posterior. The stops lie among the first rows, which it keeps.
+
+    A step of one row gives that row away. So unless `with_data`, labels are shuffled, and other
+    data is taken many rows at a time.
+    """
     learnt, solutions = posterior.learnt, [prior_of(posterior)]
     # After a saved posterior, the rows that are kept are not the first.
     if (head := learnt.statistics.head) and posterior.rows and learnt.sources is not None:
         rows = head.rows
-        if is_shuffled(posterior):
-            count = str(posterior.plan.spec.count)
-            rows, stops = _dealt(rows, count, _stops(posterior, posterior.rows))
-        else:
-            stops = _stops(posterior, rows.size)
+        if not with_data and _has_only_labels(posterior):
+            rows = _shuffled(rows)
+        size = posterior.rows if _is_table_of_counts(posterior) else rows.size
+        stops = _stops(posterior, size)
+        if not (with_data or _has_only_labels(posterior)):
+            stops = _far_apart(posterior, stops, size)
+        if _is_table_of_counts(posterior):
+            rows, stops = _dealt(rows, str(posterior.plan.spec.count), stops)
         path = [step.solution for step in steps(posterior.plan, learnt.reducer, rows, stops)]
         solutions += [*path, posterior.solution]
     return list({each.plan.statistics.rows: each for each in solutions if each}.values())
 
 
-def is_shuffled(posterior: Posterior) -> bool:
-    """A table of counts is sorted and not in order of arrival, so what it counts is shuffled."""
+def is_shuffled(posterior: Posterior, with_data: bool) -> bool:
+    return _is_table_of_counts(posterior) or (not with_data and _has_only_labels(posterior))
+
+
+def _is_table_of_counts(posterior: Posterior) -> bool:
+    """Such a table is sorted and not in order of arrival, so what it counts is shuffled."""
     head, count = posterior.learnt.statistics.head, posterior.plan.spec.document.fields.count
     return bool(head and count and head.rows.numbers[count].sum() == posterior.rows)
+
+
+def _has_only_labels(posterior: Posterior) -> bool:
+    spec = posterior.plan.spec
+    is_weighted = spec.count and not _is_table_of_counts(posterior)
+    return not is_weighted and all(o.is_categorical and not o.covariates for o in spec.observations)
+
+
+def _shuffled(rows: Chunk) -> Chunk:
+    """Sorted first, since a shuffle with a known seed could be undone."""
+    names = [np.array([*own.names, ""])[own.codes] for own in rows.labels.values()]
+    order = np.lexsort([*names, *rows.numbers.values()])
+    return rows.take(np.random.default_rng(DEFAULT_SEED).permutation(order))
+
+
+def _far_apart(posterior: Posterior, stops: list[int], size: float) -> list[int]:
+    """Stops with many rows between them. None where one row may still stand out from those."""
+    spec, statistics = posterior.plan.spec, posterior.learnt.statistics
+    is_grouped = any(o.parents or o.likelihood.name == "Words" for o in spec.observations)
+    if is_grouped or spec.count or statistics.missing:
+        return []
+    kept = [0]
+    for stop in stops:
+        if kept[-1] + _FEWEST_ROWS_A_STEP <= stop <= size - _FEWEST_ROWS_A_STEP:
+            kept.append(stop)
+    return kept[1:]
 
 
 def _stops(posterior: Posterior, size: float) -> list[int]:

@@ -5,14 +5,17 @@ from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 
-def remembered[Owner, T](work: Callable[[Owner], T]) -> Callable[[Owner], T]:
-    """Do the work once for each owner, and forget it with the owner."""
-    answers: WeakKeyDictionary[Owner, T] = WeakKeyDictionary()
+def remembered[Owner, *Options, T](
+    work: Callable[[Owner, *Options], T],
+) -> Callable[[Owner, *Options], T]:
+    """Do the work once for each owner and options, and forget it with the owner."""
+    answers: WeakKeyDictionary[Owner, dict[tuple[*Options], T]] = WeakKeyDictionary()
 
     @functools.wraps(work)
-    def answer(owner: Owner) -> T:
-        if owner not in answers:
-            answers[owner] = work(owner)
-        return answers[owner]
+    def answer(owner: Owner, /, *options: *Options) -> T:
+        known = answers.setdefault(owner, {})
+        if options not in known:
+            known[options] = work(owner, *options)
+        return known[options]
 
     return answer

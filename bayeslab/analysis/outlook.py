@@ -1,8 +1,13 @@
 """The next observation under ML, MAP and Bayes."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from bayeslab.common.arrays import Floats
 from bayeslab.data import MISSING
 from bayeslab.exact.predictives import Method
 from bayeslab.exact.simulation import given_columns, simulated
@@ -19,7 +24,7 @@ class NextRow:
 
     target: str
     given: Mapping[str, str | float]
-    """The cells that the model takes as given, which are those of the first row kept."""
+    """The cells that the model takes as given, which are typical of the first rows."""
     reducer: Reducer
 
     @classmethod
@@ -31,15 +36,24 @@ class NextRow:
             if not head or column not in needs or column == target:
                 continue
             if (labels := head.rows.labels.get(column)) is None:
-                given[column] = float(head.rows.numbers[column][0])
-            elif labels.codes[0] != MISSING:
-                given[column] = labels.names[labels.codes[0]]
+                if len(known := (own := head.rows.numbers[column])[np.isfinite(own)]):
+                    given[column] = _round_mean(known)
+            elif counts := Counter(labels.names[code] for code in labels.codes if code != MISSING):
+                given[column] = max(sorted(counts), key=counts.__getitem__)
         return cls(target, given, posterior.learnt.reducer)
 
     def predictions(self, solution: Solution, interval: float = 0.95) -> dict[Method, Predictions]:
         """Under each method that has an answer."""
         row = {column: [cell] for column, cell in self.given.items()}
         return predict_by_each_method(solution, self.reducer, self.target, row or None, interval)
+
+
+def _round_mean(values: Floats) -> float:
+    """The mean to the first digit of the sd, or to its own first, so that it is no row's value."""
+    mean = float(values.mean())
+    scale = min(float(values.std()) if np.ptp(values) else math.inf, abs(mean)) or 1
+    digits = -math.floor(math.log10(scale))
+    return round(mean, digits if (values % 1).any() else min(digits, 0))
 
 
 def targets(spec: Spec) -> list[str]:

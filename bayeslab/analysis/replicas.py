@@ -19,6 +19,7 @@ from bayeslab.statistics.completeness import gaps_in
 
 REPLICAS = 200
 _CELLS_A_REPLICA = 10_000
+_CHANCES_A_REPLICA = 300_000
 _FEWEST_ROWS = 100
 _MOST_ROWS = 2_500
 _MOST_PAIRED_COLUMNS = 8
@@ -68,11 +69,14 @@ class Replicas:
             self.observed[flag.name] > 0 if isinstance(flag, Column) else np.zeros(self.size, bool)
         )
 
-    def shares(self, *columns: str) -> Shares:
-        """Of one numeric column, or of the combinations of categorical ones."""
+    def shares(self, *columns: str, grid: Floats | None = None) -> Shares:
+        """Of the combinations of categorical columns, or of a numeric one along a `grid`.
+
+        By default the grid has values of the data.
+        """
         rows = self.known(*columns)
         if not self.observations[columns[0]].is_categorical:
-            return self._cumulative(columns[0], rows)
+            return self._cumulative(columns[0], rows, grid)
         states = [self.states[column] for column in columns]
         codes = [
             np.vstack([self.observed[column][rows], self.replicated[column][:, rows]]).astype(int)
@@ -83,15 +87,16 @@ class Replicas:
         shares = np.array([np.bincount(own, minlength=len(names)) for own in cells]) / len(rows)
         return Shares(columns, names, shares[0], shares[1:], len(rows))
 
-    def _cumulative(self, column: str, rows: Ints) -> Shares:
+    def _cumulative(self, column: str, rows: Ints, grid: Floats | None) -> Shares:
         from scipy import stats
 
         values, invented = self.observed[column][rows], np.sort(self.replicated[column][:, rows])
         censored, levels = self.censored(column)[rows], np.linspace(0, 1, _GRID)
-        grid = np.union1d(
-            np.quantile(values, levels, method="nearest"),
-            np.quantile(invented[:20], levels[1:-1], method="nearest"),
-        )
+        if grid is None:
+            grid = np.union1d(
+                np.quantile(values, levels, method="nearest"),
+                np.quantile(invented[:20], levels[1:-1], method="nearest"),
+            )
         # With censoring this is the Kaplan-Meier estimate, which says nothing past the last row.
         estimate = stats.ecdf(stats.CensoredData.right_censored(values, censored)).cdf
         grid = grid[np.isfinite(grid) & ((grid <= values.max()) | ~censored.any())]
@@ -119,7 +124,9 @@ def replicas(posterior: Posterior) -> Replicas:
     observations = {column: o for o in simulated(plan.spec) for column in o.columns}
     if not observations:
         raise BayeslabError("the model observes no column that can be simulated.")
-    most = int(np.clip(_CELLS_A_REPLICA // len(observations), _FEWEST_ROWS, _MOST_ROWS))
+    states = sum(len(plan.states[c]) for c, o in observations.items() if o.is_categorical)
+    affordable = min(_CELLS_A_REPLICA // len(observations), _CHANCES_A_REPLICA // max(states, 1))
+    most = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
     rows = _single_rows(posterior, most, rng)
     template = rows.only(given_columns(plan.spec)).take(np.tile(np.arange(rows.size), REPLICAS))
     worlds = np.arange(REPLICAS).repeat(rows.size)

@@ -28,8 +28,8 @@ def warn_of_gaps(posterior: Posterior) -> None:
         print(printable(f"{posterior.title}: {note}"), file=sys.stderr)
 
 
-def checked(spec: str, options: Namespace) -> "Result":
-    return posterior_of(spec, options).check(
+def checked(posterior: Posterior, options: Namespace) -> "Result":
+    return posterior.check(
         options.draws_from,
         seed=options.seed,
         sampler=options.sampler,

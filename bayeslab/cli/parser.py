@@ -60,6 +60,7 @@ def build_parser() -> ArgumentParser:
 
     examples = commands.add_parser("examples", help="copy the shipped models")
     examples.add_argument("folder", metavar="DIR")
+    examples.add_argument("--overwrite", action="store_true", help="replace files that differ")
 
     commands.add_parser("schema", help="the JSON Schema of a spec, for editors")
     return parser
@@ -124,6 +125,7 @@ def _add_check_and_report(commands: Commands) -> None:
     )
     _add_checking(check)
     check.add_argument("--save-draws", metavar="FILE.nc", help="write the draws as netCDF")
+    check.add_argument("--overwrite", action="store_true", help="replace FILE.nc whatever it holds")
 
     report = _command(
         commands,
@@ -137,6 +139,10 @@ def _add_check_and_report(commands: Commands) -> None:
         "-o", "--output", metavar="DIR", default="reports", help="where to write (reports)"
     )
     report.add_argument("--format", choices=("html", "markdown"), default="html")
+    report.add_argument("--with-data", action="store_true", help="let pages show rows")
+    report.add_argument(
+        "--overwrite", action="store_true", help="replace files that bayeslab did not write"
+    )
 
 
 def _add_predict_and_evaluate(commands: Commands) -> None:

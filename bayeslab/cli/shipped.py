@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from bayeslab.common.errors import BayeslabError, listing
-from bayeslab.common.writing import replacing
+from bayeslab.common.writing import replacing, require_no_loss
 
 
 def examples_folder() -> Path:
@@ -13,21 +12,21 @@ def examples_folder() -> Path:
     return package / "examples" if (package / "examples").is_dir() else package.parent / "models"
 
 
-def copy_examples(folder: str | os.PathLike[str]) -> list[Path]:
-    """Copy the examples and their data, and give the specs. No file that differs is replaced."""
+def copy_examples(folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+    """Copy the examples and their data, and give the specs. All are copied, or none."""
     origin = examples_folder()
     files = {
         Path(folder, path.relative_to(origin)): path.read_bytes()
         for path in sorted(origin.rglob("*"))
         if path.is_file()
     }
-    present = (path for path in files if path.is_file())
-    if changed := [str(path) for path in present if path.read_bytes() != files[path]]:
-        raise BayeslabError(
-            f"{listing(changed)} would be overwritten, so nothing was copied. "
-            "Choose another folder."
-        )
+
+    def loss(path: Path) -> str | None:
+        return None if path.read_bytes() == files[path] else "what differs from the shipped file"
+
+    for path in files:
+        require_no_loss(path, loss, overwrite=overwrite)
     for path, content in files.items():
-        with replacing(path) as temporary:
+        with replacing(path, loss, overwrite=overwrite) as temporary:
             temporary.write_bytes(content)
     return [path for path in files if path.suffix == ".yaml"]

@@ -1,10 +1,15 @@
 """Exit statuses, and errors as one message."""
 
+import contextlib
+import errno
 import sys
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 
 from bayeslab.common.errors import BayeslabError, printable
+
+_UNWRITABLE = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
+_LONGEST_CAUSE = 300
 
 
 class Status(IntEnum):
@@ -20,14 +25,28 @@ def gravest(statuses: Iterable[Status]) -> Status:
     return min(statuses, key=list(Status).index)
 
 
+def failure(message: str) -> Status:
+    """Say what went wrong on standard error, if that can be written."""
+    with contextlib.suppress(OSError):
+        print(f"error: {printable(message)}", file=sys.stderr, flush=True)
+    return Status.BAD_INPUT
+
+
 def reporting(work: Callable[[], Status]) -> Status:
-    """Do some work. Bad input becomes a message on standard error."""
+    """Do some work. An error becomes one line, unless it ends all further output too."""
     try:
         return work()
+    except (KeyboardInterrupt, SystemExit):
+        raise
     except BayeslabError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        return failure(str(error))
     except MemoryError:
-        print(
-            "error: this does not fit in memory. Use fewer cells, states or rows.", file=sys.stderr
+        return failure("this does not fit in memory. Use fewer cells, states or rows.")
+    except BaseException as error:  # A panic in a Rust library is no Exception.
+        is_of_output = isinstance(error, OSError) and error.errno in _UNWRITABLE
+        if sys.flags.dev_mode or (is_of_output and not getattr(error, "filename", None)):
+            raise
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".")
+        return failure(
+            f"unexpected {type(error).__name__}: {cause}. Set PYTHONDEVMODE=1 for the traceback."
         )
-    return Status.BAD_INPUT

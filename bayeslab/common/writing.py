@@ -16,6 +16,8 @@ type Loss = Callable[[Path], str | None]
 def require_no_loss(path: str | os.PathLike[str], loss: Loss | None, *, overwrite: bool) -> None:
     """Refuse to replace `path` if something would be lost, unless told to `overwrite`."""
     target = Path(path)
+    if target.exists() and not target.is_file():
+        raise BayeslabError(f"cannot write {path}: it is not a regular file. Choose another name.")
     if overwrite or loss is None or not target.is_file() or not target.stat().st_size:
         return
     if lost := loss(target):
@@ -33,10 +35,6 @@ def replacing(
     target = Path(path).resolve()
     temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{target.suffix}")
     try:
-        if target.exists() and not target.is_file():
-            raise BayeslabError(
-                f"cannot write {path}: it is not a regular file. Choose another name."
-            )
         require_no_loss(path, loss, overwrite=overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()

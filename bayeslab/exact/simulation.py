@@ -69,9 +69,11 @@ def simulate(
         cells = sum(plan.quantities[name].entries for name in names)
         worlds = np.arange(size) % max(100, _DRAWN_NUMBERS // max(cells, 1))
     values = solution.sample(int(worlds.max(initial=0)) + 1, rng, names)
-    blocks = []
-    for start in range(0, size, _BLOCK):
-        rows = np.arange(start, min(start + _BLOCK, size))
+    # Each row of a block holds a probability for every state of the column being drawn.
+    widest = max((len(plan.states[o.key]) for o in observations if o.is_categorical), default=1)
+    blocks, step = [], min(_BLOCK, max(1, _DRAWN_NUMBERS // widest))
+    for start in range(0, size, step):
+        rows = np.arange(start, min(start + step, size))
         given = plan.rows(template.take(rows))
         scope = _PairedScope(
             plan.states,

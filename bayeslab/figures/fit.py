@@ -1,7 +1,10 @@
 """Posterior predictive checks: the data beside what the model would produce."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from bayeslab.analysis.entries import posterior_of
 from bayeslab.analysis.replicas import Replicas, Shares, replicas
@@ -17,14 +20,19 @@ _MOST_STATES = 16
 _MOST_ROWS = 80
 _FEW_ROWS = 12
 _MOST_POINTS = 400
+_ROWS_A_BIN = 5
+_FEWEST_BINS = 4
+_MOST_BINS = 16
 
 
 @styled()
-def predictive_check(source: Posterior | Result, *columns: str, interval: float = 0.95) -> Figure:
+def predictive_check(
+    source: Posterior | Result, *columns: str, interval: float = 0.95, with_data: bool = False
+) -> Figure:
     """A column of the data beside data sets simulated from the posterior.
 
-    Two categorical columns are checked in combination, and two numeric ones as a scatter plot.
-    By default, what fits worst is shown.
+    Two categorical columns are checked in combination. Numbers are counted in a few bins, or
+    `with_data` drawn row by row, two columns as a scatter plot. The default is what fits worst.
     """
     posterior = posterior_of(source)
     data = replicas(posterior)
@@ -38,12 +46,24 @@ def predictive_check(source: Posterior | Result, *columns: str, interval: float 
     if kinds[0]:
         return _states(data.shares(*columns), interval)
     if len(columns) == 2:
+        if not with_data:
+            raise BayeslabError("a scatter plot shows rows. Give with_data=True, or one column.")
         return _scatter(data, *columns)
     column = columns[0]
+    is_censored = bool(data.censored(column).any())
     by_row = data.observations[column].covariates or len(data.known(column)) <= _FEW_ROWS
-    if by_row and not data.censored(column).any():
+    if with_data and by_row and not is_censored:
         return _row_by_row(data, column, interval)
-    return _cumulative(data.shares(column), interval, is_censored=bool(data.censored(column).any()))
+    shares = data.shares(column, grid=None if with_data else _bin_edges(data, column))
+    return _cumulative(shares, interval, is_censored=is_censored, is_binned=not with_data)
+
+
+def _bin_edges(data: Replicas, column: str) -> Floats:
+    """Round numbers that span the simulated values, with several rows to a bin."""
+    rows = data.known(column)
+    bins = int(np.clip(len(rows) // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
+    ends = np.quantile(data.replicated[column][:, rows], [0.02, 0.98])
+    return np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(*ends))
 
 
 def _ranges(replicated: Floats, interval: float) -> Floats:
@@ -68,15 +88,14 @@ def _states(shares: Shares, interval: float) -> Panel:
     return panel.key({"data": points, _range_name(interval): band})
 
 
-def _cumulative(shares: Shares, interval: float, *, is_censored: bool) -> Panel:
+def _cumulative(shares: Shares, interval: float, *, is_censored: bool, is_binned: bool) -> Panel:
     _, lower, upper = _ranges(shares.replicated, interval)
     panel = Panel(shares.columns[0], shares.columns[0], "share at or below")
     band = panel.plot.fill_between(
-        shares.places, lower, upper, step="post", color=PALE, linewidth=0
+        shares.places, lower, upper, step=None if is_binned else "post", color=PALE, linewidth=0
     )
-    (line,) = panel.plot.step(
-        shares.places, shares.observed, where="post", color=INK, linewidth=1.2
-    )
+    look: dict[str, Any] = {"marker": "o"} if is_binned else {"drawstyle": "steps-post"}
+    (line,) = panel.plot.plot(shares.places, shares.observed, color=INK, linewidth=1.2, **look)
     return panel.key({"data" + " (Kaplan-Meier)" * is_censored: line, _range_name(interval): band})
 
 

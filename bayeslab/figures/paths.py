@@ -27,13 +27,20 @@ _WIDEST_VIEW = 12
 
 
 @styled()
-def belief(source: Posterior | Result, label: str | None = None, interval: float = 0.95) -> Figure:
+def belief(
+    source: Posterior | Result,
+    label: str | None = None,
+    interval: float = 0.95,
+    *,
+    with_data: bool = False,
+) -> Figure:
     """The median and the interval of an entry against the rows seen.
 
-    A discrete parameter gets a line for each of its likeliest states.
+    A discrete parameter gets a line for each of its likeliest states. Only `with_data` does the
+    path follow single rows in their order.
     """
     posterior = posterior_of(source)
-    entry, solutions = find_entry(posterior, label), _stops(posterior)
+    entry, solutions = find_entry(posterior, label), _stops(posterior, with_data)
     if entry.quantity.derived:
         # Each stop is an integral of its own.
         solutions = [*solutions[: -1 : -(-len(solutions) // _MOST_DERIVED_STOPS)], solutions[-1]]
@@ -70,13 +77,15 @@ def _hypotheses(entry: Entry, solutions: Sequence[Solution]) -> Panel:
 
 
 @styled()
-def next_observation(source: Posterior | Result, target: str | None = None) -> Figure:
+def next_observation(
+    source: Posterior | Result, target: str | None = None, *, with_data: bool = False
+) -> Figure:
     """What Bayes, MAP and ML predict for the next row, against the rows seen.
 
     That is the mean of a numeric column, or the chance of the state that ends up likeliest.
     """
     posterior = posterior_of(source)
-    spec, solutions = posterior.plan.spec, _stops(posterior)
+    spec, solutions = posterior.plan.spec, _stops(posterior, with_data)
     row = NextRow.of(posterior, resolve_target(spec, target or next(iter(targets(spec)), None)))
     path = [row.predictions(solution) for solution in solutions]
     if not (last := path[-1].get("bayes")):
@@ -92,8 +101,8 @@ def next_observation(source: Posterior | Result, target: str | None = None) -> F
     return panel.key(handles)
 
 
-def _stops(posterior: Posterior) -> list[Solution]:
-    if len(solutions := history(posterior)) < 2:
+def _stops(posterior: Posterior, with_data: bool) -> list[Solution]:
+    if len(solutions := history(posterior, with_data)) < 2:
         raise BayeslabError("a path needs the rows, and this posterior is a prior or was saved.")
     return solutions
 

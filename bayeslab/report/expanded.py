@@ -79,29 +79,29 @@ class _Dumper(yaml.SafeDumper):
     yaml_implicit_resolvers: Any = {}  # noqa: RUF012
 
 
-def expanded_text(plan: Plan) -> str:
-    def dump(value: Any, *, flow: bool | None = False) -> str:
-        return yaml.dump(
-            value,
-            Dumper=_Dumper,
-            sort_keys=False,
-            allow_unicode=True,
-            default_flow_style=flow,
-            width=10_000,
-        )
+_Dumper.add_representer(
+    type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:str", "")
+)
+_Dumper.add_representer(
+    list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
 
+
+def as_yaml(tree: Any) -> str:
+    """Mappings with a line a key, and lists on one line."""
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+
+
+def expanded_text(plan: Plan) -> str:
     ways, sections = solved_how(plan), []
     for key, value in expanded_record(plan).items():
         if key == "parameters":
             lines = (
                 f"  # {printable(ways[name])}\n"
-                + "".join(f"  {line}\n" for line in dump({name: text}).splitlines())
+                + "".join(f"  {line}\n" for line in as_yaml({name: text}).splitlines())
                 for name, text in value.items()
             )
             sections.append("parameters:\n" + "".join(lines))
         else:
-            is_tabular = key in ("states", "missing") or (
-                key == "constants" and not all(isinstance(v, str) for v in value.values())
-            )
-            sections.append(dump({key: value}, flow=None if is_tabular else False))
+            sections.append(as_yaml({key: value}))
     return "".join(sections).rstrip("\n")

@@ -101,6 +101,8 @@ def test_examples_are_copied_and_no_edit_is_lost(cli, tmp_path):
     (tmp_path / "coin.yaml").write_text("mine")
     assert cli("examples", tmp_path).status == 2
     assert (tmp_path / "coin.yaml").read_text() == "mine"
+    assert cli("examples", tmp_path, "--overwrite").status == 0
+    assert cli("fit", tmp_path / "coin.yaml").status == 0
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_a_hypothesis_that_wins_against_long_odds_is_a_conflict(models):
 
 def test_the_history_of_counted_rows_is_that_of_a_shuffle():
     posterior = bl.load(COIN | {"count": "n"}).fit({"x": [0, 1], "n": [30_000, 10_000]})
-    solutions = history(posterior)
+    solutions = history(posterior, False)
     rows = [each.plan.statistics.rows for each in solutions]
     assert rows == sorted(set(rows))
     assert (rows[0], rows[-1]) == (0, 40_000)
@@ -85,7 +85,7 @@ def test_the_history_of_counted_rows_is_that_of_a_shuffle():
 
 def test_what_is_remembered_goes_with_its_posterior():
     posterior = bl.load(COIN).fit({"x": [0, 1, 1]})
-    history(posterior), replicas(posterior), conflicts(posterior)
+    history(posterior, False), replicas(posterior), conflicts(posterior)
     held = weakref.ref(posterior)
     del posterior
     gc.collect()

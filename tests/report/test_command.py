@@ -1,12 +1,15 @@
 import json
+import re
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from report.pages import Page
 
-from bayeslab.cli.commands.report import page_names
+from bayeslab.cli.commands.report import page_paths
 
 
 @pytest.fixture
@@ -54,13 +57,19 @@ def test_no_page_overwrites_another_or_the_index(report, spec, tmp_path):
     assert [record["verdict"] for record in records] == ["agree", "disagree", "agree", "agree"]
     for record in records:
         assert Page((tmp_path / record["report"]).read_text()).within("h1") == [record["title"]]
+    assert not any(tmp_path.name in page.read_text() for page in (tmp_path / "out").iterdir())
     index = Page((tmp_path / "out/index.html").read_text())
     assert index.links == ["a.html", "a-2.html", "index-2.html", "b%20%231.html"]
 
 
-def test_names_differ_in_more_than_case_and_keep_their_own_stems():
+def test_names_differ_in_more_than_case_and_keep_their_own_stems(tmp_path):
     specs = ["x/a.yaml", "y/A.yaml", "a-2.yaml", "INDEX.yaml"]
-    assert page_names(specs) == ["a", "A-3", "a-2", "INDEX-2"]
+    assert [page.stem for page in page_paths(specs, tmp_path / "index.html")] == [
+        "a",
+        "A-3",
+        "a-2",
+        "INDEX-2",
+    ]
 
 
 def test_a_bad_spec_loses_no_other_page(report, spec, tmp_path):
@@ -76,3 +85,82 @@ def test_a_bad_spec_loses_no_other_page(report, spec, tmp_path):
 def test_a_command_that_makes_no_page_leaves_the_folder_alone(report, tmp_path):
     assert report(tmp_path / "absent.yaml").status == 2
     assert not (tmp_path / "out").exists()
+
+
+FORMATS = pytest.mark.parametrize(("form", "suffix"), [("html", "html"), ("markdown", "md")])
+
+
+def verdicts(index):
+    text = index.read_text()
+    if index.suffix == ".html":
+        return {link: word.lower() for word, link in re.findall(r'>(\w+): <a href="(.*?)"', text)}
+    return dict(re.findall(r"]\((.*?)\) \| \*\*(\w+)", text))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["index.html", "b.html", "index.md", "b.md", "b.figures/01.svg"])
+def test_a_file_of_the_users_stops_the_whole_command(report, spec, tmp_path, name):
+    theirs = tmp_path / "out" / name
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("# Verdicts\n\nMine, on bayeslab.\n")
+    before = contents(tmp_path / "out")
+    form = "html" if name.endswith("html") else "markdown"
+    arguments = (spec("a.yaml"), spec("b.yaml"), "--format", form)
+    outcome = report(*arguments)
+    assert (outcome.status, outcome.out, contents(tmp_path / "out")) == (2, "", before)
+    assert "--overwrite" in outcome.err
+    assert report(*arguments, "--overwrite").status == 0
+    assert "Mine" not in theirs.read_text()
+
+
+@FORMATS
+def test_the_index_follows_a_folder_through_several_runs(report, spec, tmp_path, form, suffix):
+    index, first, second = (tmp_path / f"out/{name}.{suffix}" for name in ("index", "a", "a-2"))
+    (tmp_path / "other").mkdir()
+    report(spec("a.yaml", "Beta(5, 2)"), "--format", form)
+    report(spec("other/a.yaml"), "--format", form)
+    assert verdicts(index) == {first.name: "disagree", second.name: "agree"}
+
+    assert report(spec("other/a.yaml", "Betta(2, 5)"), "--format", form).status == 2
+    assert verdicts(index) == {first.name: "disagree", second.name: "failed"}
+    assert second.read_text().index("Failed") < second.read_text().index("Agree")
+
+    first.write_bytes(first.read_bytes().replace(b"\n", b"\r\n"))
+    assert report(spec("other/a.yaml"), spec("a.yaml"), "--format", form).status == 0
+    assert verdicts(index) == {first.name: "agree", second.name: "agree"}
+
+    first.write_text(first.read_text() + "My own note.")
+    assert "the changes made to it" in report(spec("a.yaml"), "--format", form).err
+
+
+@FORMATS
+def test_the_pages_of_0_1_0_are_listed_and_renewed(report, spec, tmp_path, form, suffix):
+    shutil.copytree(Path(__file__).parent / "version_0_1_0", tmp_path / "out")
+    index = tmp_path / f"out/index.{suffix}"
+    report(spec("old.yaml"), "--format", form)
+    assert verdicts(index) == {f"old.{suffix}": "disagree", f"old-2.{suffix}": "agree"}
+    (tmp_path / f"out/old-2.{suffix}").unlink()
+    assert report(spec("old.yaml", "Beta(5, 2)"), "--format", form).status == 1
+    assert verdicts(index) == {f"old.{suffix}": "disagree"}
+    assert "<!-- bayeslab report" in (tmp_path / f"out/old.{suffix}").read_text()
+
+
+@FORMATS
+def test_the_index_says_when_pins_were_skipped_or_missed(report, write, tmp_path, form, suffix):
+    pinned = write("""
+        constants: {a: 3}
+        parameters:
+          theta: Beta(a, 5)
+        expect:
+          theta: {mean: 0.375}
+    """)
+    index = tmp_path / f"out/index.{suffix}"
+    report(pinned, "--set", "a=2", "--format", form)
+    assert "pins were not checked" in index.read_text()
+    pinned.write_text(pinned.read_text().replace("a: 3", "a: 2"))
+    report(pinned, "--format", form)
+    assert "pins were not checked" not in index.read_text()
+    assert verdicts(index) == {f"spec.{suffix}": "missed"}

@@ -1,5 +1,6 @@
 import hashlib
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -190,3 +191,14 @@ def test_a_bad_interval_or_path_is_one_clear_error(tmp_path):
     with pytest.raises(bl.BayeslabError, match="cannot write"):
         result.report(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_thousands_of_states_take_little_memory():
+    spec = {"parameters": {"p": "Dirichlet(1)"}, "observed": {"x": "Categorical(p)"}}
+    posterior = bl.load(spec).fit({"x": [f"s{number}" for number in range(3000)]})
+    tracemalloc.start()
+    try:
+        assert bl.figures.predictive_check(posterior).axes
+        assert tracemalloc.get_traced_memory()[1] < 5e8
+    finally:
+        tracemalloc.stop()

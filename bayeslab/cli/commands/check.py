@@ -3,10 +3,13 @@
 import functools
 from argparse import Namespace
 
-from bayeslab.cli.common import checked, status_of
+from bayeslab.cli.common import checked, posterior_of, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import BayeslabError
+from bayeslab.common.netcdf import lost_draws
+from bayeslab.common.writing import require_no_loss
+from bayeslab.posterior import Posterior
 from bayeslab.report import records
 
 
@@ -15,7 +18,10 @@ def run(options: Namespace) -> Status:
         raise BayeslabError("--save-draws writes one file, so give one spec.")
 
     def check_one(spec: str) -> Status:
-        result = checked(spec, options)
+        posterior = posterior_of(spec, options)
+        if options.save_draws:
+            _require_room_for_draws(posterior, options)
+        result = checked(posterior, options)
         if options.json:
             print_json(records.result_record(result, options.interval))
         else:
@@ -24,7 +30,16 @@ def run(options: Namespace) -> Status:
             end = "\n" if spec is options.specs[-1] else "\n\n\n"
             print(result_text(result, options.interval), end=end, flush=True)
         if options.save_draws:
-            result.save_draws(options.save_draws)
+            result.save_draws(options.save_draws, overwrite=options.overwrite)
         return status_of(result)
 
     return gravest([reporting(functools.partial(check_one, spec)) for spec in options.specs])
+
+
+def _require_room_for_draws(posterior: Posterior, options: Namespace) -> None:
+    """Refuse before sampling what would be refused after it."""
+    from bayeslab.analysis.digests import run_digest
+
+    run = None if options.draws_from else run_digest(posterior, options.seed, options.sampler)
+    loss = functools.partial(lost_draws, run, None)
+    require_no_loss(options.save_draws, loss, overwrite=options.overwrite)

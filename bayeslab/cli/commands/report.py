@@ -6,53 +6,74 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from bayeslab.cli.common import checked, status_of
+from bayeslab.cli.common import checked, posterior_of, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import printable
 from bayeslab.report import records
-from bayeslab.report.pages import Listing, write_index
+from bayeslab.report.pages.writing import listing_of, mark_failed, require_renewable, write_index
+from bayeslab.report.pages.written import Written
 
 _INDEX = "index"
 _SUFFIXES = {"html": ".html", "markdown": ".md"}
 
 
 def run(options: Namespace) -> Status:
-    folder, suffix = Path(options.output), _SUFFIXES[options.format]
-    names = page_names(options.specs)
-    failure = "This spec has no page. Run bayeslab report on it to see why."
-    listings = {
-        name: Listing(Path(spec).name, "failed", failure)
-        for name, spec in zip(names, options.specs, strict=True)
-    }
+    index = Path(options.output, _INDEX + _SUFFIXES[options.format])
+    specs, overwrite = page_paths(options.specs, index), options.overwrite
+    require_renewable(index, "index", overwrite=overwrite)
+    for page in specs:
+        require_renewable(page, "report", overwrite=overwrite)
 
-    def report_one(spec: str, name: str) -> Status:
-        result = checked(spec, options)
-        page = result.report(folder / f"{name}{suffix}", interval=options.interval)
-        listings[name] = listing = Listing.of(result, page)
+    def report_one(spec: Path, page: Path) -> Status:
+        try:
+            result = checked(posterior_of(str(spec), options), options)
+            result.report(
+                page, interval=options.interval, with_data=options.with_data, overwrite=overwrite
+            )
+        except Exception:
+            mark_failed(page, overwrite=overwrite)
+            raise
         if options.json:
             print_json(records.result_record(result, options.interval) | {"report": str(page)})
-        else:
+        elif listing := listing_of(page):
             print(printable(f"{page}: {listing.verdict.upper()}. {listing.sentence}"), flush=True)
         return status_of(result)
 
-    statuses = [
-        reporting(functools.partial(report_one, spec, name))
-        for spec, name in zip(options.specs, names, strict=True)
-    ]
-    # A mistyped command leaves an earlier index as it was.
-    if any(listing.link for listing in listings.values()):
-        write_index(list(listings.values()), folder / f"{_INDEX}{suffix}")
+    tried: dict[Path, Path] = {}
+    statuses = []
+    try:
+        for page, spec in specs.items():
+            tried[page] = spec
+            statuses.append(reporting(functools.partial(report_one, spec, page)))
+    finally:
+        # A mistyped command leaves the folder as it was.
+        if any(page.exists() or (index.exists() and spec.exists()) for page, spec in tried.items()):
+            write_index(index, tried, overwrite=overwrite)
     return gravest(statuses)
 
 
-def page_names(specs: Sequence[str]) -> list[str]:
-    """Each spec's stem, with a number if that is taken, in any letter case."""
-    stems = [Path(spec).stem for spec in specs]
-    natural, taken, names = {stem.casefold() for stem in stems}, {_INDEX}, []
-    for stem in stems:
-        numbered = (f"{stem}-{number}" for number in itertools.count(2))
-        options = itertools.chain([stem], (n for n in numbered if n.casefold() not in natural))
-        names.append(next(name for name in options if name.casefold() not in taken))
-        taken.add(names[-1].casefold())
-    return names
+def page_paths(specs: Sequence[str], index: Path) -> dict[Path, Path]:
+    """Each spec by the path of its page: the one that it had, or else one named for its stem.
+
+    The stem gets a number if another spec's page has it, in any letter case.
+    """
+    pages = filter(None, map(Written.read, sorted(index.parent.glob(f"*{index.suffix}"))))
+    earlier = {page.path.stem.casefold(): page for page in pages if page.kind == "report"}
+    natural, taken = {Path(spec).stem.casefold() for spec in specs}, {_INDEX}
+
+    def name_of(spec: Path) -> str:
+        own = {name: page for name, page in earlier.items() if page.is_of(spec)}
+        numbered = (f"{spec.stem}-{number}" for number in range(2, len(earlier) + len(specs) + 3))
+        names = itertools.chain([spec.stem], (n for n in numbered if n.casefold() not in natural))
+        free = [name for name in names if name.casefold() not in taken]
+        kept = (own[n].path.stem for n in map(str.casefold, free) if n in own and own[n].spec_key)
+        unused = (n for n in free if n.casefold() in own or n.casefold() not in earlier)
+        return next(itertools.chain(kept, unused))
+
+    paths = {}
+    for spec in map(Path, specs):
+        name = name_of(spec)
+        taken.add(name.casefold())
+        paths[index.with_name(name + index.suffix)] = spec
+    return paths

@@ -1,6 +1,7 @@
 """Reports as HTML or Markdown pages, and the displays of a notebook."""
 
+from bayeslab.report.pages.blocks import View
 from bayeslab.report.pages.notebook import model_html, posterior_html, result_html
-from bayeslab.report.pages.writing import Listing, write_index, write_report
+from bayeslab.report.pages.writing import write_report
 
-__all__ = ["Listing", "model_html", "posterior_html", "result_html", "write_index", "write_report"]
+__all__ = ["View", "model_html", "posterior_html", "result_html", "write_report"]

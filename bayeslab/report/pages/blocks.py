@@ -12,6 +12,15 @@ from bayeslab.figures.canvas import WIDTH, as_svg
 _PIXELS_AN_INCH = 96
 
 
+@dataclass(frozen=True)
+class View:
+    """What the reader of a page is shown."""
+
+    interval: float = 0.95
+    with_data: bool = False
+    """Whether rows may be seen, in the columns that the model needs."""
+
+
 class Block:
     @property
     def kind(self) -> str:

@@ -10,7 +10,7 @@ from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.evaluation import evaluate
 from bayeslab.figures.canvas import METHOD_NAMES
 from bayeslab.report.notes import counted, formatted
-from bayeslab.report.pages.blocks import Block, Callout, Table, Text, gallery, pictures
+from bayeslab.report.pages.blocks import Block, Callout, Table, Text, View, gallery, pictures
 from bayeslab.result import Result
 
 _MOST_CHECKS = 4
@@ -19,14 +19,15 @@ _FOLDS = 5
 _MOST_VALIDATED_ROWS = 10_000
 
 
-def predictive(result: Result, interval: float) -> Iterator[Block]:
+def predictive(result: Result, view: View) -> Iterator[Block]:
     posterior = result.posterior
     if not posterior.learnt.statistics.sample:
         return
     try:
         data = replicas(posterior)
-    except BayeslabError as error:
-        yield Text(f"There is no check: {error}")
+    except BayeslabError:
+        # The message may name a path or quote a row.
+        yield Text("There is no check, since data like this could not be simulated.")
         return
     checks = data.checks()
     misfits = [
@@ -39,9 +40,16 @@ def predictive(result: Result, interval: float) -> Iterator[Block]:
         sentence = f"The model seldom produces data like this: see {listing(misfits)}."
         yield Callout("warning", "The model misses a feature of the data", [sentence])
     vectors = [o.columns[:2] for o in data.observations.values() if o.columns[1:]]
-    chosen = [*vectors[:1], *(check.columns for check in checks)][:_MOST_CHECKS]
+    chosen = [*vectors[:1] * view.with_data, *(check.columns for check in checks)][:_MOST_CHECKS]
     drawings = (
-        partial(figures.predictive_check, posterior, *own, interval=interval) for own in chosen
+        partial(
+            figures.predictive_check,
+            posterior,
+            *own,
+            interval=view.interval,
+            with_data=view.with_data,
+        )
+        for own in chosen
     )
     rows = "The data" if data.size == posterior.rows else f"{counted(data.size, 'row')} of the data"
     yield from gallery(
@@ -50,7 +58,7 @@ def predictive(result: Result, interval: float) -> Iterator[Block]:
     )
 
 
-def validation(result: Result, _: float) -> Iterator[Block]:
+def validation(result: Result, _: View) -> Iterator[Block]:
     posterior = result.posterior
     if not (posterior.learnt.sources and (target := class_column(posterior.plan.spec))):
         return
@@ -58,8 +66,8 @@ def validation(result: Result, _: float) -> Iterator[Block]:
         evaluation = evaluate(
             posterior, folds=_FOLDS, seed=result.settings.seed, most_rows=_MOST_VALIDATED_ROWS
         )
-    except BayeslabError as error:
-        yield Text(f"There is no cross-validation: {error}")
+    except BayeslabError:
+        yield Text("There is no cross-validation. Run bayeslab evaluate to see why.")
         return
     rows = [
         (

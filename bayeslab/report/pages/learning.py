@@ -17,7 +17,7 @@ from bayeslab.forecast import Predictions
 from bayeslab.plan.coverage import prior_only
 from bayeslab.posterior import Posterior
 from bayeslab.report.notes import ABSENT, figure, interval_ends
-from bayeslab.report.pages.blocks import Block, Table, Text, gallery, pictures
+from bayeslab.report.pages.blocks import Block, Table, Text, View, gallery, pictures
 from bayeslab.report.pages.tables import estimate_table
 from bayeslab.result import Result
 
@@ -29,8 +29,8 @@ _FEWEST_POINTS = 3
 _MOST_TABLES = 6
 
 
-def methods(result: Result, interval: float) -> Iterator[Block]:
-    posterior = result.posterior
+def methods(result: Result, view: View) -> Iterator[Block]:
+    posterior, interval = result.posterior, view.interval
     spec = posterior.plan.spec
     yield Text(
         "Maximum likelihood (ML) takes the values that make the data likeliest. MAP takes the "
@@ -107,22 +107,26 @@ def _evidence_table(posterior: Posterior) -> Table:
     return Table(("evidence", "value"), [(name, f"{value:,.2f}") for name, value in rows], caption)
 
 
-def movement(result: Result, interval: float) -> Iterator[Block]:
-    posterior = result.posterior
-    if len(history(posterior)) < _FEWEST_POINTS:
+def movement(result: Result, view: View) -> Iterator[Block]:
+    posterior, with_data = result.posterior, view.with_data
+    if len(history(posterior, with_data)) < _FEWEST_POINTS:
         return
     variables = posterior.plan.spec.variables
     derived = [label for label in posterior.headlines if label.partition("[")[0] not in variables]
     labels = [*(label for label in posterior.headlines if label not in derived[1:]), *variables]
     entries = distinct_cells(posterior, labels, _MOST_PATHS)
-    drawings = [partial(figures.belief, posterior, entry.label, interval) for entry in entries]
+    drawings = [
+        partial(figures.belief, posterior, entry.label, view.interval, with_data=with_data)
+        for entry in entries
+    ]
     # By quadrature, ML and MAP would each take a search at every stop.
     ahead = targets(posterior.plan.spec)[:1] if posterior.solution.quadrature_error is None else []
     shown = pictures("As rows came in", *drawings)
     predicted = pictures(
-        "As rows came in", *(partial(figures.next_observation, posterior, t) for t in ahead)
+        "As rows came in",
+        *(partial(figures.next_observation, posterior, t, with_data=with_data) for t in ahead),
     )
-    order = "a random order" if is_shuffled(posterior) else "its order"
+    order = "a random order" if is_shuffled(posterior, with_data) else "its order"
     caption = f"The exact posterior at points along the data, taken in {order}."
     if predicted:
         caption += " A method has no mark where it has no answer. "
@@ -130,7 +134,7 @@ def movement(result: Result, interval: float) -> Iterator[Block]:
     yield from gallery(shown + predicted, caption)
 
 
-def tables(result: Result, _: float) -> Iterator[Block]:
+def tables(result: Result, _: View) -> Iterator[Block]:
     posterior = result.posterior
     names = probability_tables(posterior.plan.spec)
     unreached = {label.partition("[")[0] for label in prior_only(posterior.plan)}

@@ -9,7 +9,7 @@ from bayeslab.model import Model
 from bayeslab.posterior import Posterior
 from bayeslab.report.notes import counted, data_notes, method_notes, sampling_notes
 from bayeslab.report.pages import opening, sampling, tables
-from bayeslab.report.pages.blocks import Block, Notes, Text, gallery, pictures
+from bayeslab.report.pages.blocks import Block, Notes, Text, View, gallery, pictures
 from bayeslab.report.pages.rendering import render
 from bayeslab.result import Result
 
@@ -42,7 +42,7 @@ def posterior_html(posterior: Posterior) -> str:
 
 def result_html(result: Result) -> str:
     blocks = [
-        *opening.answer(result, _INTERVAL),
+        *opening.answer(result, View(_INTERVAL)),
         *tables.comparison_tables(result, _INTERVAL),
         *sampling.overlays(result, 1),
         Notes(data_notes(result.posterior) + sampling_notes(result)),

@@ -11,8 +11,18 @@ from bayeslab.common.errors import listing
 from bayeslab.posterior import Posterior
 from bayeslab.report.expanded import solved_how
 from bayeslab.report.notes import counted, data_notes, figure, method_notes
-from bayeslab.report.pages.blocks import Block, Callout, Notes, Table, clipped, gallery, pictures
+from bayeslab.report.pages.blocks import (
+    Block,
+    Callout,
+    Notes,
+    Table,
+    View,
+    clipped,
+    gallery,
+    pictures,
+)
 from bayeslab.report.pages.tables import headline_cards
+from bayeslab.report.pages.written import PINS_SKIPPED
 from bayeslab.result import Result
 from bayeslab.spec.records import Parameter, Spec
 
@@ -21,7 +31,7 @@ _MOST_LINES = 16
 _LONGEST_LINE = 400
 
 
-def answer(result: Result, interval: float) -> Iterator[Block]:
+def answer(result: Result, view: View) -> Iterator[Block]:
     # The worst finding of each test: the others would repeat its advice.
     worst = {finding.test: finding for finding in reversed(result.judgement.findings)}
     findings = sorted(worst.values(), key=lambda finding: -finding.severity)[:_MOST_SENTENCES]
@@ -37,8 +47,10 @@ def answer(result: Result, interval: float) -> Iterator[Block]:
         yield Callout(
             "disagree", f"Missed {counted(len(misses), 'pinned value')}", [*sentences, advice]
         )
+    if result.posterior.plan.spec.document.fields.expect and not result.posterior.is_pinnable:
+        yield Callout("warning", PINS_SKIPPED, ["They hold for the spec's own data and constants."])
     yield from conflict_warning(result.posterior)
-    yield from headline_cards(result.posterior, interval)
+    yield from headline_cards(result.posterior, view.interval)
 
 
 def conflict_warning(posterior: Posterior) -> Iterator[Callout]:
@@ -70,7 +82,7 @@ def _conflict_sentence(posterior: Posterior, conflict: Conflict) -> str:
     return f"{claim} alone points to {alone}. The prior pulls the answer to {after}."
 
 
-def model(result: Result, _: float) -> Iterator[Block]:
+def model(result: Result, _: View) -> Iterator[Block]:
     posterior = result.posterior
     plan = posterior.plan
     yield from gallery(pictures("Graph", partial(figures.graph, posterior)))

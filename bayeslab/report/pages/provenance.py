@@ -7,29 +7,32 @@ import platform
 import shlex
 from collections.abc import Iterator
 from importlib import metadata
+from pathlib import PureWindowsPath
 from typing import Any
 
 from bayeslab import __version__
+from bayeslab.analysis.digests import statistics_digest
 from bayeslab.common.settings import Settings
+from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
 from bayeslab.learning import Learnt
-from bayeslab.report.expanded import expanded_text
-from bayeslab.report.pages.blocks import Block, Code, Table, Text, clipped
+from bayeslab.posterior import Posterior
+from bayeslab.report.expanded import as_yaml, expanded_record
+from bayeslab.report.pages.blocks import Block, Code, Table, Text, View, clipped
 from bayeslab.result import Result
 from bayeslab.spec.document import Document
 from bayeslab.spec.yaml_tree import read_yaml
-from bayeslab.statistics.record import Statistics
 
 _LIBRARIES = ("pymc", "nutpie", "pytensor", "arviz", "numpy", "scipy", "matplotlib")
 _MOST_FILES = 20
 _LONGEST_SPEC = 30_000
 
 
-def provenance(result: Result, interval: float) -> Iterator[Block]:
+def provenance(result: Result, view: View) -> Iterator[Block]:
     posterior = result.posterior
     document, learnt = posterior.plan.spec.document, posterior.learnt
     if document.path:
-        yield Code(shlex.join(_command(result, document.path.name, interval)))
+        yield Code(shlex.join(_command(result, document.path.name, view)))
     if learnt.sources is None:
         yield Text(
             "This builds on a saved posterior, which holds no rows. So there is no path of belief "
@@ -39,20 +42,39 @@ def provenance(result: Result, interval: float) -> Iterator[Block]:
         yield Text("Some constants were set anew. The spec below has the values that were used.")
     rows = list(_file_hashes(learnt))
     if posterior.rows:
-        rows.append(("SHA-256 of the statistics learnt", _digest(learnt.statistics)))
+        rows.append(("SHA-256 of the statistics learnt", statistics_digest(learnt.statistics)))
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
     rows += [("Seed", str(result.settings.seed)), ("Versions", ", ".join(versions))]
     yield Table(("what", "value"), rows, is_prose=True, code=[1])
-    text = (
-        document.text
-        if document.text and not document.is_altered
-        else expanded_text(posterior.plan)
+    yield Code(clipped(_quoted_spec(posterior, view), _LONGEST_SPEC), folded="The spec")
+
+
+def _quoted_spec(posterior: Posterior, view: View) -> str:
+    """The spec without its folders and its rows, and without its comments, which may hold both."""
+    document = posterior.plan.spec.document
+    tree: Any = (
+        read_yaml(document.text, document.name)[0]
+        if document.text
+        else expanded_record(posterior.plan)
     )
-    yield Code(clipped(text, _LONGEST_SPEC), folded="The spec")
+    if document.is_altered:
+        tree["constants"] = document.fields.constants
+    for key in ("data", "expect"):
+        if isinstance(tree.get(key), str):
+            # A Windows path is split at slashes of both kinds.
+            tree[key] = PureWindowsPath(tree[key]).name
+    if not isinstance(columns := tree.get("data"), dict):
+        return as_yaml(tree)
+    if view.with_data and posterior.learnt.is_own_data:
+        needed = set(map(fold, posterior.learnt.reducer.request.columns))
+        kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
+        return as_yaml(tree | {"data": kept})
+    del tree["data"]
+    return f"# The data written in the spec is left out.\n{as_yaml(tree)}"
 
 
-def _command(result: Result, spec: str, interval: float) -> Iterator[str]:
+def _command(result: Result, spec: str, view: View) -> Iterator[str]:
     settings, learnt = result.settings, result.posterior.learnt
     yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
     if not learnt.is_own_data:
@@ -63,8 +85,10 @@ def _command(result: Result, spec: str, interval: float) -> Iterator[str]:
     for name in ("sampler", "parametrisation", "error_rate"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
-    if interval != 0.95:
-        yield from ("--interval", str(interval))
+    if view.interval != View.interval:
+        yield from ("--interval", str(view.interval))
+    if view.with_data:
+        yield "--with-data"
     if result.is_foreign:
         yield from ("--draws-from", "DRAWS")
     if settings.rename:
@@ -87,21 +111,3 @@ def _file_hashes(learnt: Learnt) -> Iterator[tuple[str, str]]:
     for path in [part.path for part in parts if isinstance(part, FileSource)][:_MOST_FILES]:
         with contextlib.suppress(OSError), path.open("rb") as file:
             yield f"SHA-256 of {path.name}", hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _digest(statistics: Statistics) -> str:
-    """Of all that the answer depends on, wherever the rows came from."""
-    digest = hashlib.sha256(ascii(statistics.labels).encode())
-    for table in statistics.tables.values():
-        moments = vars(table.moments).values() if table.moments else ()
-        maxima = () if table.maximum is None else (table.maximum,)
-        for columns in (
-            table.codes.values(),
-            table.numbers.values(),
-            table.sums.values(),
-            moments,
-            maxima,
-        ):
-            for column in columns:
-                digest.update(column.tobytes())
-    return digest.hexdigest()

@@ -10,7 +10,7 @@ from bayeslab.analysis.surface import integrated_parts
 from bayeslab.figures.chains import MOST_CHAINS
 from bayeslab.figures.marginals import BAND_LEVEL
 from bayeslab.report.notes import formatted, sampling_notes
-from bayeslab.report.pages.blocks import Block, Gallery, Notes, Table, gallery, pictures
+from bayeslab.report.pages.blocks import Block, Gallery, Notes, Table, View, gallery, pictures
 from bayeslab.report.pages.tables import comparison_tables
 from bayeslab.result import Result
 
@@ -20,8 +20,8 @@ _MOST_TRACED = 2
 _MOST_DIAGNOSED = 10
 
 
-def comparison(result: Result, interval: float) -> Iterator[Block]:
-    yield from comparison_tables(result, interval)
+def comparison(result: Result, view: View) -> Iterator[Block]:
+    yield from comparison_tables(result, view.interval)
     yield from overlays(result, _MOST_COMPARED)
     parts = range(len(integrated_parts(result.posterior.solution)[:_MOST_SURFACES]))
     yield from gallery(
@@ -52,7 +52,7 @@ def overlays(result: Result, most: int) -> list[Gallery]:
     return gallery(shown, caption)
 
 
-def diagnostics(result: Result, _: float) -> Iterator[Block]:
+def diagnostics(result: Result, _: View) -> Iterator[Block]:
     yield Notes(sampling_notes(result))
     entries, worst = result.judgement.entries, worst_first(result)
     if not worst:

@@ -1,18 +1,24 @@
-"""A result's page, and the index of several."""
+"""A result's page, and the index of a folder's pages."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
-from bayeslab.analysis.prior import conflicts
-from bayeslab.common.writing import replacing
+from bayeslab.common.writing import replacing, require_no_loss
 from bayeslab.exact.summary import interval_levels
-from bayeslab.report.notes import counted
 from bayeslab.report.pages import criticism, learning, opening, provenance, sampling
-from bayeslab.report.pages.blocks import Gallery, Section
+from bayeslab.report.pages.blocks import Callout, Gallery, Picture, Section, View
 from bayeslab.report.pages.rendering import render
+from bayeslab.report.pages.written import (
+    Kind,
+    Listing,
+    Written,
+    is_markdown,
+    loss,
+    spec_key,
+    stamped,
+    url,
+)
 from bayeslab.result import Result
 
 _SECTIONS = {
@@ -29,67 +35,93 @@ _SECTIONS = {
 }
 """From the answer down. A section that has nothing to say of a model is left out."""
 
-
-@dataclass(frozen=True)
-class Listing:
-    """A line of the index."""
-
-    title: str
-    verdict: str
-    sentence: str
-    link: str = ""
-
-    @classmethod
-    def of(cls, result: Result, page: Path) -> "Listing":
-        sentences = [result.sentence]
-        if result.misses:
-            sentences.append(f"It missed {counted(len(result.misses), 'pinned value')}.")
-        if conflicts(result.posterior):
-            sentences.append("The prior and the data conflict.")
-        verdict = "missed" if result.misses and result.verdict == "agree" else str(result.verdict)
-        return cls(result.posterior.title, verdict, " ".join(sentences), _url(page.name))
+_FAILURE = Callout(
+    "failed",
+    "Failed",
+    [
+        "The latest run failed, so there is no verdict. Run bayeslab report to see why.",
+        "All that follows is from an earlier run.",
+    ],
+)
 
 
-def write_report(result: Result, path: Path, interval: float) -> Path:
+def require_renewable(path: Path, kind: Kind, *, overwrite: bool) -> None:
+    """Refuse if writing this page, or its figures, would lose something."""
+    require_no_loss(path, partial(loss, kind), overwrite=overwrite)
+    for figure in _figures_of(path) if kind == "report" else ():
+        require_no_loss(figure, partial(loss, "figure"), overwrite=overwrite)
+
+
+def write_report(result: Result, path: Path, view: View, *, overwrite: bool) -> Path:
     """One HTML file, or if the path ends in `.md`, Markdown with its figures in a folder beside."""
-    interval_levels(interval)
-    every = (Section(name, list(blocks(result, interval))) for name, blocks in _SECTIONS.items())
+    interval_levels(view.interval)
+    require_renewable(path, "report", overwrite=overwrite)
+    every = (Section(name, list(blocks(result, view))) for name, blocks in _SECTIONS.items())
     sections = [section for section in every if section.blocks]
     document = result.posterior.plan.spec.document
-    links = _write_figures(sections, path) if _is_markdown(path) else {}
+    links = _write_figures(sections, path, overwrite=overwrite) if is_markdown(path) else {}
     values = {"title": document.title, "description": document.fields.description}
-    return _write(path, "report", sections=sections, links=links, **values)
+    text = _rendered(path, "report", sections=sections, links=links, **values)
+    key = spec_key(document.path, path) if document.path else None
+    _write(path, "report", text, key, overwrite=overwrite)
+    return path
 
 
-def write_index(listings: Sequence[Listing], path: Path) -> Path:
-    return _write(path, "index", title="Verdicts", listings=listings)
+def mark_failed(path: Path, *, overwrite: bool) -> None:
+    """Say at the top of an earlier report, if there is one, that its verdict no longer stands."""
+    page = Written.read(path)
+    if page and (listing := page.listing()) and listing.verdict != _FAILURE.tone:
+        text = page.below_title(_rendered(path, "callout", block=_FAILURE))
+        _write(path, "report", text, page.spec_key, overwrite=overwrite)
 
 
-def _write_figures(sections: Sequence[Section], page: Path) -> dict[object, str]:
+def listing_of(path: Path) -> Listing | None:
+    """None if there is no report at this path."""
+    return page.listing() if (page := Written.read(path)) else None
+
+
+def write_index(path: Path, specs: Mapping[Path, Path], *, overwrite: bool) -> None:
+    """List these specs, each given by the path of its page, and then the folder's other pages."""
+    failure = "This spec has no page. Run bayeslab report on it to see why."
+    listings = [
+        listing_of(page) or Listing(spec.name, "failed", failure) for page, spec in specs.items()
+    ]
+    others = sorted(set(path.parent.glob(f"*{path.suffix}")) - specs.keys())
+    listings += filter(None, map(listing_of, others))
+    text = _rendered(path, "index", title="Verdicts", listings=listings)
+    _write(path, "index", text, overwrite=overwrite)
+
+
+def _figures_of(page: Path) -> list[Path]:
+    folder = page.with_suffix(".figures") if is_markdown(page) else None
+    return sorted(folder.glob("[0-9][0-9].svg")) if folder else []
+
+
+def _write_figures(
+    sections: Sequence[Section], page: Path, *, overwrite: bool
+) -> dict[Picture, str]:
     """The link to each picture. Markdown viewers refuse images that are written into the text."""
     blocks = (block for section in sections for block in section.blocks)
     shown = (
         picture for block in blocks if isinstance(block, Gallery) for picture in block.pictures
     )
-    links: dict[object, str] = {}
+    links, stale = {}, set(_figures_of(page))
     for number, picture in enumerate(shown, 1):
         name = f"{page.stem}.figures/{number:02}.svg"
-        with replacing(page.parent / name) as temporary:
-            temporary.write_text(picture.svg, encoding="utf-8")
-        links[picture] = _url(name)
+        _write(page.parent / name, "figure", picture.svg, overwrite=overwrite)
+        stale.discard(page.parent / name)
+        links[picture] = url(name)
+    # What is left of a longer page may show rows.
+    for figure in stale:
+        if not loss("figure", figure):
+            figure.unlink()
     return links
 
 
-def _write(path: Path, template: str, **values: object) -> Path:
-    text = render(f"{template}.{'md' if _is_markdown(path) else 'html'}", **values)
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
-    return path
+def _rendered(path: Path, template: str, **values: object) -> str:
+    return render(f"{template}.{'md' if is_markdown(path) else 'html'}", **values)
 
 
-def _is_markdown(path: Path) -> bool:
-    return path.suffix.lower() == ".md"
-
-
-def _url(name: str) -> str:
-    return quote(os.fsencode(name))
+def _write(path: Path, kind: Kind, text: str, key: str | None = None, *, overwrite: bool) -> None:
+    with replacing(path, partial(loss, kind), overwrite=overwrite) as temporary:
+        temporary.write_text(stamped(text, kind, key), encoding="utf-8")
