@@ -1,10 +1,11 @@
 """Bayes factors between models of the same data."""
 
+import functools
 import hashlib
+import itertools
 import math
 import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,17 @@ import numpy as np
 from scipy import special
 
 from bayeslab.common.arrays import Array
-from bayeslab.common.errors import BayeslabError, DataError, listing
-from bayeslab.data import Chunk
+from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing
+from bayeslab.data import FLAG_SPELLINGS, Chunk
 from bayeslab.model import Model, load
 from bayeslab.posterior import Posterior
 from bayeslab.statistics.collection import complete_chunks
+from bayeslab.statistics.lineage import are_same
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FLAGS = {label: float(value) for pair in FLAG_SPELLINGS for value, label in enumerate(pair)}
 
 
 @dataclass(frozen=True)
@@ -64,19 +68,17 @@ def _fitted(candidate: Candidate, data: Any) -> Posterior:
 def standings(posteriors: Sequence[tuple[str, Posterior]]) -> list[Standing]:
     if len(posteriors) < 2:
         raise BayeslabError("give two or more models to compare.")
-    (first_name, first), *others = [(name, _observed(posterior)) for name, posterior in posteriors]
-    for name, observed in others:
-        if observed != first:
-            differing = [
-                column for column in first | observed if first.get(column) != observed.get(column)
-            ]
-            cause = (
-                "their values or rows differ in"
-                if observed.keys() == first.keys()
-                else "only one of them observes"
+    for name, posterior in posteriors:
+        if scaled := [p.scaled_to for p in posterior.plan.parameters if p.scaled_to]:
+            raise SpecError(
+                f"{name}: the default priors of {listing(scaled)} were scaled to the data, so its "
+                "evidence uses the data twice. State them under `priors` in naive_bayes."
             )
+    checksums = functools.cache(_checksums)
+    for (name, one), (other_name, other) in itertools.combinations(posteriors, 2):
+        if cause := _difference(one, other, checksums):
             raise DataError(
-                f"{first_name} and {name} observe different data: {cause} {listing(differing)}. "
+                f"{name} and {other_name} {cause}. "
                 "Evidence compares only models of the same rows and columns."
             )
     evidences = np.array([posterior.log_evidence for _, posterior in posteriors])
@@ -87,33 +89,82 @@ def standings(posteriors: Sequence[tuple[str, Posterior]]) -> list[Standing]:
     ]
 
 
-def _observed(posterior: Posterior) -> dict[str, int]:
-    """A checksum of each observed column, whatever the order of the rows and their counts."""
-    learnt, totals = posterior.learnt, Counter[str]()
-    if learnt.sources is None:
-        raise BayeslabError("a saved posterior no longer has its rows, so it cannot be compared.")
-    columns = [column for each in posterior.plan.spec.observations for column in each.columns]
-    for source in learnt.sources:
+type _Columns = tuple[str, ...]
+
+
+def _difference(
+    one: Posterior,
+    other: Posterior,
+    checksums: Callable[[Posterior, _Columns], tuple[dict[str, int], int]],
+) -> str | None:
+    """Return how the data of two posteriors differ, in the columns that both of them read."""
+    observed, other_observed = _observed(one), _observed(other)
+    if lone := [c for c in observed | other_observed if (c in observed) != (c in other_observed)]:
+        return f"observe different data: only one of them observes {listing(lone)}"
+    if one.learnt.sources is None or other.learnt.sources is None:
+        if are_same(one.plan.spec, one.learnt.statistics, other.plan.spec, other.learnt.statistics):
+            return None
+        return (
+            "have different statistics, and a saved posterior no longer has its rows to show that "
+            "the data are the same. Fit both again"
+        )
+    if not observed:
+        return None
+    shared = tuple(sorted(_read(one).keys() & _read(other).keys()))
+    each, other_each = checksums(one, shared)[0], checksums(other, shared)[0]
+    differing = [column for column in shared if each[column] != other_each[column]]
+    # The label "0,5" and the number 0.5 may be one cell, so such a predictor proves nothing.
+    labels = [
+        {column.casefold() for column in p.learnt.reducer.request.labels} for p in (one, other)
+    ]
+    unclear = (labels[0] ^ labels[1]).intersection(differing).difference(observed)
+    if differing := [column for column in differing if column not in unclear]:
+        return f"observe different data: their values or rows differ in {listing(differing)}"
+    shared = tuple(column for column in shared if column not in unclear)
+    if checksums(one, shared)[1] != checksums(other, shared)[1]:
+        return f"observe different data: the values of {listing(shared)} are paired differently"
+    return None
+
+
+def _observed(posterior: Posterior) -> dict[str, str]:
+    """Return the observed columns, by their names in lower case."""
+    return {c.casefold(): c for each in posterior.plan.spec.observations for c in each.columns}
+
+
+def _read(posterior: Posterior) -> dict[str, str]:
+    """Return the observed columns and those that they depend on, by their names in lower case."""
+    return {c.casefold(): c for each in posterior.plan.spec.observations for c in each.needs}
+
+
+def _checksums(posterior: Posterior, columns: _Columns) -> tuple[dict[str, int], int]:
+    """Return a checksum of each column, and one of whole rows, whatever their order and counts."""
+    learnt, names = posterior.learnt, _read(posterior)
+    totals = np.zeros(len(columns) + 1, np.uint64)
+    for source in learnt.sources or ():
         for chunk in complete_chunks(learnt.reducer, source):
-            counts = np.broadcast_to(learnt.reducer.counts(chunk), chunk.size)
-            for column in columns:
-                totals[column] += _checksum(*_cells(chunk, column, counts))
-    return {column.casefold(): totals[column] % 2**64 for column in columns}
+            cells = {column: _cell_hashes(chunk, names[column]) for column in columns}
+            is_observed = np.any([cells[column] != 0 for column in _observed(posterior)], axis=0)
+            counts = np.round(learnt.reducer.counts(chunk) * is_observed * 2**20).astype(np.uint64)
+            rows = functools.reduce(lambda row, cell: _scrambled(row) + cell, cells.values())
+            totals += np.array([hashes @ counts for hashes in (*cells.values(), _scrambled(rows))])
+    return dict(zip(columns, totals.tolist(), strict=False)), int(totals[-1])
 
 
-def _cells(chunk: Chunk, column: str, counts: Array) -> tuple[Array, Array]:
-    """A column's values as numbers, NaN where one is missing, and how often each counts."""
+def _cell_hashes(chunk: Chunk, column: str) -> Array:
+    """Return a 64-bit hash of each cell, and 0 for a missing one: shape (rows,)."""
     if words := chunk.texts.get(column):
-        return _as_numbers(words.names)[words.codes], words.counts * counts[words.rows]
+        hashes = np.zeros(chunk.size, np.uint64)
+        each = _hashes(_as_numbers(words.names))[words.codes]
+        np.add.at(hashes, words.rows, each * np.round(words.counts * 2**20).astype(np.uint64))
+        return hashes
     if column in chunk.numbers:
-        return chunk.numbers[column], counts
+        return _hashes(chunk.numbers[column])
     labels = chunk.labels[column]
-    return _as_numbers(labels.names)[labels.codes], counts
+    return np.asarray(_hashes(_as_numbers(labels.names))[labels.codes])
 
 
-def _checksum(values: Array, counts: Array) -> int:
-    held = ~np.isnan(values)
-    return int((_scrambled(values[held]) * np.round(counts[held] * 2**20).astype(np.uint64)).sum())
+def _hashes(values: Array) -> Array:
+    return np.where(np.isnan(values), np.uint64(0), _scrambled((values + 0.0).view(np.uint64)))
 
 
 def _as_numbers(labels: tuple[str, ...]) -> Array:
@@ -124,16 +175,16 @@ def _as_numbers(labels: tuple[str, ...]) -> Array:
 
     def number(label: str) -> float:
         try:
-            return float(label)
+            return float(_FLAGS.get(label.casefold(), label))
         except ValueError:
             return float(int.from_bytes(hashlib.sha256(label.casefold().encode()).digest()[:6]))
 
     return np.array([*map(number, labels), np.nan])
 
 
-def _scrambled(values: Array) -> Array:
+def _scrambled(bits: Array) -> Array:
     """The finaliser of SplitMix64, so that no two sets of values share a sum but by chance."""
-    bits = (values + 0.0).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
     return np.asarray(bits ^ (bits >> np.uint64(31)))

@@ -20,7 +20,8 @@ from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.records import Spec, Survey
 from bayeslab.statistics.collection import all_rows, collect
-from bayeslab.statistics.record import Statistics, merge
+from bayeslab.statistics.lineage import extended
+from bayeslab.statistics.record import Statistics
 from bayeslab.statistics.reduction import Reducer
 from bayeslab.statistics.storage import Saved
 from bayeslab.statistics.survey import surveyed
@@ -68,7 +69,7 @@ class Learnt:
         counted = _fingerprints(self.reducer, source, data is None, self.counted)
         return Learnt(
             self.reducer,
-            merge(spec, [self.statistics, collect(self.reducer, source, scheduler)]),
+            extended(spec, self.statistics, collect(self.reducer, source, scheduler)),
             (*self.counted, *counted),
             None if self.sources is None else (*self.sources, source),
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +19,10 @@ from bayeslab.forecast import Forecast, resolve_target
 from bayeslab.forecast.invention import invent_rows
 from bayeslab.learning import Learnt
 from bayeslab.marginal import Marginal
-from bayeslab.pins import Miss, misses
+from bayeslab.pins import Miss, are_own_files, misses
 from bayeslab.plan.plan import Plan, make_plan
 from bayeslab.sequence import Step, steps
-from bayeslab.statistics import storage
+from bayeslab.statistics import saving, storage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,9 +89,11 @@ class Posterior:
                 found[label] = f"{name} ({states})" if states else name
         return found
 
-    @property
+    @cached_property
     def is_pinnable(self) -> bool:
-        return self.learnt.is_own_data and not self.plan.spec.document.is_altered
+        document, learnt = self.plan.spec.document, self.learnt
+        is_own_data = learnt.is_own_data or are_own_files(document, learnt.sources or ())
+        return is_own_data and not document.is_altered
 
     def __getitem__(self, key: str) -> Marginal:
         """The marginal of a quantity, such as `theta`, or of an entry, such as `theta[A]`."""
@@ -127,11 +129,19 @@ class Posterior:
             raise BayeslabError("update needs the new rows.")
         return Posterior.of(self.learnt.adding(data, scheduler))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the spec and the statistics, from which `load_posterior` solves it again."""
-        storage.save(
-            storage.Saved(self.plan.spec, self.learnt.statistics, self.learnt.counted), path
-        )
+    def save(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, with_data: bool = False
+    ) -> None:
+        """Write the spec and the statistics, from which `load_posterior` solves it again.
+
+        It takes `overwrite` to replace a file whose content would be lost, and `with_data` to
+        save a model whose statistics are its distinct rows.
+        """
+        saving.save(self._saved, path, overwrite=overwrite, with_data=with_data)
+
+    @property
+    def _saved(self) -> storage.Saved:
+        return storage.Saved(self.plan.spec, self.learnt.statistics, self.learnt.counted)
 
     def forecast(self, target: str | None = None, method: Method = "bayes") -> Forecast:
         """What `predict` runs, kept so that its tables are made once."""
@@ -263,8 +273,10 @@ class Posterior:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Solved afresh in another process, since a solution holds closures."""
-        return Posterior.of, (self.learnt,)
+        """Only what `save` writes, and the pins. A solution holds closures, so is made afresh."""
+        pins = self.plan.spec.document.pins() if self.is_pinnable else None
+        learnt = Learnt.resumed(self._saved.without_rows(pins))
+        return Posterior.of, (replace(learnt, is_own_data=self.is_pinnable),)
 
     def _repr_html_(self) -> str:
         from bayeslab.report.pages import posterior_html

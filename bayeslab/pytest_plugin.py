@@ -10,10 +10,8 @@ from typing import Any
 
 import pytest
 
-_SPEC_KEY = re.compile(
-    rb"""^(\xef\xbb\xbf)?[\s{]?["']?(observed|parameters|naive_bayes|network)["']?\s*:""",
-    re.MULTILINE,
-)
+_DISTRIBUTION = re.compile(r"\s*[A-Z]\w*\s*\(")
+_SPEC_LINE = re.compile(rb"^\W*(observed|naive_bayes|parents)\W*:|: *[A-Z]\w*\(", re.MULTILINE)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,9 +30,31 @@ class _Collector:
         self, file_path: Path, parent: pytest.Collector
     ) -> pytest.Collector | None:
         # Other YAML files live beside specs: pins, CI settings.
-        if file_path.suffix in (".yaml", ".yml") and _SPEC_KEY.search(file_path.read_bytes()):
+        if file_path.suffix in (".yaml", ".yml") and _is_spec(file_path.read_bytes()):
             return SpecFile.from_parent(parent, path=file_path)
         return None
+
+
+def _is_spec(content: bytes) -> bool:
+    """Return whether some YAML is meant as a spec. Other tools have `parameters` and `network`."""
+    import yaml
+
+    def entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+        pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+        return {key.value: value for key, value in pairs if isinstance(key, yaml.ScalarNode)}
+
+    try:
+        top = entries(next(yaml.compose_all(content, yaml.BaseLoader), None))
+    except (yaml.YAMLError, RecursionError):
+        # A spec with a slip in its syntax must fail, and not be passed over.
+        return bool(_SPEC_LINE.search(content))
+    priors = (n for n in entries(top.get("parameters")).values() if isinstance(n, yaml.ScalarNode))
+    return bool(
+        top.keys() & {"observed", "naive_bayes"}
+        or "parents" in entries(top.get("network"))
+        or any(_DISTRIBUTION.match(prior.value) for prior in priors)
+        or (top.keys() & {"parameters", "network"} and top.keys() & {"derived", "expect"})
+    )
 
 
 class SpecFile(pytest.File):

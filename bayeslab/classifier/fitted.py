@@ -21,8 +21,9 @@ from bayeslab.model import load
 from bayeslab.posterior import Posterior
 from bayeslab.spec.shorthands import unused_name
 from bayeslab.statistics.grouping import group_by
+from bayeslab.statistics.lineage import extended
 from bayeslab.statistics.matrix import normal_tables
-from bayeslab.statistics.record import Sample, Statistics, merge
+from bayeslab.statistics.record import Sample, Statistics
 from bayeslab.statistics.reduction import Reducer, samples_of
 
 
@@ -67,8 +68,12 @@ class Fitted:
             chunks = Rows(layout, training.table, extras).chunks(reducer.request)
             statistics = reducer.reduce_all(chunks, seed)
         if earlier:
-            statistics = merge(reducer.spec, [earlier, statistics])
+            statistics = extended(reducer.spec, earlier, statistics)
         return cls(layout, spec, Posterior.of(Learnt(reducer, statistics, sources=None)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A posterior is pickled without its rows, and the shortcuts are made again from it."""
+        return Fitted, (self.layout, self.spec, self.posterior)
 
     def adding(self, training: Training) -> "Fitted":
         return Fitted.of(self.layout, self.spec, training, self.posterior.learnt.statistics)

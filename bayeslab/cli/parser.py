@@ -113,6 +113,8 @@ def _add_fit(commands: Commands) -> None:
     )
     fit.add_argument("--save", metavar="FILE", help="save the posterior")
     fit.add_argument("--resume", metavar="FILE", help="add the data to a saved posterior")
+    fit.add_argument("--overwrite", action="store_true", help="save even if a file would be lost")
+    fit.add_argument("--with-data", action="store_true", help="let the saved file hold rows")
 
 
 def _add_check_and_report(commands: Commands) -> None:
@@ -177,6 +179,7 @@ def _add_predict_and_evaluate(commands: Commands) -> None:
 def _add_pin_and_compare(commands: Commands) -> None:
     pin = commands.add_parser("pin", help="write today's exact moments as the spec's expect")
     pin.add_argument("specs", metavar="SPEC", nargs="+", help="a YAML model")
+    pin.add_argument("--overwrite", action="store_true", help="write even if pins would be lost")
 
     _command(commands, "compare", "evidence, Bayes factors and model probabilities", several=True)
 

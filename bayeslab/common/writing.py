@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bayeslab.common.errors import BayeslabError
+from bayeslab.common.errors import BayeslabError, DataError
 
 type Loss = Callable[[Path], str | None]
 """Returns what replacing this existing file would lose, such as "its 7 rows", or None."""
@@ -21,7 +21,7 @@ def require_no_loss(path: str | os.PathLike[str], loss: Loss | None, *, overwrit
     if overwrite or loss is None or not target.is_file() or not target.stat().st_size:
         return
     if lost := loss(target):
-        raise BayeslabError(
+        raise DataError(
             f"writing {path} would lose {lost}. Choose another name, or give --overwrite"
             " (overwrite=True in Python)."
         )

@@ -57,6 +57,7 @@ def posterior_record(posterior: Posterior, interval: float = 0.95) -> Record:
         "default_priors": {p.key: p.prior.text for p in plan.parameters if p.scaled_to},
         "quadrature_error": posterior.solution.quadrature_error,
         "expect_misses": [dataclasses.asdict(miss) for miss in posterior.misses],
+        "expect_skipped": (plan.spec.document.fields.expect and not posterior.is_pinnable) or None,
     }
     return record | {key: value for key, value in optional.items() if value not in (None, [], {})}
 

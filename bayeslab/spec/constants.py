@@ -19,6 +19,15 @@ def read_table(name: str, tree: Tree) -> Table:
     return Table(name, keys, values)
 
 
+def are_equal(tree: Tree, other: Tree) -> bool:
+    """Return whether two constants are valid and have the same values, however written."""
+    try:
+        (keys, values), (other_keys, other_values) = _read("", tree), _read("", other)
+    except SpecError:
+        return False
+    return keys == other_keys and np.array_equal(values, other_values)
+
+
 def _read(name: str, tree: Tree) -> tuple[_Keys, Floats]:
     if isinstance(tree, str):
         return (), np.asarray(_number(name, tree))

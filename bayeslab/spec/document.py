@@ -11,6 +11,7 @@ import msgspec
 
 from bayeslab.common import limits
 from bayeslab.common.errors import BayeslabError, SpecError, suggestion
+from bayeslab.spec.constants import are_equal
 from bayeslab.spec.schema import Fields, Pin, validate
 from bayeslab.spec.yaml_tree import Keys, Span, Tree, as_tree, read_yaml
 
@@ -63,7 +64,7 @@ class Document:
         return replace(
             self,
             fields=msgspec.structs.replace(self.fields, constants=constants),
-            is_altered=bool(values),
+            is_altered=not all(are_equal(constants[n], self.fields.constants[n]) for n in values),
         )
 
     def pins(self) -> dict[str, Pin]:

@@ -49,7 +49,9 @@ class Pin(Struct, frozen=True, forbid_unknown_fields=True):
     upper: float | msgspec.UnsetType | None = msgspec.UNSET
     ml: float | msgspec.UnsetType | None = msgspec.UNSET
     map: float | msgspec.UnsetType | None = msgspec.UNSET
-    tolerance: Annotated[float, Meta(ge=0, description="The largest absolute miss.")] = 1e-6
+    tolerance: (
+        Annotated[float, Meta(ge=0, description="The largest absolute miss.")] | msgspec.UnsetType
+    ) = msgspec.UNSET
 
 
 class Fields(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,5 +1,6 @@
 """All that a model keeps of its data."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -52,6 +53,29 @@ class Statistics:
     """The first rows."""
     sample: Sample | None = None
     """Rows taken evenly from all."""
+    ancestors: tuple[str, ...] = ()
+    """The digests of the statistics that these grew from. They might give away single rows."""
+    saved_ancestors: tuple[str, ...] = ()
+    """The digests of the saved posteriors that these came from, which alone are saved in turn."""
+
+
+def without_rows(spec: Spec, statistics: Statistics) -> Statistics:
+    """Return the statistics with no kept rows, and with their words in alphabetical order.
+
+    In their order of arrival, the words would spell out the first texts.
+    """
+    labels, tables = dict(statistics.labels), dict(statistics.tables)
+    for text in _texts(spec):
+        if not spec.domains[text].states:
+            order = sorted(range(len(labels[text])), key=labels[text].__getitem__)
+            labels[text] = tuple(labels[text][code] for code in order)
+            table = tables[text].recoded({text: np.argsort(order)})
+            tables[text] = table.take(np.lexsort(list(table.codes.values())))
+    return replace(statistics, labels=labels, tables=tables, head=None, sample=None, ancestors=())
+
+
+def _texts(spec: Spec) -> set[str]:
+    return {o.key for o in spec.observations if o.likelihood.name == "Words"}
 
 
 def merge(spec: Spec, parts: Sequence[Statistics]) -> Statistics:
@@ -98,12 +122,20 @@ def _united_labels(
 
 
 def check_limits(spec: Spec, statistics: Statistics) -> None:
-    texts = {o.key for o in spec.observations if o.likelihood.name == "Words"}
+    texts = _texts(spec)
     for dim, names in statistics.labels.items():
         most = limits.WORDS if dim in texts else limits.STATES
         advice = "Is it an identifier, or a measurement, used as a category?"
         limits.require_at_most(
             most, len(names), f"the column '{dim}' has {{}} labels or more", advice
+        )
+    for terms in (domain.terms for domain in spec.domains.values() if domain.terms):
+        levels = ([len(statistics.labels.get(d.name, ())) for d in term.dims] for term in terms)
+        limits.require_at_most(
+            limits.COEFFICIENTS,
+            sum(math.prod(max(count - 1, 0) for count in counts) for counts in levels),
+            f"{spec.document.name}: linear() has {{}} coefficients or more",
+            "Is a term an identifier? For many groups, index a parameter instead: a[group].",
         )
     for key, table in statistics.tables.items():
         most = limits.DISTINCT_ROWS if table.numbers else limits.CELLS

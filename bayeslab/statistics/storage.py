@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 
 from bayeslab.common.errors import DataError
-from bayeslab.common.writing import replacing
 from bayeslab.data import Fingerprint
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.records import Spec, Survey
-from bayeslab.spec.schema import FeatureKind, Fields
+from bayeslab.spec.schema import FeatureKind, Fields, Pin
+from bayeslab.statistics import lineage
 from bayeslab.statistics.moments import Moments
-from bayeslab.statistics.record import Statistics
+from bayeslab.statistics.record import Statistics, without_rows
 from bayeslab.statistics.reduction import Reducer
 from bayeslab.statistics.table import Table
 
@@ -32,6 +32,12 @@ class Saved:
     spec: Spec
     statistics: Statistics
     counted: Sequence[Fingerprint]
+
+    def without_rows(self, pins: dict[str, Pin] | None) -> "Saved":
+        """Return just what a file would hold, and these `pins`."""
+        document = Document(_without_data(self.spec.document, pins))
+        spec = build_spec(document, self.spec.survey)
+        return replace(self, spec=spec, statistics=without_rows(spec, self.statistics))
 
 
 class _Moments(msgspec.Struct):
@@ -59,6 +65,7 @@ class _Content(msgspec.Struct):
     dropped: dict[str, float]
     labels: dict[str, tuple[str, ...]]
     tables: dict[str, _Table]
+    ancestors: tuple[str, ...] = ()
 
 
 class _Header(msgspec.Struct):
@@ -71,25 +78,20 @@ class _File(_Header):
     content: msgspec.Raw
 
 
-def save(saved: Saved, path: str | os.PathLike[str]) -> None:
-    try:
-        content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
-    except UnicodeEncodeError as error:
-        raise DataError(
-            f"cannot write {path}: {error.object!a} is not valid text. Mend it."
-        ) from None
+def encode(saved: Saved) -> bytes:
+    """Return the bytes of the file."""
+    content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
     file = _File(FORMAT, VERSION, _digest(content), msgspec.Raw(content))
-    with replacing(path) as temporary:
-        _require_replaceable(Path(path))
-        temporary.write_bytes(msgspec.json.encode(file) + b"\n")
+    return msgspec.json.encode(file) + b"\n"
 
 
 def _content(saved: Saved) -> dict[str, Any]:
     """Listed one by one, so that neither the spec's data nor the sample of rows is written."""
-    document, statistics = saved.spec.document, saved.statistics
-    fields = msgspec.structs.replace(document.fields, title=document.title, data=None, expect=None)
+    statistics = without_rows(saved.spec, saved.statistics)
+    own = lineage.digest(saved.spec, statistics)
+    ancestors = [digest for digest in statistics.saved_ancestors if digest != own]
     return {
-        "spec": _stated(fields),
+        "spec": _stated(_without_data(saved.spec.document)),
         "features": dict(saved.spec.survey.features),
         "text_terms": saved.spec.survey.text_terms,
         "files": saved.counted,
@@ -98,7 +100,11 @@ def _content(saved: Saved) -> dict[str, Any]:
         "dropped": dict(statistics.dropped),
         "labels": dict(statistics.labels),
         "tables": dict(statistics.tables),
-    }
+    } | ({"ancestors": ancestors} if ancestors else {})
+
+
+def _without_data(document: Document, pins: dict[str, Pin] | None = None) -> Fields:
+    return msgspec.structs.replace(document.fields, title=document.title, data=None, expect=pins)
 
 
 def _stated(fields: Fields) -> dict[str, Any]:
@@ -106,15 +112,9 @@ def _stated(fields: Fields) -> dict[str, Any]:
     return {key: value for key, value in msgspec.to_builtins(fields).items() if value != blank[key]}
 
 
-def _require_replaceable(path: Path) -> None:
-    if not path.exists():
-        return
+def begins_as_posterior(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(200)
-    if start and not re.match(rf'\s*{{\s*"format"\s*:\s*"{FORMAT}"'.encode(), start):
-        raise DataError(
-            f"{path} exists and is not a saved posterior, so it is left alone. Choose another name."
-        )
+        return bool(re.match(rf'\s*{{\s*"format"\s*:\s*"{FORMAT}"'.encode(), file.read(200)))
 
 
 def _digest(content: bytes | msgspec.Raw) -> str:
@@ -135,7 +135,8 @@ def load(path: str | os.PathLike[str]) -> Saved:
     except (KeyError, ValueError, AttributeError, OverflowError):
         raise _damaged(path, "its statistics do not fit its spec") from None
     statistics = Statistics(tables, labels, content.rows, content.missing, content.dropped)
-    return Saved(spec, statistics, content.files)
+    ancestors = (*content.ancestors, lineage.digest(spec, statistics))
+    return Saved(spec, replace(statistics, saved_ancestors=ancestors), content.files)
 
 
 def _read(path: str | os.PathLike[str]) -> _Content:

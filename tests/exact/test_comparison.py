@@ -63,6 +63,51 @@ def test_other_columns_are_refused():
         bl.compare([coin(), groups], TOSSES)
 
 
+def line(*terms):
+    observed = {"y": f"Normal(linear(c, 1, {', '.join(terms)}), variance=v)"}
+    return bl.load({"parameters": {"c, v": "NormalInverseGamma(0, 1, 2, 2)"}, "observed": observed})
+
+
+POINTS = pd.DataFrame({"x": [1, 2, 3], "z": [0, 1, 5], "y": [1, 2, 4]})
+
+
+def test_the_same_values_in_other_pairs_are_refused():
+    fits = [line("z").fit(POINTS), line("x").fit(POINTS), line("x").fit(POINTS.assign(x=[3, 2, 1]))]
+    with pytest.raises(bl.DataError, match="x, y are paired differently"):
+        bl.compare(fits)
+
+
+def test_observed_columns_in_other_pairs_are_refused():
+    model = bl.load({"network": {"parents": {"a": [], "b": ["a"]}}})
+    with pytest.raises(bl.DataError, match="a, b are paired differently"):
+        bl.compare([model.fit({"a": list("uv"), "b": list(b)}) for b in ("uv", "vu")])
+
+
+def test_other_predictors_and_another_order_compare():
+    shuffled = line("x", "z").fit(POINTS[2:]).update(POINTS[1::-1])
+    table = bl.compare([line("x").fit(POINTS), shuffled])
+    assert table.log_evidence.iloc[1] == pytest.approx(line("x", "z").fit(POINTS).log_evidence)
+
+
+def test_a_saved_posterior_compares_where_the_statistics_are_the_same(tmp_path):
+    coin().fit({"y": [1]}).save(tmp_path / "saved.json")
+    saved = bl.load_posterior(tmp_path / "saved.json")
+    table = bl.compare([saved, coin("Beta(2, 1)").fit({"y": [1]})])
+    assert list(table.bayes_factor) == pytest.approx([0.75, 1])
+    with pytest.raises(bl.DataError, match="no longer has its rows"):
+        bl.compare([saved, coin().fit({"y": [0]})])
+
+
+def test_priors_that_were_scaled_to_the_data_are_refused():
+    rows, shorthand = {"y": list("aab"), "x": [1.5, 2, 4]}, {"class": "y"}
+    stated = bl.load(
+        {"naive_bayes": shorthand | {"priors": {"x": "NormalInverseGamma(0, 1, 2, 1)"}}}
+    )
+    assert list(bl.compare([stated, stated], rows).probability) == [0.5, 0.5]
+    with pytest.raises(bl.SpecError, match="priors of x were scaled to the data"):
+        bl.compare([stated, bl.load({"naive_bayes": shorthand})], rows)
+
+
 def test_bad_calls_are_refused():
     with pytest.raises(bl.BayeslabError, match="two or more"):
         bl.compare([coin()], TOSSES)

@@ -148,6 +148,19 @@ def test_a_pickle_does_not_grow_with_the_rows():
     assert len(pickle.dumps(bl.NaiveBayes().fit(x, y))) < x.nbytes / 5
 
 
+@pytest.mark.parametrize("kind", [np.asarray, pd.DataFrame])
+def test_a_pickle_holds_no_training_row_and_learns_on(kind):
+    x, y = np.random.default_rng(0).normal(size=(40, 2)), [0, 1] * 20
+    model = bl.NaiveBayes().fit(kind(x[:30]), y[:30])
+    before = model.predict_proba(kind(x))
+    pickled = pickle.dumps(model)
+    assert not any(cell.tobytes() in pickled for cell in x.flat)
+    loaded = pickle.loads(pickled)
+    assert loaded.predict_proba(kind(x)) == pytest.approx(before)
+    at_once = bl.NaiveBayes().fit(kind(x), y).predict_proba(kind(x))
+    assert loaded.partial_fit(kind(x[30:]), y[30:]).predict_proba(kind(x)) == pytest.approx(at_once)
+
+
 def test_the_posterior_can_be_checked_and_saved(xy, tmp_path):
     x, y = xy
     posterior = bl.NaiveBayes(class_prior=[0.5, 0.25, 0.25]).fit(x[["island"]], y).posterior_

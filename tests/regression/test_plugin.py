@@ -1,3 +1,5 @@
+import textwrap
+
 import numpy as np
 import pytest
 from regression.test_pins import COIN
@@ -17,6 +19,26 @@ def test_each_spec_is_a_test_and_a_failure_prints_its_table(pytester):
     run = pytester.runpytest_subprocess("--bayeslab")
     run.assert_outcomes(passed=1, failed=2)
     run.stdout.fnmatch_lines(["*Did you mean 'Beta'*", "MISSED 1 pinned*", "theta*0.7*0.625*"])
+
+
+def test_specs_are_known_by_their_keys_in_any_layout(pytester):
+    specs = {
+        "indented": textwrap.indent(COIN, "    "),
+        "flow": '{"title": "T", "parameters": {"p": "Beta(1, 1)"}}',
+        "network": "network: {parents: {a: []}}",
+        "unparsable": COIN + "labels: [",
+    }
+    others = {
+        "azure-pipelines": "parameters:\n- name: image\nsteps:\n- script: make",
+        "template": "parameters: {condition: succeeded()}\njobs: []",
+        "netplan": "network: {version: 2}",
+        "nested": "status:\n  observed: 3",
+        "pins": "theta: {mean: 0.5}",
+    }
+    for name, text in (specs | others).items():
+        (pytester.path / f"{name}.yml").write_text(text)
+    items, _ = pytester.inline_genitems("--bayeslab")
+    assert {item.path.stem for item in items} == set(specs)
 
 
 def test_without_the_flag_it_collects_and_imports_nothing(pytester):

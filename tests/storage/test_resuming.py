@@ -36,7 +36,7 @@ def assert_same(posterior, expected):
 @pytest.fixture
 def saved(tmp_path):
     def save(posterior):
-        posterior.save(tmp_path / "saved.json")
+        posterior.save(tmp_path / "saved.json", with_data=True)
         return tmp_path / "saved.json"
 
     return save

@@ -1,7 +1,9 @@
 import hashlib
 import json
 import os
+import pickle
 import stat
+import struct
 from pathlib import Path
 
 import pytest
@@ -66,6 +68,44 @@ def test_the_file_holds_no_row_and_no_path(write, tmp_path, is_inline):
     content, first = (json.loads(each)["content"] for each in (text, VERSION_1.read_text()))
     assert content.keys() == first.keys()
     assert content["tables"]["salary"].keys() == first["tables"]["x"].keys()
+
+
+@pytest.mark.parametrize("is_inline", [True, False])
+def test_a_pickle_holds_no_row_and_no_path_but_keeps_its_pins(write, tmp_path, is_inline):
+    columns = {"name": ["Quince", "Snout"], "salary": ["31234.5", "47777.25"]}
+    rows = "\n".join(map(",".join, [columns, *zip(*columns.values(), strict=True)]))
+    data = columns if is_inline else str(write(rows, "pay.csv"))
+    expect = str(write("mean: {mean: 0}", "pins.yaml"))
+    pickled = pickle.dumps(
+        bl.load(write(json.dumps(SPEC | {"data": data, "expect": expect}))).fit()
+    )
+    for private in (b"Quince", b"31234.5", struct.pack("d", 31234.5), tmp_path.name.encode()):
+        assert private not in pickled
+    [miss] = pickle.loads(pickled).misses
+    assert miss.exact == pytest.approx((31234.5 + 47777.25) / 3)
+
+
+def test_distinct_rows_are_saved_only_when_allowed(cli, write, tmp_path):
+    spec = write("""
+        data: {badge: [QZ1, QZ2], pay: [1.25, 7.75], left: [0, 1]}
+        parameters: {b: "Normal(0, 1)"}
+        observed: {left: Bernoulli(logit_p=b * pay)}
+    """)
+    path = tmp_path / "saved.json"
+    refused = cli("fit", spec, "--save", path)
+    assert (refused.status, list(tmp_path.iterdir())) == (2, [spec])
+    assert "--with-data" in refused.err
+    assert cli("fit", spec, "--save", path, "--with-data").status == 0
+    assert "QZ1" not in path.read_text()
+    assert bl.load_posterior(path).log_evidence == bl.load(spec).fit().log_evidence
+
+
+def test_the_order_of_the_words_spells_no_text(tmp_path):
+    model = bl.load({"parameters": {"p": "Dirichlet(1)"}, "observed": {"text": "Words(p)"}})
+    for name, text in {"a": "man bites big dog dog", "b": "dog dog bites big man"}.items():
+        model.fit({"text": [text]}).save(tmp_path / name)
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+    assert bl.load_posterior(tmp_path / "a")["p[dog]"].mean() == pytest.approx(3 / 9)
 
 
 def test_a_json_formatter_does_no_harm(write):
