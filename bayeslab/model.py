@@ -41,17 +41,18 @@ class Model:
         *,
         scheduler: str | None = None,
         resume: str | os.PathLike[str] | None = None,
+        allow_repeats: bool = False,
     ) -> Posterior:
         """The exact posterior; with no data anywhere, the prior.
 
         With the address of a Dask `scheduler`, files are read on its workers. With `resume`, the
-        data is added to that of a saved posterior.
+        data is added to that of a saved posterior. `allow_repeats` counts a file that looks
+        already counted.
         """
         if resume is None:
-            return Posterior.of(Learnt.of(self.spec, data, scheduler))
-        return Posterior.of(
-            Learnt.resumed(storage.load(resume), self.spec.document).adding(data, scheduler)
-        )
+            return Posterior.of(Learnt.of(self.spec, data, scheduler, allow_repeats=allow_repeats))
+        earlier = Learnt.resumed(storage.load(resume), self.spec.document)
+        return Posterior.of(earlier.adding(data, scheduler, allow_repeats=allow_repeats))
 
     def check(self, data: Any = None, **options: Any) -> "Result":
         """Fit, sample and judge. The options are those of `Posterior.check`, such as `seed`."""
@@ -77,9 +78,9 @@ class Model:
         learnt = Learnt.of(self.spec, data)
         return plain_model(make_plan(learnt.reducer, learnt.statistics), learnt.rows())
 
-    def plan(self, data: Any = None) -> Plan:
+    def plan(self, data: Any = None, *, allow_repeats: bool = False) -> Plan:
         """The spec with its states known, not yet solved."""
-        learnt = Learnt.of(self.spec, data)
+        learnt = Learnt.of(self.spec, data, allow_repeats=allow_repeats)
         return make_plan(learnt.reducer, learnt.statistics)
 
     def show(self, data: Any = None) -> str:

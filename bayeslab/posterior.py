@@ -123,11 +123,13 @@ class Posterior:
             columns, [label for quantity in self.solution.quantities for label in quantity.labels]
         )
 
-    def update(self, data: Any, *, scheduler: str | None = None) -> "Posterior":
-        """The posterior after more rows. A file that is already counted is refused."""
+    def update(
+        self, data: Any, *, scheduler: str | None = None, allow_repeats: bool = False
+    ) -> "Posterior":
+        """The posterior after more rows. A file that is counted already needs `allow_repeats`."""
         if data is None:
             raise BayeslabError("update needs the new rows.")
-        return Posterior.of(self.learnt.adding(data, scheduler))
+        return Posterior.of(self.learnt.adding(data, scheduler, allow_repeats=allow_repeats))
 
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, with_data: bool = False
@@ -148,7 +150,7 @@ class Posterior:
         if (target, method) not in self._forecasts:
             column = resolve_target(self.plan.spec, target)
             self._forecasts[target, method] = Forecast(
-                self.solution, self.learnt.reducer, column, method
+                self.solution, self.learnt.reducer, column, method, self.learnt.encodings
             )
         return self._forecasts[target, method]
 

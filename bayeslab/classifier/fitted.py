@@ -21,9 +21,9 @@ from bayeslab.model import load
 from bayeslab.posterior import Posterior
 from bayeslab.spec.shorthands import unused_name
 from bayeslab.statistics.grouping import group_by
-from bayeslab.statistics.lineage import extended
+from bayeslab.statistics.lineage import descended
 from bayeslab.statistics.matrix import normal_tables
-from bayeslab.statistics.record import Sample, Statistics
+from bayeslab.statistics.record import Sample, Statistics, merge
 from bayeslab.statistics.reduction import Reducer, samples_of
 
 
@@ -68,7 +68,9 @@ class Fitted:
             chunks = Rows(layout, training.table, extras).chunks(reducer.request)
             statistics = reducer.reduce_all(chunks, seed)
         if earlier:
-            statistics = extended(reducer.spec, earlier, statistics)
+            statistics = descended(
+                reducer.spec, earlier, merge(reducer.spec, [earlier, statistics])
+            )
         return cls(layout, spec, Posterior.of(Learnt(reducer, statistics, sources=None)))
 
     def __reduce__(self) -> tuple[Any, ...]:

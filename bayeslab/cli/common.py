@@ -19,7 +19,9 @@ def model_of(spec: str, options: Namespace) -> Model:
 
 
 def posterior_of(spec: str, options: Namespace) -> Posterior:
-    return model_of(spec, options).fit(options.data, scheduler=options.scheduler)
+    return model_of(spec, options).fit(
+        options.data, scheduler=options.scheduler, allow_repeats=options.allow_repeats
+    )
 
 
 def warn_of_gaps(posterior: Posterior) -> None:

@@ -93,6 +93,9 @@ def _command(
         help="set a constant anew",
     )
     own.add_argument("--scheduler", metavar="ADDRESS", help="read the files on this Dask cluster")
+    own.add_argument(
+        "--allow-repeats", action="store_true", help="count a file that looks already counted"
+    )
     if interval:
         own.add_argument(
             "--interval",

@@ -14,8 +14,10 @@ from bayeslab.data.merging import concatenate
 from bayeslab.data.opening import open_source
 from bayeslab.data.profiling import Profile, are_varied_numbers, profile
 from bayeslab.data.source import Source
+from bayeslab.data.text import DEFAULT_ENCODING, is_known_encoding
 
 __all__ = [
+    "DEFAULT_ENCODING",
     "FLAG_SPELLINGS",
     "MISSING",
     "Chunk",
@@ -30,6 +32,7 @@ __all__ = [
     "are_varied_numbers",
     "concatenate",
     "csv_safe",
+    "is_known_encoding",
     "new_fingerprints",
     "open_source",
     "profile",

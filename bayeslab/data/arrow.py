@@ -28,6 +28,16 @@ class ArrowSource(MemorySource):
     def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
         return [arrow_cells(self._table.column(position)[rows]) for position in positions]
 
+    def _ordered_categories(self, position: int) -> Sequence[Any]:
+        return ordered_categories(self._table.column(position))
+
+
+def ordered_categories(array: Any) -> Sequence[Any]:
+    """The categories of an ordered dictionary column, chunked or not; of any other, none."""
+    if pa.types.is_dictionary(array.type) and array.type.ordered and len(array):
+        return list(contiguous(array).dictionary.to_pylist())
+    return ()
+
 
 def arrow_cells(array: Any) -> Cells:
     """A typed Arrow column, chunked or not, as cells."""
@@ -77,6 +87,18 @@ class WrittenColumn:
     def marks(self) -> set[str]:
         content = self.array.buffers()[2].to_pybytes()
         return {mark for mark in ".," if mark.encode() in content}
+
+    def matches(self, pattern: str) -> Bools:
+        import pyarrow.compute as pc
+
+        return _bits(pc.match_substring_regex(self.array, pattern), buffer=1)
+
+    def are_filled_without(self, stems: Sequence[str]) -> bool:
+        _, offsets, content = self.array.buffers()
+        ends = np.frombuffer(offsets, np.int32, len(self) + 1, 4 * self.array.offset)
+        lowered = content.to_pybytes().lower()
+        # A blank cell may hold a space.
+        return np.diff(ends).min() > 1 and not any(stem.encode() in lowered for stem in stems)
 
     def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
         import pyarrow.compute as pc

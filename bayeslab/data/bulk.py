@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -12,17 +12,15 @@ from pyarrow import csv
 from bayeslab.common.arrays import Array, Ints
 from bayeslab.data.arrow import WrittenColumn, contiguous, decoded
 from bayeslab.data.cells import INVISIBLE, Coded, Written
-from bayeslab.data.chunk import Request
 from bayeslab.data.layout import Block, Layout, quotes_close
+from bayeslab.data.selection import Selection
 
 _MOST_THREADS = 4
 
 
-def parse_ahead(
-    blocks: Iterable[bytes], layout: Layout, positions: Mapping[str, int], request: Request
-) -> Generator[Block]:
+def parse_ahead(blocks: Iterable[bytes], layout: Layout, selection: Selection) -> Generator[Block]:
     """Parse blocks on a few threads, staying only a few ahead of the caller."""
-    parser = _Parser(layout, positions, request)
+    parser = _Parser(layout, selection)
     threads = min(pa.cpu_count(), _MOST_THREADS)
     started: deque[Future[Block]] = deque()
     with ThreadPoolExecutor(threads) as pool:
@@ -36,16 +34,17 @@ def parse_ahead(
 
 
 class _Parser:
-    def __init__(self, layout: Layout, positions: Mapping[str, int], request: Request) -> None:
+    def __init__(self, layout: Layout, selection: Selection) -> None:
+        request = selection.request
         self._layout = layout
-        self._fields = {name: str(position) for name, position in positions.items()}
+        self._fields = selection.taken
         self._header_line = layout.header_line.strip()
         self._blank = f' \t\xa0"{INVISIBLE}{layout.separator}'.encode()
         self._blank_line = re.compile(b"\n[%s]*\r?\n" % re.escape(self._blank))
-        labels = {self._fields.get(name) for name in (*request.labels, *request.flags)}
+        labels = {selection.positions.get(name) for name in (*request.labels, *request.flags)}
         types = {
-            field: pa.dictionary(pa.int32(), pa.binary()) if field in labels else pa.binary()
-            for field in self._fields.values() or ["0"]
+            str(field): pa.dictionary(pa.int32(), pa.binary()) if field in labels else pa.binary()
+            for field in self._fields or [0]
         }
         self._conversion = csv.ConvertOptions(column_types=types, include_columns=list(types))
 
@@ -68,7 +67,7 @@ class _Parser:
             )
             if table.num_rows != len(line_ends):
                 return Block(content)
-            columns = {name: _cells(table[field]) for name, field in self._fields.items()}
+            columns = {field: _cells(table[str(field)]) for field in self._fields}
         except pa.ArrowInvalid:
             return Block(content)
         return Block(content, columns, table.num_rows)

@@ -1,28 +1,36 @@
 """Columns as a source holds them, before a request gives them a meaning."""
 
 import datetime
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
-from bayeslab.common.arrays import Array, Floats, Ints
+from bayeslab.common.arrays import Array, Bools, Floats, Ints
 from bayeslab.data.chunk import MISSING, Words
 
 type Row = Sequence[Any]
 
 CHUNK_ROWS = 1 << 17
+EXACT_INTEGERS = 2**53
 INVISIBLE = "\0\ufeff\u200b"
 
 _MISSING_SPELLINGS = ("", "NA", "N/A", "NaN", "null")
+_SPREADSHEET_ERROR = re.compile(
+    r"#(BLOCKED|BUSY|CALC|CONNECT|DIV/0|ERROR|EXTERNAL|FIELD|NULL|NUM|PYTHON|REF|SPILL|TIMEOUT"
+    r"|UNKNOWN|VALUE)!|#NAME\?|#N/A|#GETTING_DATA|#{4,}|Err:[57]\d\d"
+    # As Excel writes the commonest in German, French, Spanish, Italian, Portuguese and Dutch.
+    r"|#¡?(BEZUG|WERT|ZAHL|VALEUR|NOMBRE|VALORE?|REF|NUM|DIV/0|RIF|WAARDE|VERW)!"
+    r"|#¿?(NOM|NOMBRE|NOME|NAAM)\?|#NV|#N/[BD]"
+)
 _LONGEST_QUOTED = 60
 _FEW_ROWS = 64
 _SAMPLE_ROWS = 2048
 _WIDEST_RANGE = 1 << 16
-_EXACT_INTEGERS = 2**53
 
 
 class CellError(Exception):
@@ -52,6 +60,12 @@ class Coded:
         values = [*self.values, None]
         return [values[code] for code in self.codes.tolist()]
 
+    def matches(self, pattern: str) -> Bools:
+        """Which cells are text in which a regular expression is found."""
+        search = re.compile(pattern).search
+        found = [isinstance(value, str) and bool(search(value)) for value in self.values]
+        return np.array([*found, False]).take(self.codes)
+
     def read_values[T](self, read: Callable[[Any], T]) -> list[T]:
         """Read each distinct value once, giving a `CellError` the first row that holds it."""
         results: list[T] = []
@@ -75,6 +89,12 @@ class Written(Protocol):
 
     def marks(self) -> set[str]:
         """Which of the point and the comma any cell may hold."""
+
+    def matches(self, pattern: str) -> Bools:
+        """In which cells a regular expression is found."""
+
+    def are_filled_without(self, stems: Sequence[str]) -> bool:
+        """True only if no cell is blank or holds any of these lower-case `stems`, in any case."""
 
     def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
         """The value of each plainly written number, then the other cells' rows and contents."""
@@ -103,6 +123,11 @@ class Batch:
     rows: RowNames
     presumed_marks: Mapping[str, str] | None = None
     """What the file around these cells says of `1,234` and `1.234`; see `presume_marks`."""
+    presumed_file: str | None = None
+    """As in `Chunk`."""
+    captions: Mapping[str, Coded | Written] = field(default_factory=dict)
+    amounts: Coded | Written | None = None
+    """With `captions`, the columns by which a row of totals is known; see `watched_columns`."""
 
     @property
     def size(self) -> int:
@@ -177,7 +202,7 @@ def as_coded(cells: Cells) -> Coded:
 def _code_by_offset(cells: Array) -> Coded | None:
     """Code whole numbers of a narrow range by their distance from the least, without sorting."""
     low, high = np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
-    if not (high - low < _WIDEST_RANGE and abs(low) < _EXACT_INTEGERS and low == int(low)):
+    if not (high - low < _WIDEST_RANGE and abs(low) < EXACT_INTEGERS and low == int(low)):
         return None
     values = range(int(low), int(high) + 1)
     dtype = code_type(len(values))
@@ -218,6 +243,13 @@ def text_of(value: Any) -> str:
             return str(value).removesuffix(" 00:00:00")
         case _:
             return clean(str(value))
+
+
+def refuse_spreadsheet_error(text: str) -> None:
+    if _SPREADSHEET_ERROR.fullmatch(text):
+        raise CellError(
+            f"{quoted(text)} is a spreadsheet error. Mend it, or list it under `missing`."
+        )
 
 
 def _float_text(value: float) -> str:

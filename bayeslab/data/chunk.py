@@ -87,6 +87,8 @@ class Chunk:
     texts: Mapping[str, Words] = field(default_factory=dict)
     locate: Callable[[int], str] = _by_position
     """Names a row of the chunk as its owner would look for it: `shop.csv, row 12`."""
+    presumed_file: str | None = None
+    """The base name of the rows' file, if it was read as Windows-1252 by default."""
 
     def take(self, rows: Ints) -> "Chunk":
         locate = self.locate

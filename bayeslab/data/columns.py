@@ -8,8 +8,8 @@ from bayeslab.common.errors import DataError, listing, nearest
 from bayeslab.data.cells import clean
 from bayeslab.data.chunk import Request
 
-# What pandas, readr and Arrow call an index that was saved without a name.
-_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__")
+# What pandas, readr, Arrow and Dask call an index that was saved without a name.
+_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|__index_level_\d+__|__null_dask_index__")
 
 
 def is_named(heading: str) -> bool:

@@ -11,6 +11,7 @@ from bayeslab.data.cells import Batch, CellError, Cells, Coded, as_coded, missin
 from bayeslab.data.chunk import MISSING, Chunk, Labels, Request, Words
 from bayeslab.data.labels import read_flags, read_labels
 from bayeslab.data.numerals import NumberReader
+from bayeslab.data.totals import TotalsCheck
 from bayeslab.data.words import read_words
 
 
@@ -26,7 +27,12 @@ class Encoder:
     def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
         """Encode the batches of one file, which may write its numbers in its own way."""
         self._number_readers = {}
-        return map(self._chunk, batches)
+        totals = TotalsCheck(self._request)
+        for batch in batches:
+            chunk = self._chunk(batch)
+            totals.add(batch, chunk)
+            yield chunk
+        totals.finish()
 
     def _chunk(self, batch: Batch) -> Chunk:
         labels: dict[str, Labels] = {}
@@ -42,7 +48,7 @@ class Encoder:
                 texts[name] = read_words(batch.columns.get(name, absent), self._missing)
         except CellError as error:
             raise cell_error(error, batch, name) from None
-        return Chunk(batch.size, labels, numbers, texts, batch.rows)
+        return Chunk(batch.size, labels, numbers, texts, batch.rows, batch.presumed_file)
 
     def _labels(self, name: str, cells: Cells) -> Labels:
         states = self._request.labels[name]

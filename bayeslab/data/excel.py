@@ -11,13 +11,15 @@ from bayeslab.common import limits
 from bayeslab.common.errors import DataError, listing
 from bayeslab.data.cells import Batch, Row
 from bayeslab.data.chunk import Request
-from bayeslab.data.columns import find_columns
+from bayeslab.data.extents import Extent, sheet_extents
 from bayeslab.data.files import FileSource, reading
 from bayeslab.data.header import HEAD_ROWS, Header, find_header
-from bayeslab.data.numerals import presume_marks
 from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
+from bayeslab.data.selection import Selection
 
 type _Corner = tuple[int, int]
+
+_SPARSE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,10 @@ class ExcelSource(FileSource):
     def batches(self, request: Request) -> Iterator[Batch]:
         sheet, header = self._table(request.columns)
         name = f"{self.name}, sheet '{sheet.name}'"
-        positions = find_columns(name, header.names, request)
         body = sheet.under(header)
-        refuse_footer(name, body[-TAIL_ROWS:], len(sheet.rows), positions, request)
-        marks = presume_marks(cell for row in body[:HEAD_ROWS] for cell in row)
-        rows = enumerate(body, header.number + 1)
-        yield from row_batches(name, rows, header, positions, marks, request)
+        selection = Selection.of(name, header, body[:HEAD_ROWS], request, separator=",")
+        refuse_footer(name, body[-TAIL_ROWS:], len(sheet.rows), selection)
+        yield from row_batches(name, enumerate(body, header.number + 1), header, selection)
 
     def _table(self, expected: Sequence[str]) -> tuple[_Sheet, Header]:
         tables = [
@@ -79,24 +79,39 @@ def _visible_sheets(source: ExcelSource) -> list[_Sheet]:
     """Calamine loads a sheet whole, so the latest workbook is kept for the next pass."""
     knows_merges = source.path.suffix.lower() != ".ods"
     with reading(source.name), source.path.open("rb") as file:
+        extents = sheet_extents(file)
+        if source.path.suffix.lower() == ".ods":
+            # Calamine loads every sheet of such a file as it opens it, even a hidden one.
+            for name, extent in extents.items():
+                _require_room(source.name, name, extent)
+        file.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(file)
-        sheets = (
-            book.get_sheet_by_name(s.name, load_merged_cells=knows_merges)
+        names = [
+            s.name
             for s in book.sheets_metadata
             if s.typ == calamine.SheetTypeEnum.WorkSheet
             and s.visible == calamine.SheetVisibleEnum.Visible
-        )
+        ]
+        for name in names:
+            _require_room(source.name, name, extents.get(name, Extent()))
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=knows_merges) for name in names)
         return [_loaded(source.name, sheet, knows_merges) for sheet in sheets]
 
 
+def _require_room(file: str, sheet: str, extent: Extent) -> None:
+    cells, what = extent.rows * extent.columns, f"{file}, sheet '{sheet}' spans {{}} cells"
+    advice = "Clear any stray cell far from the table, or save it as CSV."
+    limits.require_at_most(limits.SHEET_CELLS, cells, what, advice)
+    if extent.filled < _SPARSE_SHARE * cells:
+        limits.require_at_most(
+            limits.SPARSE_SHEET_CELLS, cells, f"{what}, nearly all empty", advice
+        )
+
+
 def _loaded(file: str, sheet: calamine.CalamineSheet, knows_merges: bool) -> _Sheet:
-    bottom, right = sheet.end or (0, 0)
-    limits.require_at_most(
-        limits.SHEET_CELLS,
-        (bottom + 1) * (right + 1),
-        f"{file}, sheet '{sheet.name}' spans {{}} cells",
-        "Clear any stray cell far from the table, or save it as CSV.",
-    )
+    # The binary formats show their extent only now, and not how much of it is filled.
+    height, width = (last + 1 for last in sheet.end or (0, 0))
+    _require_room(file, sheet.name, Extent(height, width, filled=height * width))
     rows = [
         [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)

@@ -33,6 +33,9 @@ class FileSequence(Source):
         for file in self._files:
             yield from file.batches(request)
 
+    def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
+        return self._files[0].orders(request)
+
     def parts(self) -> Sequence[Source]:
         return self._files
 

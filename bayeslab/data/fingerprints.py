@@ -5,62 +5,121 @@ at its end, and a hash of the whole file would survive only the first of these.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from bayeslab.common.errors import DataError
-from bayeslab.data.cells import Row
 from bayeslab.data.source import Source
 
 # Saved posteriors hold fingerprints, so a change in how they are made is a change of format.
 _CELLS = 20_000
+# With fewer rows than these, two files may well begin alike by chance.
+_TELLING_ROWS = 10
+_TELLING_DISTINCT_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """The hash of the first `rows` rows of a file, and the file's base name."""
+    """The hash of the first `rows` rows of a file, its base name, and how it was read."""
 
     name: str
     rows: int
     sha256: str
+    partition: str = field(default="", compare=False)
+    """The hash of the cells that the names of its folders give it, if any."""
+    presumed_encoding: bool = field(default=False, compare=False)
+    """Whether it was read as Windows-1252 because the spec names no `encoding`."""
+    presumed_labels: bool = field(default=False, compare=False)
+    """Whether that decided any undeclared labels or words."""
+
+
+type _ByHash = Mapping[str, Sequence[tuple[Fingerprint, Source | None]]]
+"""Fingerprints, each with its source unless it was counted earlier."""
 
 
 def new_fingerprints(
-    sources: Iterable[tuple[str, Source]], expected: Sequence[str], counted: Iterable[Fingerprint]
-) -> Iterator[Fingerprint]:
-    """One for each named source that has rows. One that begins as a `counted` one is refused."""
-    earlier = {(old.rows, old.sha256): old for old in counted}
+    sources: Iterable[tuple[str, Source]],
+    expected: Sequence[str],
+    counted: Sequence[Fingerprint],
+    *,
+    allow_repeats: bool = False,
+) -> list[Fingerprint]:
+    """One for each named source that has rows.
+
+    A source that repeats the rows of another, or of a `counted` one, is refused.
+    """
+    found = []
     for name, source in sources:
-        if new := _fingerprint(name, source.first_rows(expected, _CELLS), earlier):
-            yield new
+        if lines := _first_lines(source, expected):
+            cells = "/".join(map(str, source.partition.values())).encode(errors="replace")
+            partition = _hash(cells) if cells else ""
+            new = Fingerprint(name, len(lines), _hash(b"".join(lines)), partition)
+            found.append((new, source, hash(lines[0])))
+    known: dict[str, list[tuple[Fingerprint, Source | None]]] = defaultdict(list)
+    for old in counted:
+        known[old.sha256].append((old, None))
+    for new, source, _ in found:
+        known[new.sha256].append((new, source))
+    starts = Counter(start for *_, start in found)
+    for new, source, start in () if allow_repeats else found:
+        if counted or starts[start] > 1:
+            _refuse_repeat(new, source, _first_lines(source, expected), known)
+    return [new for new, *_ in found]
 
 
-def _fingerprint(
-    name: str, rows: Iterable[Row], earlier: Mapping[tuple[int, str], Fingerprint]
-) -> Fingerprint | None:
-    digest, count, cells = hashlib.sha256(), 0, 0
-    for row in rows:
-        if not (line := "\t".join(map(_text, row)).rstrip("\t").lower()):
-            continue
-        digest.update(f"{line}\n".encode(errors="replace"))
-        count, cells = count + 1, cells + len(row)
-        if earlier and (old := earlier.get((count, digest.hexdigest()))):
-            raise _counted_already(name, old)
-        if cells >= _CELLS:
-            break
-    return Fingerprint(name, count, digest.hexdigest()) if count else None
+def _first_lines(source: Source, expected: Sequence[str]) -> list[bytes]:
+    """The first rows that are not empty, in a form that is the same for every format."""
+    lines, cells = [], 0
+    for row in source.first_rows(expected, _CELLS):
+        if line := "\t".join(map(_text, row)).rstrip("\t").lower():
+            lines.append(f"{line}\n".encode(errors="replace"))
+            cells += len(row)
+            if cells >= _CELLS:
+                break
+    return lines
 
 
 def _text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip().removesuffix(".0")
 
 
-def _counted_already(name: str, old: Fingerprint) -> DataError:
-    alias = "" if old.name == name else f", as {old.name}"
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _refuse_repeat(
+    new: Fingerprint, source: Source, lines: Sequence[bytes], known: _ByHash
+) -> None:
+    """Raise if the source is a copy of a known file, or is that file with more rows."""
+    digest = hashlib.sha256()
+    for rows, line in enumerate(lines, 1):
+        digest.update(line)
+        for old, other in known.get(digest.hexdigest(), ()):
+            is_elsewhere = old.partition and new.partition and old.partition != new.partition
+            if other is source or is_elsewhere:
+                continue
+            has_grown = (
+                rows >= _TELLING_ROWS
+                or len(set(lines[:rows])) >= _TELLING_DISTINCT_ROWS
+                or (other is None and old.name == new.name)
+            )
+            if rows == new.rows or has_grown:
+                raise _repeated(new, source, old, other)
+
+
+def _repeated(
+    new: Fingerprint, source: Source, old: Fingerprint, other: Source | None
+) -> DataError:
+    if other:
+        fault, remedy = f"{source.name} repeats {other.name}", "Give only one of them"
+    else:
+        alias = "" if old.name == new.name else f", as {old.name}"
+        fault = f"{new.name} is already counted in this posterior{alias}"
+        remedy = "Give only the new rows, or fit all the data afresh"
     rows = "row is" if old.rows == 1 else f"{old.rows:,} rows are"
     return DataError(
-        f"{name} is already counted in this posterior{alias}: its first {rows} the same. Give only"
-        " the new rows, or fit all the data afresh. If these rows are new and merely alike, add a"
-        " column that tells them apart, such as the date."
+        f"{fault}: its first {rows} the same. {remedy}. If these rows are new and merely alike,"
+        " count them with --allow-repeats, or allow_repeats=True in Python."
     )

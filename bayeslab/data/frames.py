@@ -6,7 +6,7 @@ from typing import Any
 from bayeslab.data.cells import Batch, Cells
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
-from bayeslab.data.memory import MemorySource, slice_column
+from bayeslab.data.memory import MemorySource, pandas_order, slice_column
 from bayeslab.data.source import Source
 
 
@@ -29,6 +29,9 @@ class PandasSource(MemorySource):
             return [slice_column([row[position]], rows) for position in positions]
         return [slice_column(self._column(position), rows) for position in positions]
 
+    def _ordered_categories(self, position: int) -> Sequence[Any]:
+        return pandas_order(self._column(position))
+
     def _column(self, position: int) -> Any:
         if position < self._width:
             return self._frame.iloc[:, position]
@@ -48,6 +51,13 @@ class DaskSource(Source):
     def batches(self, request: Request) -> Iterator[Batch]:
         for name, partition in self.partitions(request).items():
             yield from PandasSource(name, partition.compute()).batches(request)
+
+    def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
+        if not PandasSource(self.name, self._frame._meta).orders(request):
+            return {}
+        # Dask may not know the categories until it has read some rows.
+        name, first = next(iter(self.partitions(request).items()))
+        return PandasSource(name, first.compute()).orders(request)
 
     def partitions(self, request: Request) -> dict[str, Any]:
         """The requested columns of each partition, not yet computed, by its name in messages."""

@@ -7,16 +7,22 @@ from functools import lru_cache
 from typing import Any
 
 from bayeslab.common.errors import listing, suggestion
-from bayeslab.data.cells import CellError, Coded, clean, quoted, recode, text_of
+from bayeslab.data.cells import (
+    EXACT_INTEGERS,
+    CellError,
+    Coded,
+    clean,
+    quoted,
+    recode,
+    refuse_spreadsheet_error,
+    text_of,
+)
 from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels
 from bayeslab.data.columns import fold
 from bayeslab.data.numerals import parse_number
 
 _FLAGS = {text: (pair, code) for pair in FLAG_SPELLINGS for code, text in enumerate(pair)}
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
-_SPREADSHEET_ERRORS = frozenset(
-    {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
-)
 
 
 def read_labels(cells: Coded, states: tuple[str, ...] | None, missing: frozenset[str]) -> Labels:
@@ -31,10 +37,7 @@ def read_labels(cells: Coded, states: tuple[str, ...] | None, missing: frozenset
         text = text_of(value)
         if text in missing:
             return MISSING
-        if text in _SPREADSHEET_ERRORS:
-            raise CellError(
-                f"{quoted(text)} is a spreadsheet error. Mend it, or list it under `missing`."
-            )
+        refuse_spreadsheet_error(text)
         return names.setdefault(text, len(names))
 
     return Labels(recode(cells.codes, cells.read_values(code)), tuple(names))
@@ -107,8 +110,10 @@ class _StateMatcher:
             return MISSING
         codes = self._by_spelling.get(_plain(text), [])
         is_number = not isinstance(value, str) or _WHOLE_FLOAT.fullmatch(text)
-        if not codes and is_number:
-            codes = self._by_number.get(parse_number(text), [])
+        number = parse_number(text) if is_number and not codes else None
+        # Long identifiers that differ may be the same float.
+        if number is not None and (abs(number) < EXACT_INTEGERS or isinstance(value, float)):
+            codes = self._by_number.get(number, [])
         if len(codes) == 1:
             return codes[0]
         if codes:

@@ -41,7 +41,7 @@ class Block:
     """Whole lines of a file's body, with their cells if they could be parsed in bulk."""
 
     content: bytes
-    columns: Mapping[str, Coded | Written] | None = None
+    columns: Mapping[int, Coded | Written] | None = None
     size: int = 0
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError
 from bayeslab.data.cells import (
+    EXACT_INTEGERS,
     Batch,
     Cells,
     Coded,
@@ -21,6 +22,7 @@ from bayeslab.data.cells import (
     factorize,
     occurring,
     spans,
+    text_of,
 )
 from bayeslab.data.chunk import Request, Words
 from bayeslab.data.columns import find_columns
@@ -61,6 +63,15 @@ class MemorySource(Source):
             columns = dict(zip(positions, self._slice([*positions.values()], rows), strict=True))
             yield Batch(columns, RowNames(self.name, range(rows.start + 1, rows.stop + 1)))
 
+    def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
+        positions = find_columns(self.name, self._header, request)
+        found = {name: self._ordered_categories(at) for name, at in positions.items()}
+        return {name: tuple(map(text_of, order)) for name, order in found.items() if order}
+
+    def _ordered_categories(self, position: int) -> Sequence[Any]:
+        """The categories of a column, if its type puts them in an order."""
+        return ()
+
     def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
         width = len(self._header)
         rows = slice(0, min(cells // max(width, 1) + 1, self._size))
@@ -90,12 +101,24 @@ class ColumnsSource(MemorySource):
     def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
         return [slice_column(self._columns[position], rows) for position in positions]
 
+    def _ordered_categories(self, position: int) -> Sequence[Any]:
+        return pandas_order(self._columns[position])
+
+
+def pandas_order(column: Any) -> Sequence[Any]:
+    """The categories of an ordered pandas Categorical; of anything else, none."""
+    dtype: Any = getattr(column, "dtype", None)
+    return list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else ()
+
 
 def _sliceable(source: str, key: Any, column: Any) -> Any:
     if isinstance(column, list | tuple | range | Words):
         return column
     if hasattr(column, "to_pylist"):
         return column.to_pylist()
+    if hasattr(column, "has_nulls") and column.has_nulls():
+        # Polars would give NumPy its integers as floats.
+        return column.to_list()
     if hasattr(column, "__array__") and getattr(column, "ndim", 1) == 1:
         is_ready = isinstance(column, np.ndarray) or hasattr(column, "factorize")
         return column if is_ready else np.asarray(column)
@@ -124,7 +147,10 @@ def _pandas_cells(array: Any) -> Cells:
     if array.dtype.kind == "O" and array.dtype.type is not str:
         return factorize(array.tolist())
     if array.dtype.kind in "biuf" and (numbers := np.asarray(array)).dtype.kind in "biuf":
-        return numbers
+        # Integers with a gap come as floats, in which long identifiers would merge.
+        is_widened = array.dtype.kind in "iu" and numbers.dtype.kind == "f"
+        if not (is_widened and (np.abs(numbers) >= EXACT_INTEGERS).any()):
+            return numbers
     codes, values = array.factorize()
     return Coded(codes, values.tolist())
 

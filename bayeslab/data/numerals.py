@@ -19,6 +19,7 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 _OTHER_MARK = {".": ",", ",": "."}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
 _TYPOGRAPHY = _FULL_WIDTH | str.maketrans("\u2212\u2019\xa0\u2009\u202f", "-'   ")
+_POINT_THEN_THREE = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
 _NUMERALS = {
     mark: re.compile(
         rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -43,10 +44,16 @@ def parse_number(text: str, decimal_mark: str = ".") -> float | None:
     return float(text.replace(",", "."))
 
 
-def presume_marks(cells: Iterable[Any], separator: str = ",") -> dict[str, str]:
-    """How to read `1,234` and `1.234` in a column that does not settle it, given a file's cells.
+def is_number(text: str) -> bool:
+    """Whether `text` spells a number with either decimal mark."""
+    return any(parse_number(text, mark) is not None for mark in _NUMERALS)
 
-    Maps the mark in such a number to the column's decimal mark. A mark left out is ambiguous.
+
+def presume_marks(cells: Iterable[Any], separator: str = ",") -> dict[str, str]:
+    """How to read `1,234` and `1.234` in a column that does not settle it, given others.
+
+    `cells` are those of the file's numeric columns in use. Maps the mark in such a number to the
+    column's decimal mark. A mark left out is ambiguous.
     """
     shown = set(map(_shown_mark, itertools.islice(cells, _SAMPLE_CELLS))) - {None}
     if shown == {"."}:
@@ -77,6 +84,10 @@ class NumberReader:
         self._presumed = {".": "."} if presumed_marks is None else presumed_marks
         self._mark: str | None = None
         self._groups_thousands = False
+        # Whether only custom says that the point of `1.200` is a decimal one.
+        self._doubts_point = presumed_marks == {".": "."}
+        self._has_hundreds = False
+        self._doubtful: float | None = None
 
     def read(self, cells: Cells) -> Floats:
         if isinstance(cells, np.ndarray):
@@ -92,7 +103,28 @@ class NumberReader:
                 "the number is infinite. Give a finite one, or leave the cell empty.",
                 int(infinite.argmax()),
             )
+        if self._doubts_point and not isinstance(cells, np.ndarray | Words):
+            self._refuse_point_among_hundreds(cells, numbers)
         return numbers
+
+    def _refuse_point_among_hundreds(self, cells: Coded | Written, numbers: Floats) -> None:
+        """Beside 950, and with no number such as 1.5, `1.200` is as likely to be 1200."""
+        rows = np.zeros(len(numbers), bool)
+        if isinstance(cells, Coded) or "." in cells.marks():
+            rows = cells.matches(_POINT_THEN_THREE)
+            if not rows.all() and (cells.matches(r"\d\.|\.\d") & ~rows).any():
+                self._doubts_point = False
+                return
+            if self._doubtful is None and rows.any():
+                self._doubtful = numbers[rows.argmax()]
+        if not self._has_hundreds:
+            sizes = np.abs(numbers)
+            self._has_hundreds = bool(((sizes >= 100) & (sizes < 1000) & ~rows).any())
+        if self._has_hundreds and self._doubtful is not None:
+            number = numbers[rows.argmax()] if rows.any() else self._doubtful
+            error = _ambiguous(f"{number:.3f}", number, 1000 * number)
+            error.row = int(rows.argmax())
+            raise error
 
     def _read_written(self, cells: Written) -> Floats:
         if self._mark is None and (marks := cells.marks()):
@@ -117,6 +149,7 @@ class NumberReader:
         written = [v for v in cells.values if isinstance(v, str) and v not in self._missing]
         if self._mark is None:
             self._mark = next(filter(None, map(_shown_mark, written)), None)
+            self._doubts_point &= self._mark is None
         if self._mark and not self._groups_thousands:
             grouped = (text for text in written if _OTHER_MARK[self._mark] in text)
             self._groups_thousands = self._mark in map(_shown_mark, grouped)

@@ -19,10 +19,11 @@ _EXCEL_LOCK = "~$"
 _PARQUET = (".parquet", ".parq", ".pq")
 
 
-def open_source(data: Any, name: str = "the data") -> Source:
+def open_source(data: Any, name: str = "the data", encoding: str | None = None) -> Source:
     """The source for a path, a glob, a list of these, a mapping of columns, a matrix or a frame.
 
-    `name` is what messages call data that is not in a file.
+    `name` is what messages call data that is not in a file. `encoding` is that of any text file
+    that is not UTF-8 or UTF-16.
     """
     if isinstance(data, Source):
         return data
@@ -31,9 +32,9 @@ def open_source(data: Any, name: str = "the data") -> Source:
     if isinstance(data, Matrix):
         return MatrixSource(name, data)
     if isinstance(data, str | os.PathLike):
-        return _open_files([data])
+        return _open_files([data], encoding)
     if isinstance(data, list | tuple) and all(isinstance(p, str | os.PathLike) for p in data):
-        return _open_files(data)
+        return _open_files(data, encoding)
     if _is_dask_frame(data):
         return DaskSource(name, data)
     if hasattr(type(data), "iloc") and data.ndim == 2:
@@ -56,14 +57,14 @@ def _is_dask_frame(data: Any) -> bool:
     return hasattr(type(data), "to_delayed") and hasattr(type(data), "columns") and data.ndim == 2
 
 
-def _open_files(patterns: Sequence[str | os.PathLike[str]]) -> Source:
+def _open_files(patterns: Sequence[str | os.PathLike[str]], encoding: str | None) -> Source:
     paths = [path for pattern in patterns for path in _expand(os.fspath(pattern))]
     if not paths:
         raise DataError("The list of data files is empty.")
     [(commonest, times)] = Counter(path.resolve() for path in paths).most_common(1)
     if times > 1:
         raise DataError(f"{commonest} is among the data files {times} times. Give it once.")
-    files = [_open_file(path) for path in paths]
+    files = [_open_file(path, encoding) for path in paths]
     return files[0] if len(files) == 1 else FileSequence(files)
 
 
@@ -71,7 +72,8 @@ def _expand(pattern: str) -> list[Path]:
     with reading(pattern):
         path = Path(pattern).expanduser()
         if path.is_dir():
-            example = path / ("*.parquet" if any(path.glob("*.parquet")) else "*.csv")
+            kinds = ("*.parquet", "*=*/**/*.parquet")
+            example = path / next((kind for kind in kinds if any(path.glob(kind))), "*.csv")
             raise DataError(f"{path} is a folder. Give a file, or a glob such as {example}.")
         if path.is_file():
             return [path]
@@ -93,7 +95,7 @@ def _expand(pattern: str) -> list[Path]:
         return matches
 
 
-def _open_file(path: Path) -> Source:
+def _open_file(path: Path, encoding: str | None) -> Source:
     suffix = path.suffix.lower()
     if suffix in _WORKBOOKS:
         from bayeslab.data.excel import ExcelSource
@@ -103,4 +105,4 @@ def _open_file(path: Path) -> Source:
         from bayeslab.data.parquet import ParquetSource
 
         return ParquetSource(path)
-    return DelimitedSource(path)
+    return DelimitedSource(path, encoding)

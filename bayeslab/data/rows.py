@@ -2,13 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from bayeslab.common.errors import DataError
 from bayeslab.data.cells import CHUNK_ROWS, Batch, Row, RowNames, factorize, quoted, text_of
-from bayeslab.data.chunk import Request
 from bayeslab.data.header import Header, extent
-from bayeslab.data.numerals import parse_number
+from bayeslab.data.numerals import is_number
+from bayeslab.data.selection import Selection
 
 TAIL_ROWS = 100
 
@@ -18,22 +18,17 @@ _TOTAL = re.compile(r"(grand |sub-?)?totals?( \(.*\))?:?|(sum|summe|gesamt|totaa
 
 
 def row_batches(
-    source: str,
-    numbered_rows: Iterable[tuple[int, Row]],
-    header: Header,
-    positions: Mapping[str, int],
-    presumed_marks: Mapping[str, str],
-    request: Request,
+    source: str, numbered_rows: Iterable[tuple[int, Row]], header: Header, selection: Selection
 ) -> Iterator[Batch]:
-    """Gather the columns at `positions` from the rows that hold data."""
+    """Gather the selected columns from the rows that hold data."""
     size = min(CHUNK_ROWS, _BATCH_CELLS // len(header.cells) + 1)
-    rows = _data_rows(source, numbered_rows, header, keeps_empty=request.optional)
+    rows = _data_rows(source, numbered_rows, header, keeps_empty=selection.request.optional)
     for group in itertools.batched(rows, size):
-        columns = {
-            name: factorize([row[position] for _, row in group])
-            for name, position in positions.items()
+        cells = {
+            at: factorize([row[at] if at < len(row) else "" for _, row in group])
+            for at in selection.taken
         }
-        yield Batch(columns, RowNames(source, [number for number, _ in group]), presumed_marks)
+        yield selection.batch(cells, RowNames(source, [number for number, _ in group]))
 
 
 def _data_rows(
@@ -66,14 +61,9 @@ def _repeats(header: Header, row: Row) -> bool:
     return text_of(row[0]).strip('"') == header.names[0]
 
 
-def refuse_footer(
-    source: str,
-    tail: Sequence[Row],
-    last_number: int,
-    positions: Mapping[str, int],
-    request: Request,
-) -> None:
+def refuse_footer(source: str, tail: Sequence[Row], last_number: int, selection: Selection) -> None:
     """Raise if the last rows of a table end with a summary or a note, which is no data."""
+    positions, request = selection.positions, selection.request
     filled = [index for index, row in enumerate(tail) if extent(row)]
     if len(filled) < 2:
         return
@@ -82,13 +72,12 @@ def refuse_footer(
     position, label = next(iter(cells.items()))
     labels = [text_of(tail[index][position]) for index in earlier if position < len(tail[index])]
     labels += [state for states in request.labels.values() for state in states or ()]
-    is_number = {at: any(parse_number(t, m) is not None for m in ".,") for at, t in cells.items()}
-    if is_number[position] or label.casefold() in map(str.casefold, labels):
+    if is_number(label) or label.casefold() in map(str.casefold, labels):
         return
     is_label = any(positions.get(name) == position for name in request.labels)
     is_summary = _TOTAL.fullmatch(label) or (_AVERAGE.fullmatch(label) and not is_label)
     stands_apart = len(cells) == 1 and last > earlier[-1] + 1 and extent(tail[earlier[-1]]) > 1
-    if stands_apart or (is_summary and any(is_number.values())):
+    if stands_apart or (is_summary and any(map(is_number, cells.values()))):
         raise DataError(
             f"{source}, row {last_number - len(tail) + last + 1}: {quoted(label)} looks like"
             f" {'a note' if stands_apart else 'a row of totals'}, which would be counted as data."

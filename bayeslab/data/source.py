@@ -1,7 +1,7 @@
 """What every kind of data offers: its column names, and its rows in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from bayeslab.data.cells import Batch, Row
 from bayeslab.data.chunk import Chunk, Request
@@ -15,6 +15,11 @@ class Source(ABC):
     name: str
     """What messages call it."""
     file_name: str | None = None
+
+    @property
+    def partition(self) -> Mapping[str, str | None]:
+        """The columns that the names of a file's folders give it, each with its one cell."""
+        return {}
 
     @abstractmethod
     def header(self, expected: Sequence[str]) -> tuple[str, ...]:
@@ -33,6 +38,10 @@ class Source(ABC):
         encoder = Encoder(request)
         for part in self.parts():
             yield from encoder.encode(part.batches(request))
+
+    def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
+        """The labels in order, for each requested column whose own type gives them one."""
+        return {}
 
     def parts(self) -> Sequence["Source"]:
         """Pieces that can be pickled and read independently."""

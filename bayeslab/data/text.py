@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -14,12 +15,57 @@ from bayeslab.common import limits
 from bayeslab.common.errors import DataError
 from bayeslab.data.files import reading
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+DEFAULT_ENCODING = "cp1252"
+
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 _STANDARD_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _PADDING = b" \r\n\x1a"
 
 
-def line_blocks(path: Path, name: str, size: int) -> Generator[bytes]:
+def is_known_encoding(name: str) -> bool:
+    import chardet
+
+    try:
+        chardet.detect(b"a", include_encodings=[name], no_match_encoding=name)
+    except ValueError:
+        return False
+    return True
+
+
+@dataclass
+class Decoder:
+    """Turns one file into UTF-8."""
+
+    code_page: str | None
+    """The encoding of a file that is not Unicode, if the spec names one."""
+    used_default: bool = False
+
+    def in_utf8(self, pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
+        """ASCII is UTF-8 already. From the first piece that is more, chardet names the encoding."""
+        for piece in pieces:
+            if piece.isascii():
+                yield piece
+                continue
+            import chardet
+
+            other = self.code_page or DEFAULT_ENCODING
+            found = chardet.detect(
+                piece,
+                include_encodings=(*_UNICODE, other),
+                no_match_encoding=other,
+                max_bytes=len(piece),
+            )["encoding"]
+            if found is None:
+                raise not_text(name, self.code_page)
+            self.used_default = not self.code_page and codecs.lookup(found).name == other
+            try:
+                for text in codecs.iterdecode(itertools.chain([piece], pieces), found):
+                    yield text.encode()
+            except UnicodeError:
+                raise not_text(name, self.code_page) from None
+
+
+def line_blocks(path: Path, name: str, size: int, decoder: Decoder) -> Generator[bytes]:
     """The file in UTF-8, as blocks of about `size` that end where a line does.
 
     The blank lines at its end are left out.
@@ -27,7 +73,8 @@ def line_blocks(path: Path, name: str, size: int) -> Generator[bytes]:
     with reading(name), ExitStack() as stack:
         file = stack.enter_context(_open(path, name, stack))
         pending = b""
-        for piece in _in_utf8(iter(lambda: file.read(size) + file.readline(size), b""), name):
+        pieces = iter(lambda: file.read(size) + file.readline(size), b"")
+        for piece in decoder.in_utf8(pieces, name):
             # The last line with content waits, since only blank lines may follow it.
             end = len(pending.rstrip(_PADDING))
             cut = pending.rfind(b"\n", 0, end) + 1
@@ -41,28 +88,11 @@ def line_blocks(path: Path, name: str, size: int) -> Generator[bytes]:
             yield pending + b"\n"
 
 
-def _in_utf8(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """ASCII is UTF-8 already. From the first piece that is more, chardet names the encoding."""
-    for piece in pieces:
-        if piece.isascii():
-            yield piece
-            continue
-        import chardet
-
-        found = chardet.detect(piece, include_encodings=_ENCODINGS, max_bytes=len(piece))
-        if found["encoding"] is None:
-            raise not_text(name)
-        try:
-            for text in codecs.iterdecode(itertools.chain([piece], pieces), found["encoding"]):
-                yield text.encode()
-        except UnicodeError:
-            raise not_text(name) from None
-
-
-def not_text(name: str) -> DataError:
+def not_text(name: str, code_page: str | None = None) -> DataError:
     return DataError(
-        f"{name} is not text in one encoding throughout: UTF-8, Windows-1252, or UTF-16 with a"
-        " byte-order mark. Save it as CSV in UTF-8, or as .xlsx or .parquet."
+        f"{name} is not text in one encoding throughout: UTF-8, {code_page or 'Windows-1252'}, or"
+        " UTF-16 with a byte-order mark. Name its code page under `encoding` in the spec, or save"
+        " it as CSV in UTF-8, or as .xlsx or .parquet."
     )
 
 

@@ -2,16 +2,16 @@
 
 import itertools
 import re
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from bayeslab.data.cells import Cells, as_coded, text_of
+from bayeslab.data.cells import Cells, as_coded, refuse_spreadsheet_error, text_of
 from bayeslab.data.chunk import Words
-
-_TOKEN = re.compile(r"\w\w+")
 
 
 def tokenize(texts: Sequence[str | None]) -> Words:
@@ -23,9 +23,10 @@ def tokenize(texts: Sequence[str | None]) -> Words:
     """
     vocabulary: defaultdict[str, int] = defaultdict(itertools.count().__next__)
     tokens, ends = array("q"), [0]
-    for text in texts:
-        if text:
-            tokens.extend(map(vocabulary.__getitem__, _TOKEN.findall(text.lower())))
+    lowered = [(text or "").lower() for text in texts]
+    word = _word_pattern(lowered)
+    for text in lowered:
+        tokens.extend(map(vocabulary.__getitem__, word.findall(text)))
         ends.append(len(tokens))
     width = max(len(vocabulary), 1)
     row_keys = np.arange(len(ends)) * width
@@ -40,11 +41,25 @@ def tokenize(texts: Sequence[str | None]) -> Words:
     )
 
 
+def _word_pattern(texts: Sequence[str]) -> re.Pattern[str]:
+    """The pattern of a word. Python's letters lack the combining marks, such as vowel signs."""
+    characters = set("".join(text for text in texts if not text.isascii()))
+    marks = sorted(c for c in characters if unicodedata.category(c).startswith("M"))
+    return re.compile(rf"\w[\w{''.join(marks)}]+")
+
+
 def read_words(cells: Cells, missing: frozenset[str]) -> Words:
     """Count the words of a column, splitting each distinct text once."""
     if isinstance(cells, Words):
         return cells
+
+    def read(value: Any) -> str | None:
+        if (text := text_of(value)) in missing:
+            return None
+        refuse_spreadsheet_error(text)
+        return text
+
     coded = as_coded(cells)
-    texts = [None if text in missing else text for text in coded.read_values(text_of)]
+    texts = coded.read_values(read)
     rows = coded.codes.astype(np.intp) % (len(texts) + 1)
     return tokenize([*texts, None]).take(rows)

@@ -1,8 +1,10 @@
 """Reads new rows, and finds the figures to show for one column of them."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError, DataError, listing, nearest, suggestion
-from bayeslab.data import MISSING, Chunk, Labels, Request, open_source
+from bayeslab.data import MISSING, Chunk, Labels, Request, Source, Words, open_source
 from bayeslab.data.columns import fold
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.prediction import Predictor
@@ -23,6 +25,7 @@ from bayeslab.forecast.predictions import Predictions
 from bayeslab.forecast.siblings import Route, routes
 from bayeslab.statistics import checks
 from bayeslab.statistics.completeness import gaps_in
+from bayeslab.statistics.encodings import Encodings
 from bayeslab.statistics.reduction import Reducer, in_vocabulary
 
 
@@ -32,6 +35,8 @@ class Forecast:
     reducer: Reducer
     target: str
     method: Method = "bayes"
+    encodings: Encodings = field(default_factory=Encodings)
+    """Of the rows that were learnt from."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -55,13 +60,16 @@ class Forecast:
         numbers = tuple(column for column in request.numbers if column not in unread)
         return replace(request, labels=labels, numbers=numbers, optional=True)
 
-    def chunks(self, data: Any) -> Iterator[Chunk]:
-        """The rows of `data`, or one row of which nothing is known."""
+    def chunks(self, data: Any, say: Callable[[str], object] = warnings.warn) -> Iterator[Chunk]:
+        """The rows of `data`, or one row of which nothing is known.
+
+        After the last, `say` is given each note on how they were read.
+        """
         wanted = (*self.request.columns, self.target)
         if data is None:
             chunks = open_source({column: [None] for column in wanted}).chunks(self.request)
             return (replace(chunk, locate=lambda _: "the new row") for chunk in chunks)
-        source = open_source(data)
+        source = self._source(data)
         names = source.names(wanted)
         present = set(map(fold, names))
         if self.request.columns and present.isdisjoint(map(fold, wanted)):
@@ -69,12 +77,30 @@ class Forecast:
                 f"{source.name} has none of the model's columns ({listing(wanted)}), "
                 f"only {listing(names)}."
             )
-        return source.chunks(self.request)
+        return self._noted(source.chunks(self.request), say)
+
+    def _source(self, data: Any) -> Source:
+        return open_source(data, encoding=self.reducer.spec.document.fields.encoding)
+
+    def _noted(self, chunks: Iterator[Chunk], say: Callable[[str], object]) -> Iterator[Chunk]:
+        spec, states = self.reducer.spec, self.solution.plan.states
+        encodings, unknown = replace(self.encodings, presumed=frozenset()), Counter[str]()
+        for chunk in chunks:
+            # A garbled label is an error elsewhere, but would pass for a new group or word.
+            encodings |= Encodings.of_chunk(spec, chunk.only({*self._groups, *chunk.texts}))
+            for name, words in chunk.texts.items():
+                unknown[name] += _with_no_known_word(in_vocabulary(words, states[name]))
+            yield chunk
+        for note in encodings.notes:
+            say(note)
+        for name, count in (+unknown).items():
+            texts = "1 text has" if count == 1 else f"{count:,} texts have"
+            say(f"In '{name}', {texts} no known word, and so no bearing on the prediction.")
 
     def misnamed(self, data: Any) -> dict[str, str]:
         """The columns that `data` lacks, each with an unused heading that may be meant for it."""
         known = (*self.reducer.request.columns, self.target)
-        headings = {fold(name): name for name in open_source(data).names(known)}
+        headings = {fold(name): name for name in self._source(data).names(known)}
         used = set(map(fold, known))
         spare = [name for folded, name in headings.items() if folded not in used]
         absent = (column for column in self.request.columns if fold(column) not in headings)
@@ -173,6 +199,13 @@ class Forecast:
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer.of(self.predictor)
+
+
+def _with_no_known_word(words: Words) -> int:
+    """How many texts, not counting the missing ones, have no word of the vocabulary."""
+    is_unknown = ~words.missing
+    is_unknown[words.rows[words.codes != MISSING]] = False
+    return int(is_unknown.sum())
 
 
 def _figures_of(law: Law, interval: float, at_least: float | None) -> dict[str, Floats]:

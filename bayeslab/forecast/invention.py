@@ -61,7 +61,10 @@ def _shown(values: Array, states: tuple[str, ...] | None) -> Array:
 
 
 def _read(solution: Solution, reducer: Reducer, on: Any, given: list[str]) -> Chunk:
-    request, source = reducer.request, open_source(on)
+    request, source = (
+        reducer.request,
+        open_source(on, encoding=reducer.spec.document.fields.encoding),
+    )
     labels = {
         dim: None if dim in request.flags else solution.plan.states[dim]
         for dim in request.labels

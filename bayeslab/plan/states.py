@@ -25,6 +25,9 @@ def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
             )
             if not found:
                 raise _stateless(spec, dim)
+            if not (domain.states or domain.flag):
+                order = [s for m in domain.members for s in spec.survey.orders.get(m, ())]
+                found = tuple(dict.fromkeys([*filter(set(found).__contains__, order), *found]))
             states |= dict.fromkeys(domain.members, found)
     return states
 

@@ -60,6 +60,7 @@ def expanded_record(plan: Plan) -> dict[str, Any]:
     record = {
         "title": spec.document.title,
         "data": fields.data if isinstance(fields.data, str) else None,
+        "encoding": fields.encoding,
         "count": fields.count,
         "weight": fields.weight,
         "missing": fields.missing,

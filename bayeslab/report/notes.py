@@ -50,7 +50,7 @@ def gap_notes(posterior: Posterior) -> list[str]:
         if counts:
             columns = ", ".join(f"{column} {count:,.0f}" for column, count in counts.items())
             notes.append(f"{heading}: {columns}.")
-    return notes
+    return notes + posterior.learnt.encodings.notes
 
 
 def data_notes(posterior: Posterior) -> list[str]:

@@ -53,6 +53,7 @@ def posterior_record(posterior: Posterior, interval: float = 0.95) -> Record:
     for label in prior_only(plan):
         record["parameters"][label]["prior_only"] = True
     optional = {
+        "default_encoding": dict.fromkeys(sorted(posterior.learnt.encodings.presumed), "cp1252"),
         "inferred_kinds": dict(plan.spec.survey.features),
         "default_priors": {p.key: p.prior.text for p in plan.parameters if p.scaled_to},
         "quadrature_error": posterior.solution.quadrature_error,

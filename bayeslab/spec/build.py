@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bayeslab.common import limits
 from bayeslab.common.errors import SpecError, listing, suggestion
+from bayeslab.data import is_known_encoding
 from bayeslab.spec import shorthands, syntax
 from bayeslab.spec.algebra import sole_power
 from bayeslab.spec.arguments import bind_distribution, signature_of
@@ -35,6 +36,11 @@ def build_spec(document: Document, survey: Survey) -> Spec:
         )
     if fields.count and fields.weight:
         raise SpecError(f"{document.where('weight')}: give count or weight, not both.")
+    if fields.encoding and not is_known_encoding(fields.encoding):
+        raise SpecError(
+            f"{document.where('encoding')}: '{fields.encoding}' is not a known encoding. Name one"
+            " such as cp1250, cp1251, latin-1, mac-roman or shift_jis."
+        )
 
     names = _declare(document, survey, priors, observed)
     priors = _in_order(priors)

@@ -140,6 +140,8 @@ class Survey:
     features: Mapping[str, FeatureKind] = field(default_factory=dict)
     text_terms: tuple[str, ...] = ()
     """The columns of `linear()` that hold text."""
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The labels of each column whose own type puts them in an order."""
 
 
 @dataclass(frozen=True)

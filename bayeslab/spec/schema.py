@@ -64,6 +64,9 @@ class Fields(Struct, frozen=True, forbid_unknown_fields=True):
         str | dict[str, list[str | None]] | None,
         _about("A path or glob, relative to the spec, or inline columns."),
     ] = None
+    encoding: Annotated[
+        str | None, _about("Of any text file that is not UTF-8 or UTF-16. Left out: cp1252.")
+    ] = None
     count: Annotated[str | None, _about("A column of frequencies.")] = None
     weight: Annotated[str | None, _about("Like count, but fractions are allowed.")] = None
     missing: Annotated[list[str], _about("More spellings of a missing cell.")] = []

@@ -57,7 +57,9 @@ class _Reader:
             limits.require_at_most(limits.SPEC_ITEMS, self.items, where + ": aliases make {} items")
             return tree
         if isinstance(event, yaml.ScalarEvent):
-            tree = event.value if event.value or event.style else None
+            # Among the cells of inline data, YAML's `~` is a missing one.
+            nulls = ("", "~") if keys[:1] == ("data",) else ("",)
+            tree = None if event.value in nulls and not event.style else event.value
             self.end = event.end_mark.index  # type: ignore[union-attr]
         elif isinstance(event, yaml.SequenceStartEvent):
             tree = [self.read(item, keys, depth + 1) for item in self._members(event)]

@@ -1,9 +1,11 @@
 """One pass over a source, here or on a Dask cluster, by the same reduce and merge."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayeslab.common.errors import BayeslabError, MissingExtraError
@@ -11,6 +13,7 @@ from bayeslab.common.progress import progress
 from bayeslab.data import Chunk, DaskSource, Source, concatenate, open_source
 from bayeslab.spec.records import Spec
 from bayeslab.statistics.completeness import complete_rows
+from bayeslab.statistics.encodings import Encodings
 from bayeslab.statistics.record import Statistics, merge
 from bayeslab.statistics.reduction import Reducer
 
@@ -20,19 +23,43 @@ WORKER_SECONDS = 120.0
 _MERGED_AT_ONCE = 8
 
 
-def collect(reducer: Reducer, source: Source, scheduler: str | None = None) -> Statistics:
+@dataclass(frozen=True)
+class Collected:
+    """The statistics of some rows, and how their files were decoded."""
+
+    statistics: Statistics
+    encodings: Encodings
+
+
+def collect(reducer: Reducer, source: Source, scheduler: str | None = None) -> Collected:
     """The statistics of a source: on Dask if it is a Dask frame, or if there is a `scheduler`."""
     if scheduler or isinstance(source, DaskSource):
         with progress("Reading on Dask", at_once=True):
             return _on_dask(reducer, source, scheduler)
     with progress(f"Reading {source.name}") as advance:
+        return _reduce(reducer, source, advance)
 
-        def counted() -> Iterator[Chunk]:
-            for chunk in source.chunks(reducer.request):
-                yield chunk
-                advance(chunk.size)
 
-        return reducer.reduce_all(counted())
+def join(spec: Spec, parts: Sequence[Collected]) -> Collected:
+    """What was collected from all the rows behind `parts`, in that order."""
+    encodings = functools.reduce(operator.or_, (part.encodings for part in parts))
+    return Collected(merge(spec, [part.statistics for part in parts]), encodings)
+
+
+def _reduce(
+    reducer: Reducer, source: Source, advance: Callable[[int], object], seed: int = 0
+) -> Collected:
+    encodings = Encodings()
+
+    def chunks() -> Iterator[Chunk]:
+        nonlocal encodings
+        for chunk in source.chunks(reducer.request):
+            encodings |= Encodings.of_chunk(reducer.spec, chunk)
+            yield chunk
+            advance(chunk.size)
+
+    statistics = reducer.reduce_all(chunks(), seed)
+    return Collected(statistics, encodings)
 
 
 def complete_chunks(reducer: Reducer, source: Source) -> Iterator[Chunk]:
@@ -45,7 +72,7 @@ def all_rows(reducer: Reducer, sources: tuple[Source, ...]) -> Chunk | None:
     return concatenate(chunks) if chunks else None
 
 
-def _on_dask(reducer: Reducer, source: Source, scheduler: str | None) -> Statistics:
+def _on_dask(reducer: Reducer, source: Source, scheduler: str | None) -> Collected:
     try:
         import distributed
         from dask import delayed
@@ -63,22 +90,19 @@ def _on_dask(reducer: Reducer, source: Source, scheduler: str | None) -> Statist
     tasks = [delayed(_reduce_part)(spec, *part, seed) for seed, part in enumerate(parts)]
     while len(tasks) > 1:
         tasks = [
-            delayed(merge)(spec, list(some)) for some in itertools.batched(tasks, _MERGED_AT_ONCE)
+            delayed(join)(spec, list(some)) for some in itertools.batched(tasks, _MERGED_AT_ONCE)
         ]
     try:
-        statistics: Statistics = (
-            _on_cluster(tasks[0], scheduler) if scheduler else tasks[0].compute()
-        )
+        collected: Collected = _on_cluster(tasks[0], scheduler) if scheduler else tasks[0].compute()
     except (distributed.KilledWorker, CancelledError) as error:
         raise BayeslabError(
             f"the Dask cluster failed ({error}). See its logs, and run again."
         ) from None
-    return statistics
+    return collected
 
 
-def _reduce_part(spec: Spec, name: str, part: Any, seed: int) -> Statistics:
-    reducer = Reducer(spec)
-    return reducer.reduce_all(open_source(part, name).chunks(reducer.request), seed)
+def _reduce_part(spec: Spec, name: str, part: Any, seed: int) -> Collected:
+    return _reduce(Reducer(spec), open_source(part, name), lambda _: None, seed)
 
 
 def _on_cluster(task: Any, scheduler: str) -> Any:

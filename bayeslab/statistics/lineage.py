@@ -8,15 +8,15 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.spec.records import Spec
-from bayeslab.statistics.record import Statistics, merge, without_rows
+from bayeslab.statistics.record import Statistics, without_rows
 
 _ROUNDING = 1e-10
 
 
-def extended(spec: Spec, earlier: Statistics, more: Statistics) -> Statistics:
-    """Return the statistics of both sets of rows, with `earlier` among their ancestors."""
+def descended(spec: Spec, earlier: Statistics, grown: Statistics) -> Statistics:
+    """Return `grown`, with `earlier` among their ancestors."""
     return replace(
-        merge(spec, [earlier, more]),
+        grown,
         ancestors=(*earlier.ancestors, digest(spec, earlier)),
         saved_ancestors=earlier.saved_ancestors,
     )

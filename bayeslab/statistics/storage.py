@@ -66,6 +66,7 @@ class _Content(msgspec.Struct):
     labels: dict[str, tuple[str, ...]]
     tables: dict[str, _Table]
     ancestors: tuple[str, ...] = ()
+    orders: dict[str, tuple[str, ...]] = {}
 
 
 class _Header(msgspec.Struct):
@@ -94,6 +95,7 @@ def _content(saved: Saved) -> dict[str, Any]:
         "spec": _stated(_without_data(saved.spec.document)),
         "features": dict(saved.spec.survey.features),
         "text_terms": saved.spec.survey.text_terms,
+        **({"orders": dict(orders)} if (orders := saved.spec.survey.orders) else {}),
         "files": saved.counted,
         "rows": statistics.rows,
         "missing": dict(statistics.missing),
@@ -125,7 +127,8 @@ def _digest(content: bytes | msgspec.Raw) -> str:
 def load(path: str | os.PathLike[str]) -> Saved:
     content = _read(path)
     with located(str(path)):
-        spec = build_spec(Document(content.spec), Survey(content.features, content.text_terms))
+        survey = Survey(content.features, content.text_terms, content.orders)
+        spec = build_spec(Document(content.spec), survey)
     blank = Reducer(spec).nothing
     try:
         labels = {dim: content.labels[dim] for dim in blank.labels}

@@ -1,13 +1,17 @@
 """Looks at the data to settle what the spec leaves unsaid: which columns, and of which kind."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
 from bayeslab.common.errors import DataError, SpecError, suggestion
-from bayeslab.data import Source, profile
+from bayeslab.data import Request, Source, open_source, profile
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Column, Linear, walk
 from bayeslab.spec.records import Spec, Survey
 from bayeslab.spec.schema import FeatureKind, NaiveBayes
 from bayeslab.spec.shorthands import stated_features
+from bayeslab.statistics.reduction import Reducer
 
 
 def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
@@ -19,7 +23,31 @@ def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
         profiles = profile(source, columns, document.fields.missing, glance=True)
         text_terms = tuple(c for c in columns if not (profiles[c].numeric or profiles[c].empty))
     survey = Survey(features, text_terms)
-    return draft if survey == draft.survey else build_spec(document, survey)
+    spec = draft if survey == draft.survey else build_spec(document, survey)
+    undeclared = {c: None for c, states in Reducer(spec).request.labels.items() if not states}
+    if source and (orders := source.orders(Request(undeclared, optional=True))):
+        return replace(spec, survey=replace(survey, orders=orders))
+    return spec
+
+
+def require_same_kinds(
+    spec: Spec, earlier: Mapping[str, Sequence[str]], now: Mapping[str, Sequence[str]]
+) -> None:
+    """Refuse labels that would have made a feature Normal, had they come with the `earlier`."""
+
+    def is_normal(labels: Sequence[str]) -> bool:
+        found = profile(open_source({"labels": labels}), ["labels"]).get("labels")
+        return bool(found and found.numeric and found.varied)
+
+    for column in spec.survey.features:
+        before, after = earlier.get(column, ()), now.get(column, ())
+        if len(after) > len(before) and is_normal(after) and not is_normal(before):
+            raise DataError(
+                f"{spec.document.where('naive_bayes', 'features')}: the first rows made the feature"
+                f" '{column}' categorical, but with the new ones it looks like a measurement. State"
+                f" its kind under `features`: `{column}: categorical` to resume as before, or"
+                f" `{column}: normal` and fit all the data again."
+            )
 
 
 def _term_columns(spec: Spec) -> list[str]:

@@ -88,9 +88,9 @@ def test_labels_stay_as_written(file):
         ("x\n1,5\n2,25\n", [1.5, 2.25]),
         ("x\n1.234\n2.500\n", [1.234, 2.5]),
         ("x;y\n1,234;a\n2,5;b\n", [1.234, 2.5]),
-        ("x;y\n1,234;0,5\n", [1.234]),
         ('x\n"1,234"\n"1,234,567"\n', [1234, 1234567]),
-        ('x,y\n"1,234",0.5\n', [1234]),
+        ("x\n1.200\n2.050\n3\n", [1.2, 2.05, 3]),
+        ("x\n950\n1.200\n0.125\n", [950, 1.2, 0.125]),
         ('x\n1.5\n"1,234"\n"2,000.5"\n', [1.5, 1234, 2000.5]),
     ],
 )
@@ -107,6 +107,10 @@ def test_other_numbers_settle_what_a_mark_means(file, content, numbers):
         ('x,y\n1.5,a\n"1,234",b\n', r"row 3, column 'x': '1,234' is ambiguous"),
         ("x;y\n1,5;a\n1.234;b\n", r"row 3, column 'x': '1\.234' is ambiguous.*1234 or 1,234"),
         ("x;y\n1.5;a\n2,5;b\n", "row 3, column 'x': '2,5' does not fit.*decimal point"),
+        ("x\ty\n950\ta\n1.200\tb\n", r"row 3, column 'x': '1\.200' is ambiguous.*1200"),
+        ("x,y\n12.500,0.5\n-980,1.5\n", r"row 2, column 'x': '12\.500' is ambiguous"),
+        ("x\n" + "950\n" * 200 + "1.200\n", r"row 202, column 'x': '1\.200' is ambiguous"),
+        ("x\n" + "1.200\n" * 200 + "950\n", r"'1\.200' is ambiguous"),
         ("x,y,x\n1,2,3\n", r"2 columns named 'x' \(columns 1, 3\)"),
         ("X,y, X\n1,2,3\n", "2 columns named 'x'"),
     ],
@@ -114,6 +118,27 @@ def test_other_numbers_settle_what_a_mark_means(file, content, numbers):
 def test_an_ambiguous_file_is_refused_with_the_cause(file, content, message):
     with pytest.raises(bl.DataError, match=message):
         read(file(content), Request(numbers=("x",)))
+
+
+@pytest.mark.parametrize(
+    ("content", "number"), [("x;y\n1,234;0,5\n", 1.234), ('x,y\n"1,234",0.5\n', 1234)]
+)
+def test_only_a_column_in_use_settles_what_a_mark_means(file, content, number):
+    assert read(file(content), Request(numbers=("x", "y")))["x"] == [number]
+    with pytest.raises(bl.DataError, match="'1,234' is ambiguous"):
+        read(file(content), Request(numbers=("x",)))
+
+
+@pytest.mark.parametrize("separator", "\t|")
+def test_a_stray_quote_swallows_no_rows(file, separator):
+    content = 'y,x\na,hello\nb,"free\na,lunch\nb,now"\na,bye\n'.replace(",", separator)
+    with pytest.raises(bl.DataError, match=r"row 3: a double quote .* over 3 lines"):
+        read(file(content), Request({"y": None}))
+
+
+def test_a_cell_of_a_tsv_may_have_line_breaks(file):
+    path = file('y\tx\na\t"two\nlines"\nb\tone\n')
+    assert read(path, Request({"x": None})) == {"x": ["two\nlines", "one"]}
 
 
 def test_words_are_never_ambiguous():

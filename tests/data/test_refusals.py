@@ -1,6 +1,7 @@
 """Bad data gets one message, which names the file, the row and the column."""
 
 import gzip
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from data.shop import COLUMNS, HEADER, ROWS, SPEC, as_if_large, read, text, work
 
 import bayeslab as bl
 from bayeslab.common import limits
-from bayeslab.data import Request
+from bayeslab.data import Request, excel
 
 BAD_CELLS = [
     ("unit price", "twelve", "'twelve' is not a number"),
@@ -81,9 +82,11 @@ def test_spoilt_measurements_do_not_become_categories(cells):
         bl.load({"naive_bayes": {"class": "y"}}).fit({"x": cells, "y": ["a"] * len(cells)})
 
 
-def test_a_spreadsheet_error_is_no_label(file):
-    with pytest.raises(bl.DataError, match="row 3, column 'x': '#N/A' is a spreadsheet error"):
-        read(file("x\na\n#N/A\n"), Request({"x": None}))
+@pytest.mark.parametrize("cell", ["#N/A", "#CALC!", "#FIELD!", "#WERT!", "Err:502"])
+@pytest.mark.parametrize("wanted", [Request({"x": None}), Request(texts=("x",))])
+def test_a_spreadsheet_error_is_no_label_and_no_word(file, cell, wanted):
+    with pytest.raises(bl.DataError, match=f"row 3, column 'x': '{cell}' is a spreadsheet error"):
+        read(file(f"x\na\n{cell}\n"), wanted)
 
 
 @pytest.mark.parametrize(
@@ -191,9 +194,41 @@ def test_an_endless_line(file):
         read(file(gzip.compress(b"x" * 3 * limits.LINE_BYTES, 1), "shop.csv.gz"))
 
 
-def test_a_sheet_with_a_cell_far_away(tmp_path):
-    book = workbook(sales=[])
-    book["sales"]["XFD1048576"] = "x"
+@pytest.mark.parametrize(
+    ("cell", "span"),
+    [("XFD1048576", "17,179,869,184"), ("CV1000000", "100,000,000"), ("T1000000", "20,000,000")],
+)
+def test_a_sheet_with_a_cell_far_away_is_never_loaded(tmp_path, monkeypatch, cell, span):
+    monkeypatch.setattr(excel, "_loaded", None)
+    book = workbook(sales=[HEADER, *ROWS])
+    book["sales"][cell] = "x"
     book.save(tmp_path / "shop.xlsx")
-    with pytest.raises(bl.LimitError, match="spans 17,179,869,184 cells"):
+    with pytest.raises(bl.LimitError, match=f"sheet 'sales' spans {span} cells"):
         read(tmp_path / "shop.xlsx")
+
+
+def test_a_far_cell_that_is_hidden_or_only_formatted_does_no_harm(tmp_path):
+    book = workbook(notes=[["a"]], sales=[HEADER, *ROWS])
+    book["notes"]["XFD1048576"] = "x"
+    book["notes"].sheet_state, book.active = "hidden", 1
+    book["sales"]["XFD1048576"].number_format = "0.00"
+    book.save(tmp_path / "shop.xlsx")
+    assert read(tmp_path / "shop.xlsx")["town"] == COLUMNS["town"]
+
+
+def test_an_open_document_sheet_with_a_cell_far_away(tmp_path):
+    cell = '<table:table-cell office:value-type="float" office:value="1"/>'
+    content = f"""<office:document-content
+      xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0"
+      xmlns:table="urn:oasis:names:tc:opendocument:xmlns:table:1.0">
+      <table:table table:name="sales">
+        <table:table-row>{cell}</table:table-row>
+        <table:table-row table:number-rows-repeated="999998"><table:table-cell/></table:table-row>
+        <table:table-row>
+          <table:table-cell table:number-columns-repeated="99"/>{cell}
+        </table:table-row>
+      </table:table></office:document-content>"""
+    with zipfile.ZipFile(tmp_path / "shop.ods", "w") as archive:
+        archive.writestr("content.xml", content)
+    with pytest.raises(bl.LimitError, match="sheet 'sales' spans 100,000,000 cells"):
+        read(tmp_path / "shop.ods")

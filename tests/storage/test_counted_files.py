@@ -1,9 +1,13 @@
 """No file is counted twice."""
 
+import hashlib
+
+import msgspec
 import pandas as pd
 import pytest
 
 import bayeslab as bl
+from bayeslab.data import Fingerprint, new_fingerprints, open_source
 
 SPEC = {"parameters": {"rate": "Gamma(1, 1)"}, "observed": {"faults": "Poisson(rate)"}}
 WRITERS = {
@@ -63,6 +67,34 @@ def test_a_counted_file_in_a_glob_is_refused(log, tmp_path):
 def test_new_rows_under_an_old_name_are_counted(log, tmp_path):
     posterior = reloaded(log("today.csv", range(5)), tmp_path)
     assert posterior.update(log("today.csv", range(5, 10))).rows == 10
+
+
+@pytest.mark.parametrize(("first", "second"), [(5, 5), (1, 1), (5, 9), (9, 5)])
+def test_a_copy_in_one_glob_is_refused_unless_allowed(log, tmp_path, first, second):
+    log("a.csv", range(first))
+    log("b.csv", range(second))
+    with pytest.raises(bl.DataError, match=r"\.csv repeats .*\.csv.*--allow-repeats"):
+        bl.load(SPEC).fit(tmp_path / "*.csv")
+    assert bl.load(SPEC).fit(tmp_path / "*.csv", allow_repeats=True).rows == first + second
+
+
+def test_repeats_may_be_allowed_in_an_update_or_a_resume(log, tmp_path):
+    path = log("a.csv", range(5))
+    assert reloaded(path, tmp_path).update(path, allow_repeats=True).rows == 10
+    assert bl.load(SPEC).fit(path, resume=tmp_path / "saved.json", allow_repeats=True).rows == 10
+
+
+def test_a_file_that_only_begins_like_a_short_one_is_counted(log, tmp_path):
+    assert reloaded(log("a.csv", [0]), tmp_path).update(log("b.csv", range(5))).rows == 6
+    assert bl.load(SPEC).fit(tmp_path / "*.csv").rows == 6
+
+
+def test_a_fingerprint_of_the_first_release_still_guards(tmp_path):
+    (tmp_path / "b.csv").write_text("Day,faults\nMon,1.0\nTue,2\n")
+    digest = hashlib.sha256(b"mon\t1\ntue\t2\n").hexdigest()
+    old = msgspec.convert({"name": "a.csv", "rows": 2, "sha256": digest}, Fingerprint)
+    with pytest.raises(bl.DataError, match=r"already counted .* as a\.csv"):
+        new_fingerprints([("b.csv", open_source(tmp_path / "b.csv"))], ["faults"], [old])
 
 
 def test_a_file_with_no_rows_may_come_again(log, tmp_path):

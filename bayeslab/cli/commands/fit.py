@@ -15,7 +15,12 @@ def run(options: Namespace) -> Status:
     model = model_of(options.spec, options)
     # From the read to the write, so that processes which resume one file take turns.
     with locked(options.save) if options.save else contextlib.nullcontext():
-        posterior = model.fit(options.data, scheduler=options.scheduler, resume=options.resume)
+        posterior = model.fit(
+            options.data,
+            scheduler=options.scheduler,
+            resume=options.resume,
+            allow_repeats=options.allow_repeats,
+        )
         text = _text(posterior, options)
         status = Status.DISAGREE if posterior.misses else Status.DONE
         # Saved once nothing can fail, so that a command that failed can simply be run again.

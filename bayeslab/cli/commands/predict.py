@@ -13,6 +13,10 @@ from bayeslab.report import records
 from bayeslab.statistics import storage
 
 
+def _say(note: str) -> None:
+    print(printable(note), file=sys.stderr)
+
+
 def run(options: Namespace) -> Status:
     if options.posterior:
         if options.data:
@@ -26,11 +30,10 @@ def run(options: Namespace) -> Status:
     warn_of_gaps(posterior)
     forecast = posterior.forecast(options.target, options.method)
     for column, heading in forecast.misnamed(options.on).items() if options.on else ():
-        note = f"The rows to predict have no column '{column}'. Is '{heading}' meant for it?"
-        print(printable(note), file=sys.stderr)
+        _say(f"The rows to predict have no column '{column}'. Is '{heading}' meant for it?")
     blocks = (
         forecast.predictions(chunk, options.interval, options.at_least, explain=options.explain)
-        for chunk in forecast.chunks(options.on)
+        for chunk in forecast.chunks(options.on, _say)
     )
     if options.json:
         print_json_list(

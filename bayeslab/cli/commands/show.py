@@ -10,7 +10,7 @@ from bayeslab.cli.status import Status
 def run(options: Namespace) -> Status:
     from bayeslab.report.expanded import expanded_record, expanded_text, solved_how
 
-    plan = model_of(options.spec, options).plan(options.data)
+    plan = model_of(options.spec, options).plan(options.data, allow_repeats=options.allow_repeats)
     print(
         as_json(expanded_record(plan) | {"solved": solved_how(plan)})
         if options.json

@@ -1,0 +1,163 @@
+"""Refusing a row that is the sum of other rows, wherever in a file it stands."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.errors import DataError
+from bayeslab.data.cells import (
+    Batch,
+    CellError,
+    Coded,
+    Row,
+    Written,
+    as_coded,
+    missing_spellings,
+    text_of,
+)
+from bayeslab.data.chunk import Chunk, Request
+from bayeslab.data.header import Header
+from bayeslab.data.numerals import NumberReader, is_number
+
+_STEMS = ("tota", "sum", "gesamt")
+_TOTAL = re.compile(r"\b(sub|grand|zwischen)?(total[es]?|totaal|sum|summe)\b|gesamt", re.I)
+_CAPTION_COLUMNS = 3
+_SUMMED_COLUMNS = 8
+_MOST_CANDIDATES = 10_000
+# A sum of this many terms is no coincidence, even if the row's other numbers are not sums.
+_MANY_TERMS = 5
+# A spreadsheet adds its cells before it rounds them for display.
+_DISPLAY_ERROR = 1e-3
+
+
+def watched_columns(
+    header: Header, sample: Sequence[Row], positions: Mapping[str, int], request: Request
+) -> tuple[dict[str, int], int | None]:
+    """The positions of the text columns that could caption a total, by name.
+
+    Second comes that of a column of numbers to add up, if the request itself has none.
+    """
+    if request.optional:
+        return {}, None
+    names = {at: name for name, at in positions.items()}
+    missing = missing_spellings(request.missing)
+    needs_numbers = not request.numbers
+    captions: dict[str, int] = {}
+    amounts = None
+    for at, heading in enumerate(header.cells):
+        name = names.get(at)
+        if name is None and (needs_numbers or len(captions) < _CAPTION_COLUMNS):
+            cells = {text_of(row[at]) for row in sample if at < len(row)} - missing
+            if not all(map(is_number, cells)):
+                captions[text_of(heading) or str(at + 1)] = at
+            elif cells and needs_numbers:
+                amounts = at
+        elif name and name in request.labels and name not in request.flags:
+            captions[name] = at
+    if needs_numbers and amounts is None:
+        return {}, None
+    return dict(list(captions.items())[:_CAPTION_COLUMNS]), amounts
+
+
+class TotalsCheck:
+    """Follows the batches of one file, in bounded memory."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._columns: dict[str, _Candidates] = {}
+
+    def add(self, batch: Batch, chunk: Chunk) -> None:
+        if not batch.captions or (numbers := self._numbers(batch, chunk)) is None:
+            return
+        for name, cells in batch.captions.items():
+            empty, worded = _empty_and_worded(cells, self._request.labels.get(name) or ())
+            # An unused column of numbers may be a row count, in which 1 + 2 is 3.
+            empty &= batch.amounts is None
+            self._columns.setdefault(name, _Candidates()).add(batch, numbers, empty, worded)
+
+    def finish(self) -> None:
+        """Raise if any row was a total."""
+        for name, candidates in self._columns.items():
+            if found := candidates.first_total():
+                place, is_worded = found
+                sign = "calls it a total" if is_worded else "is empty only in such rows"
+                remedy = "reword that cell or list it under `states`" if is_worded else "fill it in"
+                raise DataError(
+                    f"{place} looks like a row of totals, which would be counted as data: it is the"
+                    f" sum of other rows, and column '{name}' {sign}. Remove the row, or if it is"
+                    f" data, {remedy}."
+                )
+
+    def _numbers(self, batch: Batch, chunk: Chunk) -> Floats | None:
+        """The numbers to add up: shape (columns, rows)."""
+        if batch.amounts is None:
+            return np.stack(list(chunk.numbers.values())[:_SUMMED_COLUMNS])
+        try:
+            return NumberReader(missing_spellings(()), None).read(batch.amounts)[None]
+        except CellError:
+            # An unused column may hold anything.
+            return None
+
+
+def _empty_and_worded(cells: Coded | Written, states: Sequence[str]) -> tuple[Bools, Bools]:
+    """Which cells are empty, and which say "total" without being one of the `states`."""
+    if not isinstance(cells, Coded) and cells.are_filled_without(_STEMS):
+        return np.zeros(len(cells), bool), np.zeros(len(cells), bool)
+    coded, declared = as_coded(cells), {state.casefold() for state in states}
+    texts = [text_of(value).casefold() for value in coded.values]
+    worded = [text not in declared and bool(_TOTAL.search(text)) for text in texts]
+    return np.array([not text for text in texts])[coded.codes], np.array(worded)[coded.codes]
+
+
+@dataclass
+class _Candidates:
+    """The rows that one text column leaves empty or calls totals, and the sums of the others."""
+
+    places: list[str] = field(default_factory=list)
+    is_worded: list[bool] = field(default_factory=list)
+    values: list[Floats] = field(default_factory=list)
+    above: list[Floats] = field(default_factory=list)
+    """For each, the sum of the other rows above it and its non-zero terms: shape (2, columns)."""
+    overall: Floats = field(default_factory=lambda: np.zeros((2, 1)))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, batch: Batch, numbers: Floats, empty: Bools, worded: Bools) -> None:
+        if len(self.places) >= _MOST_CANDIDATES:
+            return
+        rows = np.flatnonzero(empty | worded)[: _MOST_CANDIDATES - len(self.places)]
+        terms = np.where(np.isnan(numbers), 0, numbers)
+        terms[:, rows] = 0
+        if len(rows):
+            running = np.stack([terms.cumsum(1)[:, rows], (terms != 0).cumsum(1)[:, rows]])
+            self.above.extend(self.overall + running.transpose(2, 0, 1))
+            self.values.extend(numbers.T[rows])
+            self.is_worded.extend(worded[rows])
+            self.places.extend(map(batch.rows, rows))
+        self.overall = self.overall + np.stack([terms.sum(1), np.count_nonzero(terms, axis=1)])
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def first_total(self) -> tuple[str, bool] | None:
+        """The place of the first total, and whether its cell says so."""
+        if not self.places:
+            return None
+        values, worded = np.array(self.values), np.array(self.is_worded)
+        edges = np.array([np.zeros_like(self.overall), *self.above, self.overall])
+        above, between = edges[1:-1], np.diff(edges, axis=0)
+        # Of the rows back to the last candidate, on to the next, above, below, and of all.
+        runs = np.stack(
+            np.broadcast_arrays(between[:-1], between[1:], above, edges[-1] - above, edges[-1])
+        )
+        sums, terms = runs[:, :, 0], runs[:, :, 1]
+        tolerance = np.where(worded, _DISPLAY_ERROR, 1e-9)[:, None] * np.abs(values)
+        is_sum = np.abs(sums - values) <= tolerance
+        is_sum_throughout = (is_sum | np.isnan(values)).all(2)
+        most_terms = np.where(is_sum, terms, 0).max(2)
+        is_total = (most_terms >= np.where(is_sum_throughout | worded, 2, _MANY_TERMS)).any(0)
+        # If a row of data lacks the cell too, an empty cell is no sign of a total.
+        if not (worded | is_total | is_sum_throughout.any(0)).all():
+            is_total &= worded
+        first = int(is_total.argmax())
+        return (self.places[first], self.is_worded[first]) if is_total.any() else None
