@@ -257,20 +257,23 @@ class Posterior:
         error_rate: float = DEFAULT_ERROR_RATE,
         only: Sequence[str] | None = None,
         rename: Mapping[str, str] | None = None,
+        log_weights: Any = None,
+        count_from: int | None = None,
     ) -> "Result":
         """Judge anyone's `draws`, or with none, sample the model and judge those.
 
         `draws` is a DataTree, `{name: array (chain, draw, ...)}`, or paths of netCDF or CSV files.
+        `log_weights` has one for each draw. `count_from` is their number for a first state.
         """
         from bayeslab.checking.run import run_check
         from bayeslab.result import Result
 
-        settings = Settings(seed, sampler, parametrisation, error_rate, only, rename)
+        settings = Settings(seed, sampler, parametrisation, error_rate, only, rename, count_from)
         self.misses  # noqa: B018 (a faulty pin is reported before the time is spent)
         return Result(
             self,
             settings,
-            *run_check(self.solution, settings, draws, self.learnt.rows),
+            *run_check(self.solution, settings, draws, self.learnt.rows, log_weights),
             is_foreign=draws is not None,
         )
 

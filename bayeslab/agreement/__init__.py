@@ -5,6 +5,7 @@ from bayeslab.agreement.foreign.reading import read_draws
 from bayeslab.agreement.judgement import Check, Entry, Finding, Judgement, Verdict
 from bayeslab.agreement.judging import judge, uniform_scores
 from bayeslab.agreement.moments import MomentRow, compare_moments
+from bayeslab.agreement.particles import equally_weighted
 from bayeslab.agreement.reference import Marginals, Reference
 from bayeslab.agreement.settling import settle
 
@@ -19,6 +20,7 @@ __all__ = [
     "Reference",
     "Verdict",
     "compare_moments",
+    "equally_weighted",
     "extend",
     "judge",
     "read_draws",

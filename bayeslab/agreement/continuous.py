@@ -14,6 +14,7 @@ from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.legendre import Smooth, polynomials, smooth_test
 from bayeslab.agreement.rounding import Rounding
 from bayeslab.agreement.scores import Scores
+from bayeslab.agreement.tails import check_tails
 from bayeslab.common.arrays import Floats
 
 _COARSEST_STEP = 0.5
@@ -49,8 +50,29 @@ def check_continuous(entries: Continuous, budget: Budget) -> Outcome:
     findings = [*_outliers(entries, budget)]
     for entry in range(len(entries.labels)):
         findings.extend(_findings(entries, entry, smooth, budget))
-    error = smooth.largest_error(budget.margin)
+    faulted = {finding.labels for finding in findings if finding.verdict is Verdict.DISAGREE}
+    u, exact_draws = entries.scores.u, entries.exact_draws
+    tails = check_tails(entries.labels, u, smooth.ess, budget.tails, exact_draws)
+    # Any other fault moves the tails too, and its own finding says more.
+    findings += [finding for finding in tails if finding.labels not in faulted]
+    error = np.fmax(smooth.largest_error(budget.margin), _moment_error(entries, smooth, budget))
     return Outcome(findings, smooth.ess, error, smooth.strength.max(axis=0))
+
+
+def _moment_error(entries: Continuous, smooth: Smooth, budget: Budget) -> Floats:
+    """The largest error of the mean or the sd itself, in posterior sds, or NaN if there is none.
+
+    Ranks cannot bound it: they hardly change when a few draws move far.
+    """
+    mean, sd = entries.exact_mean[:, None], entries.exact_sd[:, None]
+    with np.errstate(all="ignore"):
+        z = (entries.series.reshape(len(sd), -1) - mean) / np.where(np.isfinite(sd), sd, np.nan)
+        squares = (z - z.mean(axis=1, keepdims=True)) ** 2
+        ratio = np.sqrt(squares.mean(axis=1))
+        errors = np.abs([z.mean(axis=1), ratio - 1])
+        scatter = np.array([ratio, squares.std(axis=1) / (2 * ratio)])
+        reach = errors + budget.margin * scatter / np.sqrt(smooth.moments.ess[:2])
+    return np.asarray(np.fmax(*reach))
 
 
 def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -> Iterator[Finding]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayeslab.agreement.cells import PILOT, Cells
 from bayeslab.agreement.diagnostics import Diagnostics
 from bayeslab.agreement.draws import cell_labels
 from bayeslab.agreement.evidence import Budget
-from bayeslab.agreement.joint import PILOT, Cells, check_joint
+from bayeslab.agreement.joint import check_joint
 from bayeslab.agreement.judgement import Finding
 from bayeslab.agreement.marginals import Tested
 from bayeslab.agreement.reference import Reference

@@ -1,6 +1,7 @@
 """ArviZ's ESS, MCSE and R-hat."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,16 +26,21 @@ class Diagnostics:
     """
 
     draws: Floats = field(default_factory=lambda: np.full((1, 2), np.nan), repr=False)
-    """Of shape (chain, draw)."""
+    """Of shape (chain, draw), and equally weighted."""
+    weighted: tuple[Floats, Floats] | None = field(default=None, repr=False, kw_only=True)
+    """The values and weights from which `draws` were resampled, if they were."""
 
     @cached_property
     def mean(self) -> float:
         with np.errstate(all="ignore"):
-            return float(self.draws.mean())
+            values, weights = self.weighted or (self.draws, None)
+            return float(np.average(values, weights=weights))
 
     @cached_property
     def sd(self) -> float:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            if self.weighted:
+                return float(np.sqrt(np.cov(self.weighted[0], aweights=self.weighted[1])))
             return float(self.draws.std(ddof=1)) if self.draws.size > 1 else math.nan
 
     @cached_property
@@ -43,15 +49,19 @@ class Diagnostics:
 
     @cached_property
     def ess_bulk(self) -> float:
-        return self._by_arviz(array_stats.ess, method="bulk")
+        return self._ess(method="bulk")
 
     @cached_property
     def ess_tail(self) -> float:
-        return self._by_arviz(array_stats.ess, method="tail", prob=_TAIL)
+        return self._ess(method="tail", prob=_TAIL)
 
     @cached_property
     def r_hat(self) -> float:
         return self._by_arviz(array_stats.rhat) if len(self.draws) > 1 else math.nan
+
+    def _ess(self, **options: object) -> float:
+        most = kish_size(self.weighted[1]) if self.weighted else math.inf
+        return float(np.minimum(self._by_arviz(array_stats.ess, **options), most))
 
     def _by_arviz(self, diagnostic: Callable[..., Floats], **options: object) -> float:
         # ArviZ would give frozen chains an ESS of all their draws, and an MCSE of 0.
@@ -59,6 +69,11 @@ class Diagnostics:
             return math.nan
         with np.errstate(all="ignore"):
             return float(diagnostic(self.draws, **options))
+
+
+def kish_size(weights: Floats) -> float:
+    """The number of equally weighted draws that these weights are worth."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def effective_size(series: Floats) -> Floats:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betainc
 
 from bayeslab.agreement.diagnostics import effective_size
-from bayeslab.agreement.evidence import Budget, Outcome, percent, poor_mixing, strength
+from bayeslab.agreement.evidence import Budget, Outcome, binomial_p, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.common.arrays import Floats
 
@@ -27,7 +26,7 @@ def check_states(
     # A state seldom seen is taken to be as sticky as the stickiest that was seen often.
     ess = np.where(known, ess, np.minimum(ess, ess[known].min(initial=size)))
 
-    unlikely = strength(_binomial_p(share, exact, ess / 2), budget.marginal)
+    unlikely = strength(binomial_p(share, exact, ess / 2), budget.marginal)
     # Markov's inequality holds however sticky the chains are. Rounding hides 1 - p under 1e-16.
     with np.errstate(divide="ignore", invalid="ignore"):
         bound = np.fmin(exact / share, np.maximum(1 - exact, 1e-15) / (1 - share))
@@ -64,11 +63,3 @@ def check_states(
     sd = np.sqrt(np.maximum(exact * (1 - exact), _FEWEST_VISITS / size))
     error = np.abs(share - exact) / sd + budget.margin / np.sqrt(ess)
     return Outcome(findings, ess, error, unlikely)
-
-
-def _binomial_p(share: Floats, exact: Floats, trials: Floats) -> Floats:
-    """The exact two-sided test, continued to counts that are not whole."""
-    hits, misses = share * trials, (1 - share) * trials
-    at_least = np.where(hits > 0, betainc(hits, misses + 1, exact), 1)
-    at_most = np.where(misses > 0, betainc(misses, hits + 1, 1 - exact), 1)
-    return 2 * np.minimum(at_least, at_most)

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import softmax
 
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.rounding import unrounded
-from bayeslab.common.arrays import Array, Bools, Ints, Values
+from bayeslab.common.arrays import Array, Bools, Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity
 
@@ -33,6 +35,10 @@ class Draws:
     """Whether what has no draws was left out on purpose, so that the rest may still agree."""
     resampled: bool = False
     """Whether the draws are particles, whose copies may lie anywhere in a chain."""
+    log_weights: Floats | None = None
+    """Of shape (chain, draw), up to one constant for all chains."""
+    particle_weights: Floats | None = None
+    """Where weights or scattered copies have become runs of copies, the share of each particle."""
 
     def __post_init__(self) -> None:
         if self.diverging is not None:
@@ -44,6 +50,11 @@ class Draws:
         for value in self.values.values():
             return value.shape[0], value.shape[1]
         return 0, 0
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Of shape (chain, draw). They sum to one."""
+        return None if self.log_weights is None else softmax(self.log_weights)
 
     def flat(self, name: str) -> Array:
         """The draws of a quantity as (chain, draw, cell)."""
@@ -111,24 +122,8 @@ def distinct_chains(draws: Draws) -> Draws:
         draws,
         values={name: value[kept] for name, value in draws.values.items()},
         diverging=None if draws.diverging is None else draws.diverging[kept],
+        log_weights=None if draws.log_weights is None else draws.log_weights[kept],
     )
-
-
-def copies_together(draws: Draws, quantities: Sequence[Quantity]) -> Draws:
-    """Move the copies of each particle beside it, where the ESS sees them as autocorrelation."""
-    continuous = [
-        draws.flat(q.name)
-        for q in quantities
-        if q.name in draws.values and q.states is None and not q.derived
-    ]
-    if not continuous:
-        return draws
-    orders = []
-    for chain in np.concatenate(continuous, axis=-1):
-        _, first, particle = np.unique(chain, axis=0, return_index=True, return_inverse=True)
-        orders.append(np.argsort(first[particle], kind="stable"))
-    index = np.arange(len(orders))[:, None], np.array(orders)
-    return replace(draws, values={name: value[index] for name, value in draws.values.items()})
 
 
 def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
@@ -165,9 +160,9 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
             coords[dim] = [*states]
         variables[quantity.name] = (dims, values + quantity.least if quantity.least else values)
     groups = {"posterior": xr.Dataset(variables, coords)}
-    if draws.diverging is not None:
-        stats = {"diverging": (("chain", "draw"), draws.diverging)}
-        groups["sample_stats"] = xr.Dataset(stats, sample_coords)
+    stats = {"diverging": draws.diverging, "log_weight": draws.log_weights}
+    if known := {name: (("chain", "draw"), x) for name, x in stats.items() if x is not None}:
+        groups["sample_stats"] = xr.Dataset(known, sample_coords)
     return xr.DataTree.from_dict(groups)
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import betainc, ndtri, stdtr
 
 from bayeslab.agreement.diagnostics import Diagnostics, effective_size
 from bayeslab.agreement.judgement import Check, Finding, Verdict
@@ -36,7 +36,11 @@ class Budget:
 
     @property
     def marginal(self) -> float:
-        return 0.6 * self.error_rate / self.entries
+        return 0.5 * self.error_rate / self.entries
+
+    @property
+    def tails(self) -> float:
+        return 0.1 * self.error_rate / self.entries
 
     @property
     def outliers(self) -> float:
@@ -100,6 +104,14 @@ def estimate(series: Floats, variance: Floats | float, other: Floats | float = 0
     by_blocks = block_means.var(axis=1, ddof=1) / (chains * blocks)
     error = np.sqrt(np.maximum(variance / ess, by_blocks) + other)
     return Estimate(series.mean(axis=(1, 2), dtype=float), error, ess)
+
+
+def binomial_p(share: Floats, exact: Floats, trials: Floats) -> Floats:
+    """The exact two-sided test, continued to counts that are not whole."""
+    hits, misses = share * trials, (1 - share) * trials
+    at_least = np.where(hits > 0, betainc(hits, misses + 1, exact), 1)
+    at_most = np.where(misses > 0, betainc(misses, hits + 1, 1 - exact), 1)
+    return 2 * np.minimum(at_least, at_most)
 
 
 def strength(p: Floats | float, level: float) -> Floats:

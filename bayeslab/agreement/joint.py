@@ -4,78 +4,36 @@ Each applies one fixed function to the draws and to exact draws, and compares th
 are fitted on a separate pilot sample, so a poor fit costs power and never a false alarm.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from bayeslab.agreement.cells import ADVICE, PILOT, Cells, blurred_and_standardised, squash
+from bayeslab.agreement.conditional import check_conditionals
 from bayeslab.agreement.evidence import SAME_MODEL, Budget, estimate, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.legendre import smooth_test
 from bayeslab.agreement.rounding import Rounding
 from bayeslab.agreement.scores import empirical_cdf, score
-from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import listing
-
-PILOT = 1000
-"""The exact draws that go to fitting, and not to testing."""
 
 _LARGEST_REGRESSION = 32
 _KNOTS = 48
 _BATCH = 16
-_BLUR_IN_STEPS = 4
-_FAR = 1e6
-_ADVICE = (
-    "Check that the sampled model ties its parameters together as the spec does, that the method "
-    "keeps their dependence (mean-field ADVI does not), and that each row is one joint draw."
-)
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Cells of parameters, a row each."""
-
-    labels: Sequence[str]
-    groups: Ints
-    steps: Floats
-    """The coarsest rounding step of each."""
-    series: Floats
-    """The draws: (cell, chain, draw)."""
-    exact: Floats
-    """Exact joint draws: (cell, draw), the first `PILOT` being the pilot."""
 
 
 def check_joint(cells: Cells, budget: Budget, rng: np.random.Generator) -> list[Finding]:
-    cells = _standardised(cells, rng)
-    bounded = replace(cells, series=_squash(cells.series), exact=_squash(cells.exact))
+    blurred, cells = blurred_and_standardised(cells, rng)
+    bounded = replace(cells, series=squash(cells.series), exact=squash(cells.exact))
+    level = budget.joint / 4
     return [
-        *(_pairs(bounded, budget.joint / 2) if len(cells.labels) > 1 else ()),
-        *_total(bounded, budget.joint / 4, rng),
-        *_residuals(cells, budget.joint / 4, rng),
+        *(_pairs(bounded, level) if len(cells.labels) > 1 else ()),
+        *_total(bounded, level, rng),
+        *_residuals(cells, level, rng),
+        *check_conditionals(blurred, level),
     ]
-
-
-def _standardised(cells: Cells, rng: np.random.Generator) -> Cells:
-    """Blur both samples until rounding cannot tell them apart, then centre and scale them."""
-    low, centre, high = np.quantile(cells.exact[:, :PILOT], [0.16, 0.5, 0.84], axis=1)[..., None]
-    scale = (high - low) / 2
-    # The floor keeps a regression on cells that sum to one from being singular.
-    blur = np.maximum(_BLUR_IN_STEPS * cells.steps[:, None], 1e-5 * scale)
-    scale = np.maximum(scale, blur)
-
-    def standardise(rows: Floats) -> Floats:
-        noise = blur * (4 * rng.random(rows.shape, dtype=np.float32) - 2)
-        with np.errstate(over="ignore"):
-            return np.asarray(np.clip((rows - centre + noise) / scale, -_FAR, _FAR))
-
-    series = standardise(cells.series.reshape(len(centre), -1)).reshape(cells.series.shape)
-    return replace(cells, series=series, exact=standardise(cells.exact))
-
-
-def _squash(x: Floats) -> Floats:
-    """Like a normal score in the bulk, but bounded, so that no moment need exist."""
-    x = x.astype(np.float32)
-    return x / np.sqrt(3 + x * x)
 
 
 def _pairs(cells: Cells, level: float) -> Iterator[Finding]:
@@ -110,7 +68,7 @@ def _pairs(cells: Cells, level: float) -> Iterator[Finding]:
             )
             sentence = (
                 f"In the draws, {first} and {second} have a correlation of {product.mean():.2f}; "
-                f"in the exact posterior it is {expected.mean():z.2f}. {_ADVICE}"
+                f"in the exact posterior it is {expected.mean():z.2f}. {ADVICE}"
             )
             yield Finding(labels, Check.JOINT, Verdict.DISAGREE, sentence, evidence)
             return
@@ -133,7 +91,7 @@ def _total(cells: Cells, level: float, rng: np.random.Generator) -> Iterator[Fin
     """The sum of all cells shows a slight error that they share."""
     series, exact = (x.sum(axis=0, keepdims=True, dtype=float) for x in (cells.series, cells.exact))
     for _, evidence, problem in _differences(series, exact[:, PILOT:], level, rng):
-        sentence = f"The standardised sum of {listing(cells.labels)} {problem}. {_ADVICE}"
+        sentence = f"The standardised sum of {listing(cells.labels)} {problem}. {ADVICE}"
         if len(cells.labels) == 1:
             sentence = f"The position of {cells.labels[0]} among its states {problem}. {SAME_MODEL}"
         yield Finding(tuple(cells.labels), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
@@ -162,7 +120,7 @@ def _residuals(cells: Cells, level: float, rng: np.random.Generator) -> Iterator
     differences = _differences(np.concatenate(series), np.concatenate(exact), level, rng)
     for row, evidence, problem in differences:
         *given, label = (cells.labels[member] for member in involved[row])
-        sentence = f"Given {listing(given)}, {label} {problem}. {_ADVICE}"
+        sentence = f"Given {listing(given)}, {label} {problem}. {ADVICE}"
         yield Finding((label, *given), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
 
 

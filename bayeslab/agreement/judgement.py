@@ -29,6 +29,7 @@ class Check(StrEnum):
     STATE = "state"
     JOINT = "joint"
     MIXING = "mixing"
+    WEIGHTS = "weights"
     FROZEN = "frozen"
     ROUNDING = "rounding"
     INVALID = "invalid"

@@ -9,13 +9,13 @@ from bayeslab.agreement.dependence import check_dependence
 from bayeslab.agreement.draws import (
     Draws,
     cell_labels,
-    copies_together,
     distinct_chains,
     with_derived,
 )
 from bayeslab.agreement.evidence import Budget
 from bayeslab.agreement.judgement import Entry, Finding, Judgement, Verdict, severity
 from bayeslab.agreement.marginals import Tested, check_marginals
+from bayeslab.agreement.particles import allow_for_weights, copies_together, equally_weighted
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.selection import select
 from bayeslab.agreement.subjects import Subject
@@ -40,7 +40,11 @@ def judge(
     """
     rng = np.random.default_rng([seed, *b"verdict"])  # Never the stream that made the draws.
     chosen = select(reference.quantities, only or None)
-    prepared = _prepare(reference, draws)
+    given = with_derived(reference, _distinct(draws))
+    continuous = [q.name for q in reference.quantities if q.states is None and not q.derived]
+    prepared = copies_together(
+        equally_weighted(given), [n for n in continuous if n in given.values]
+    )
     subjects = [
         Subject.of(reference, q, prepared, chosen[q.name], rng) for q in reference.quantities
     ]
@@ -49,6 +53,8 @@ def judge(
     tested = [batch for subject in subjects for batch in check_marginals(subject, budget)]
     findings = [finding for batch in tested for finding in batch.outcome.findings]
     findings += check_dependence(reference, tested, budget, rng)
+    labels = (label for batch in tested for label in batch.subject.labels(batch.rows))
+    findings = allow_for_weights(findings, prepared, labels)
     if not (draws.spot_check and tested):
         for subject in subjects:
             lacking = np.setdiff1d(np.flatnonzero(chosen[subject.quantity.name]), subject.entries)
@@ -56,7 +62,7 @@ def judge(
     findings.sort(key=lambda finding: -finding.severity)
 
     entries = dict.fromkeys((label for q in reference.quantities for label in q.labels), Entry())
-    entries.update(_entries(tested, findings))
+    entries.update(_entries(tested, findings, given))
     largest_error = max((float(batch.outcome.error.max()) for batch in tested), default=math.inf)
     checked = sum(len(batch.rows) for batch in tested)
     sentence = summarise(findings, checked, len(entries), largest_error)
@@ -80,7 +86,7 @@ def uniform_scores(reference: Reference, draws: Draws, label: str, *, seed: int 
     if quantity.derived:
         draws = with_derived(reference, draws)
     rng = np.random.default_rng([seed, *b"verdict"])
-    subject = Subject.of(reference, quantity, draws, chosen[quantity.name], rng)
+    subject = Subject.of(reference, quantity, equally_weighted(draws), chosen[quantity.name], rng)
     if quantity.states is not None or len(subject.entries) != 1:
         raise DataError(f"'{label}' is not a single continuous entry with draws.")
     rows = np.arange(1)
@@ -88,18 +94,17 @@ def uniform_scores(reference: Reference, draws: Draws, label: str, *, seed: int 
     return u
 
 
-def _prepare(reference: Reference, draws: Draws) -> Draws:
+def _distinct(draws: Draws) -> Draws:
     if draws.values and 0 in draws.shape:
         raise DataError("The chains hold no draws.")
     if len({value.shape[:2] for value in draws.values.values()}) > 1:
         raise DataError("The quantities differ in their numbers of chains or of draws.")
-    draws = distinct_chains(draws)
-    if draws.resampled:
-        draws = copies_together(draws, reference.quantities)
-    return with_derived(reference, draws)
+    return distinct_chains(draws)
 
 
-def _entries(tested: Sequence[Tested], findings: Sequence[Finding]) -> Iterator[tuple[str, Entry]]:
+def _entries(
+    tested: Sequence[Tested], findings: Sequence[Finding], given: Draws
+) -> Iterator[tuple[str, Entry]]:
     worst = {label: finding for finding in reversed(findings) for label in finding.labels}
     for batch in tested:
         subject = batch.subject
@@ -110,5 +115,20 @@ def _entries(tested: Sequence[Tested], findings: Sequence[Finding]) -> Iterator[
             finding = worst.get(label) or worst.get(cell)
             verdict = finding.verdict if finding else Verdict.AGREE
             strength = finding.strength if finding else float(batch.outcome.strength[row])
-            draws = batch.series[row]
-            yield label, Entry(draws, has_variance[row], verdict, severity(verdict, strength))
+            weighted = _weighted(subject, batch.rows[row], given)
+            gravity = severity(verdict, strength)
+            yield (
+                label,
+                Entry(batch.series[row], has_variance[row], verdict, gravity, weighted=weighted),
+            )
+
+
+def _weighted(subject: Subject, row: int, given: Draws) -> tuple[Floats, Floats] | None:
+    """The values of an entry that have any weight, and their weights."""
+    if given.weights is None:
+        return None
+    kept = given.weights > 0
+    values = given.flat(subject.quantity.name)[kept, subject.columns[row]]
+    if states := subject.quantity.states:
+        values = values == subject.entries[row] % len(states)
+    return values.astype(float), given.weights[kept]

@@ -11,10 +11,13 @@ from scipy.special import stdtrit
 from bayeslab.agreement.diagnostics import FEWEST_DRAWS, Diagnostics
 from bayeslab.agreement.draws import Draws, distinct_chains
 from bayeslab.agreement.evidence import Budget, estimate, poor_mixing
+from bayeslab.agreement.foreign.layout import require_chains_first
 from bayeslab.agreement.foreign.loading import load_runs
 from bayeslab.agreement.foreign.matching import as_numbers
 from bayeslab.agreement.foreign.run import require_equal_lengths, split_label
+from bayeslab.agreement.foreign.weights import names_weights, read_log_weights
 from bayeslab.agreement.judgement import Verdict
+from bayeslab.agreement.particles import copies_together, equally_weighted
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import DataError, listing, suggestion
 from bayeslab.common.quantities import tight
@@ -55,13 +58,17 @@ def compare_moments(
 
 def _columns(source: Any, names: set[str]) -> dict[str, Floats]:
     """The draws (chain, draw) of each cell of these variables, by label."""
-    source = source.values if isinstance(source, Draws) else source
+    given = source.log_weights if isinstance(source, Draws) else None
+    runs = load_runs(
+        source.values if isinstance(source, Draws) else source,
+        lambda name: "derived" if split_label(name)[0] in names or names_weights(name) else None,
+    )
     parts: dict[str, list[Floats]] = {}
-    for run in load_runs(source, lambda name: "derived" if split_label(name)[0] in names else None):
+    for run in runs:
         for name in sorted(names - {variable.name for variable in run.variables}):
             options = dict.fromkeys(split_label(label)[0] for label in run.names)
             raise DataError(f"There is no '{name}' in {run.origin}. {suggestion(name, options)}")
-        for variable in run.variables:
+        for variable in (v for v in run.variables if v.name in names):
             values = as_numbers(variable.values, variable.name, run.origin)
             for cell, key in enumerate(variable.keys):
                 label = f"{variable.name}[{key}]" if variable.axes else variable.name
@@ -73,9 +80,11 @@ def _columns(source: Any, names: set[str]) -> dict[str, Floats]:
     )
     if len(set(map(len, parts.values()))) > 1:
         raise DataError("The files do not hold the same entries. Give the files of one run.")
-    return distinct_chains(
-        Draws({label: np.array(chains) for label, chains in parts.items()})
-    ).values
+    columns = {label: np.array(chains) for label, chains in parts.items()}
+    require_chains_first(columns.values(), runs[0].origin)
+    log_weights = read_log_weights(runs, lambda name: None if name in names else name, given)
+    draws = distinct_chains(Draws(columns, log_weights=log_weights))
+    return copies_together(equally_weighted(draws), columns).values
 
 
 def _pins(

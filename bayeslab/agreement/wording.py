@@ -3,6 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from bayeslab.agreement.diagnostics import kish_size
 from bayeslab.agreement.draws import Draws
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.common.arrays import Ints
@@ -16,7 +19,7 @@ def summarise(findings: Sequence[Finding], checked: int, entries: int, largest_e
         scope = f" on the {checked:,} of {entries:,} entries checked" if checked < entries else ""
         return (
             f"The draws agree with the exact posterior{scope}: any error left is under "
-            f"{math.ceil(100 * largest_error) / 100:.2f} posterior sds. "
+            f"{np.ceil(100 * largest_error) / 100:.2f} posterior sds. "
             "This vouches for the computation, not for the model."
         )
     told = [findings[0]]
@@ -49,6 +52,12 @@ def remarks(given: Draws, used: Draws) -> Iterator[str]:
         yield (
             f"Of the {given.shape[0]} chains, {copies} only copied another and went unused: "
             "give each chain its own seed."
+        )
+    if used.particle_weights is not None:
+        cause = "copies" if given.weights is None else "weights"
+        yield (
+            f"Given their {cause}, the {math.prod(used.shape):,} draws have an effective size of "
+            f"{kish_size(used.particle_weights):,.0f}."
         )
     if given.divergences:
         plural = "" if given.divergences == 1 else "s"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.agreement import Draws, Verdict, with_derived
+from bayeslab.agreement import Draws, Verdict, equally_weighted, with_derived
 from bayeslab.analysis.memory import remembered
 from bayeslab.analysis.structure import probability_tables
 from bayeslab.common.arrays import Floats
@@ -63,7 +63,7 @@ class Entry:
 
 @remembered
 def all_draws(result: Result) -> Draws:
-    return with_derived(result.posterior.solution, result.chains)
+    return equally_weighted(with_derived(result.posterior.solution, result.chains))
 
 
 def posterior_of(source: Posterior | Result) -> Posterior:

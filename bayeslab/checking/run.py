@@ -19,15 +19,27 @@ if TYPE_CHECKING:
 
 
 def run_check(
-    solution: Solution, settings: Settings, draws: Any, all_rows: Callable[[], Chunk | None]
+    solution: Solution,
+    settings: Settings,
+    draws: Any,
+    all_rows: Callable[[], Chunk | None],
+    log_weights: Any = None,
 ) -> tuple[Judgement, Draws]:
     """Judge draws from elsewhere, or if there are none, our own."""
     solution.plan.spec.require_parameters("check")
     if draws is None:
         if settings.rename:
             raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")
+        if settings.count_from is not None or log_weights is not None:
+            raise BayeslabError("--count-from and log_weights apply to draws from elsewhere.")
         return _sample_and_judge(solution, settings, all_rows)
-    read = read_draws(draws, solution.quantities, settings.rename)
+    read = read_draws(
+        draws,
+        solution.quantities,
+        settings.rename,
+        log_weights=log_weights,
+        count_from=settings.count_from,
+    )
     return judge(solution, read, **_rule(settings)), read
 
 

@@ -39,6 +39,7 @@ def checked(posterior: Posterior, options: Namespace) -> "Result":
         error_rate=options.error_rate,
         only=options.only,
         rename=dict(options.rename),
+        count_from=options.count_from,
     )
 
 

@@ -237,5 +237,8 @@ def _add_checking(parser: ArgumentParser) -> None:
         help="rename in those draws",
     )
     parser.add_argument(
+        "--count-from", type=int, choices=(0, 1), help="their number for a first state"
+    )
+    parser.add_argument(
         "--only", metavar="NAME", nargs="+", action="extend", help="check just these"
     )

@@ -27,6 +27,8 @@ class Quantity:
     """What PyMC calls the first state: 0, unless the prior is a DiscreteUniform."""
     value_of: str | None = None
     """The integer parameter whose value this is, and under whose name its entries go."""
+    is_numbered: bool = False
+    """Whether the prior gives the states their numbers, as a Bernoulli or DiscreteUniform does."""
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -19,6 +19,7 @@ class Settings:
     error_rate: float = DEFAULT_ERROR_RATE
     only: Sequence[str] | None = None
     rename: Mapping[str, str] | None = None
+    count_from: int | None = None
 
     def __post_init__(self) -> None:
         for kind, choice, options in (
@@ -32,5 +33,7 @@ class Settings:
                 f"the {self.sampler} sampler takes the model as the spec writes it, "
                 "so it has no parametrisation to choose."
             )
+        if self.count_from not in (None, 0, 1):
+            raise BayeslabError(f"count_from is {self.count_from!r}, but must be 0 or 1.")
         if self.seed < 0:
             raise BayeslabError(f"the seed is {self.seed}, but must be 0 or more.")

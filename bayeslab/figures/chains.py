@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayeslab.analysis.entries import Entry, find_entry
+from bayeslab.analysis.entries import Entry, all_draws, find_entry
 from bayeslab.common.errors import BayeslabError
 from bayeslab.figures.canvas import COLOURS, GREY, INK, Panel, fitted, styled
 from bayeslab.result import Result
@@ -70,7 +70,7 @@ def _draw(
 
     draws, diverging, dims = (
         entry.draws(result)[:MOST_CHAINS],
-        result.chains.diverging,
+        all_draws(result).diverging,
         ("chain", "draw"),
     )
     kept = np.arange(0, draws.shape[1], stride)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
-from bayeslab.analysis.entries import posterior_of
+from bayeslab.analysis.entries import all_draws, posterior_of
 from bayeslab.analysis.surface import Axis, Surface, integrated_parts, surface
 from bayeslab.common.errors import BayeslabError
 from bayeslab.figures.canvas import BLUE, INK, ORANGE, Panel, styled
@@ -53,7 +53,7 @@ def _scatter(panel: Panel, result: Result, exact: Surface) -> dict[str, Any]:
     thinned = points[:, :: -(-points.shape[1] // _MOST_POINTS)]
     look: dict[str, Any] = {"markersize": 2.8, "markeredgewidth": 0, "alpha": 0.7}
     handles = {"draws": panel.plot.plot(*thinned, "o", color=ORANGE, **look)[0]}
-    if (diverging := result.chains.diverging) is not None and diverging.any():
+    if (diverging := all_draws(result).diverging) is not None and diverging.any():
         diverged = points[:, diverging.ravel()]
         diverged = diverged[:, :: -(-diverged.shape[1] // _MOST_DIVERGENCES)]
         (handles["divergent"],) = panel.plot.plot(*diverged, "x", color=INK, markersize=3.5)

@@ -43,14 +43,18 @@ class Plan:
     @cached_property
     def quantities(self) -> Mapping[str, Quantity]:
         """The parameters, each integer one after its value, then the derived quantities."""
-        found, least = [], {p.first.name: p.prior.least for p in self.spec.parameters}
+        found, priors = [], {name: p.prior for p in self.spec.parameters for name in p.names}
         for v in self.spec.variables.values():
             states = self.states[v.name] if v.discrete else None
             coords = self._coords(v.dims)
             if v.name in self.integers:
                 value = value_name(v.name)
                 found.append(Quantity(value, v.dims, coords, derived=True, value_of=v.name))
-            found.append(Quantity(v.name, v.dims, coords, states, least=least.get(v.name, 0)))
+            first = priors[v.name].least
+            quantity = Quantity(
+                v.name, v.dims, coords, states, least=first or 0, is_numbered=first is not None
+            )
+            found.append(quantity)
         found += (
             Quantity(d.name, d.dims, self._coords(d.dims), derived=True) for d in self.spec.derived
         )

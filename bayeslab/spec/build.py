@@ -152,7 +152,8 @@ def _parameter(line: Line, names: Names) -> Parameter:
         names.domains.meet(first, None, 2, "a Bernoulli prior", line.where)
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
-        prior = replace(prior, name="Categorical", arguments=shares, event=(first,), written={})
+        prior = replace(prior, name="Categorical", least=0)
+        prior = replace(prior, arguments=shares, event=(first,), written={})
     if prior.name == "DiscreteUniform":
         prior = _over_whole_numbers(prior, first, names)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)

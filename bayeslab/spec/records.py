@@ -21,8 +21,8 @@ class Distribution:
     written: Mapping[str, Expr] = field(default_factory=dict, compare=False)
     text: str = field(default="", compare=False)
     where: str = field(default="", compare=False)
-    least: int = field(default=0, compare=False)
-    """For a DiscreteUniform prior, the number that its first state stands for."""
+    least: int | None = field(default=None, compare=False)
+    """For a Bernoulli or DiscreteUniform prior, the number that its first state stands for."""
 
     @property
     def signature(self) -> Signature:

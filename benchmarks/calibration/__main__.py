@@ -13,13 +13,14 @@ from arviz_stats import summary
 from bayeslab.agreement import Draws, Judgement, Reference, judge, to_datatree
 
 from . import chains, models, nuts
-from .chains import Chains, autoregressive, sticky
+from .chains import Chains, autoregressive, resampled, sticky, tilted, weighted
 from .rules import COLUMNS, tally
 
 FAULTS = {
     "shift of 0.2 sd": chains.shift,
     "sd off by 20%": chains.spread,
     "0.5% outliers at 6 sd": chains.outliers,
+    "top 3% stretched twofold": chains.stretched_tail,
     "a 10% mode missed": chains.missed_mode,
     "correlation of 0.3": chains.correlation,
 }
@@ -34,6 +35,15 @@ def right_cases() -> Iterator[tuple[str, Reference, Chains, int]]:
     reference = models.arms(2)
     yield "AR(1) at 0.9, rates", reference, autoregressive(reference, 9500, 0.9), 200
     yield "AR(1) at -0.3, rates", reference, autoregressive(reference, 600, -0.3), 300
+    schools, logistic = models.eight_schools(), models.uncentred_logistic().solution
+    for name, reference, importance, runs in (
+        ("wide proposal", rates := models.arms(2), weighted(rates, 1500, 2), 300),
+        ("narrow proposal", rates, weighted(rates, 1000, 0.8), 300),
+        ("far too narrow proposal", rates, weighted(rates, 1000, 0.5), 200),
+        ("eight schools", schools, tilted(schools, 1500), 50),
+    ):
+        yield f"weighted, {name}", reference, importance, runs
+        yield f"resampled, {name}", reference, resampled(importance), runs
     for name, reference, runs in (
         ("candy box", models.candy_box(), 600),
         ("mixture prior", models.arms(1, bimodal=True), 300),
@@ -43,6 +53,8 @@ def right_cases() -> Iterator[tuple[str, Reference, Chains, int]]:
         ("collinear regression", models.regression(), 300),
         ("A/B test with derived", models.ab_test(), 200),
         ("eight schools", models.eight_schools(), 100),
+        ("uncentred logistic", logistic, 100),
+        ("uncentred Poisson", models.uncentred_poisson().solution, 100),
     ):
         yield f"sticky, {name}", reference, sticky(reference, 2000, 0.6), runs
     for name, reference, sampler, length, runs in (
@@ -53,6 +65,7 @@ def right_cases() -> Iterator[tuple[str, Reference, Chains, int]]:
         ("Dirichlet rows", models.table(12), nuts.table(12), 2500, 20),
         ("mean and variance", models.mean_and_variance(), nuts.mean_and_variance(), 1000, 200),
         ("eight schools", models.eight_schools(), nuts.eight_schools(centred=False), 1000, 100),
+        ("uncentred logistic", logistic, nuts.uncentred_logistic(), 2500, 100),
     ):
         yield f"NUTS, {name}", reference, partial(sampler, length), runs
 
@@ -83,17 +96,40 @@ def right_draws(scale: float) -> None:
     row("**all**", "", "", f"{total['runs']:,}", *shares(total, total["runs"]))
 
 
-def wrong_draws(scale: float) -> None:
-    heading("fault in one entry or pair", "entries", "least ESS", "runs", *COLUMNS)
+def wrong_cases() -> Iterator[tuple[str, Reference, Chains, int, list[str]]]:
+    """As `right_cases`, and the names to check."""
     references = {count: models.arms(count - 1, bimodal=True) for count in (2, 20, 500)}
-    for (name, fault), (count, full) in itertools.product(
+    for (name, fault), (count, runs) in itertools.product(
         FAULTS.items(), [(2, 200), (20, 100), (500, 10)]
     ):
-        runs = math.ceil(full * scale)
         sampler = autoregressive(references[count], 2000, 1 / 3, fault)
-        seeds = itertools.islice(SEEDS, runs)
-        counts, ess = tally(references[count], sampler, seeds, only=["theta", "rate"])
-        row(name, count, f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
+        yield name, references[count], sampler, runs, ["theta", "rate"]
+    rates, schools = models.arms(2), models.eight_schools()
+    shifted = weighted(rates, 2500, 2, chains.shift)
+    yield "weighted, shift of 0.2 sd", rates, shifted, 100, ["theta"]
+    yield "resampled, shift of 0.2 sd", rates, resampled(shifted), 100, ["theta"]
+    neck = chains.shuffled_neck(sticky(schools, 1000, 0))
+    yield "a funnel's neck shuffled", schools, neck, 50, ["mu", "tau", "theta"]
+
+
+def wrong_draws(scale: float) -> None:
+    heading("fault in one entry or pair", "entries", "least ESS", "runs", *COLUMNS)
+    for name, reference, sampler, full, only in wrong_cases():
+        runs = math.ceil(full * scale)
+        counts, ess = tally(reference, sampler, itertools.islice(SEEDS, runs), only)
+        entries = sum(q.entries for q in reference.quantities if q.name in only)
+        row(name, entries, f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
+
+
+def uncentred_glms(scale: float) -> None:
+    heading("`check` on ages as they are", "seeds", *COLUMNS[:3])
+    seeds = range(1, math.ceil(20 * scale) + 1)
+    for name, posterior in (
+        ("logistic", models.uncentred_logistic()),
+        ("Poisson", models.uncentred_poisson()),
+    ):
+        counts = Counter(posterior.check(seed=seed).verdict for seed in seeds)
+        row(name, len(seeds), *(counts[column] for column in COLUMNS[:3]))
 
 
 def eight_schools(scale: float) -> None:
@@ -143,7 +179,8 @@ def timing(scale: float) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (right_draws, wrong_draws, eight_schools, timing)}
+    tables = right_draws, wrong_draws, uncentred_glms, eight_schools, timing
+    parts = {part.__name__: part for part in tables}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--part", choices=parts)

@@ -1,6 +1,8 @@
 """Synthetic chains, right or with one known fault."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import signal, special
@@ -20,12 +22,18 @@ def autoregressive(
     reference: Reference, length: int, rho: float, fault: Fault | None = None
 ) -> Chains:
     """Independent entries whose normal scores are AR(1). ESS = N (1 - rho) / (1 + rho)."""
+    return partial(_from_normal_scores(reference, length, rho), fault=fault)
+
+
+def _from_normal_scores(
+    reference: Reference, length: int, rho: float
+) -> Callable[[int, Fault | None], Draws]:
     quantities = [q for q in reference.quantities if q.states is None]
     tables = [reference.marginal(q.name).ppf(special.ndtr(_GRID)[:, None]) for q in quantities]
     quantiles = np.hstack(tables)
     columns = np.arange(quantiles.shape[1])
 
-    def chains(seed: int) -> Draws:
+    def chains(seed: int, fault: Fault | None) -> Draws:
         rng = np.random.default_rng(seed)
         noise = rng.normal(size=(4, length, len(columns)))
         noise[:, 1:] *= np.sqrt(1 - rho**2)
@@ -57,6 +65,63 @@ def sticky(reference: Reference, length: int, stay: float) -> Chains:
     return chains
 
 
+def weighted(reference: Reference, length: int, width: float, fault: Fault | None = None) -> Chains:
+    """Importance draws of independent entries, whose proposal has normal scores of this sd.
+
+    A fault moves the draws and leaves their weights.
+    """
+
+    def chains(seed: int) -> Draws:
+        log_weights = np.empty((4, length))
+
+        def propose(z: Floats, rng: np.random.Generator) -> None:
+            log_weights[:] = (1 - width**2) * np.square(z).sum(axis=2) / 2
+            z *= width
+            if fault:
+                fault(z, rng)
+
+        return replace(proposals(seed, propose), log_weights=log_weights)
+
+    proposals = _from_normal_scores(reference, length, 0)
+    return chains
+
+
+def tilted(reference: Reference, length: int) -> Chains:
+    """Exact joint draws with lognormal weights that say nothing of them. ESS = N / e."""
+    independent = sticky(reference, length, 0)
+
+    def chains(seed: int) -> Draws:
+        log_weights = np.random.default_rng([seed, 1]).normal(size=(4, length))
+        return replace(independent(seed), log_weights=log_weights)
+
+    return chains
+
+
+def resampled(importance: Chains) -> Chains:
+    """Weighted draws picked with replacement, so that copies lie anywhere in any chain."""
+
+    def chains(seed: int) -> Draws:
+        pool, rng = importance(seed), np.random.default_rng([seed, 2])
+        picked = rng.choice(pool.weights.size, pool.shape, p=pool.weights.ravel())
+        index = np.unravel_index(picked, pool.shape)
+        return Draws({name: value[index] for name, value in pool.values.items()})
+
+    return chains
+
+
+def shuffled_neck(right: Chains) -> Chains:
+    """Eight schools, with the lowest tenth of tau dealt to other draws of that tenth."""
+
+    def chains(seed: int) -> Draws:
+        draws = right(seed)
+        tau = draws.values["tau"]
+        neck = tau < np.quantile(tau, 0.1)
+        tau[neck] = np.random.default_rng([seed, 3]).permutation(tau[neck])
+        return draws
+
+    return chains
+
+
 def shift(z: Floats, rng: np.random.Generator) -> None:
     z[..., 0] += rng.choice([-0.2, 0.2])
 
@@ -68,6 +133,11 @@ def spread(z: Floats, rng: np.random.Generator) -> None:
 def outliers(z: Floats, rng: np.random.Generator) -> None:
     wild = rng.random(z.shape[:2]) < 0.005
     z[wild, 0] = rng.choice([-6, 6], wild.sum())
+
+
+def stretched_tail(z: Floats, rng: np.random.Generator) -> None:
+    """The top 3% lie twice as far beyond its start."""
+    z[..., 0] += np.maximum(z[..., 0] - special.ndtri(0.97), 0)
 
 
 def missed_mode(z: Floats, rng: np.random.Generator) -> None:

@@ -11,6 +11,9 @@ EFFECTS = [28, 8, -3, 7, -1, 1, 18, 12]
 ERRORS = [15, 10, 16, 11, 9, 11, 10, 18]
 LENGTHS = [1.64, 1.70, 1.72, 1.74, 1.82, 1.82, 1.82, 1.90, 2.08]
 TRIALS = 60
+AGES = [22, 28, 35, 41, 47, 55, 61, 68]
+ILL = [0, 0, 1, 0, 1, 0, 1, 1]
+CLAIMS = [0, 1, 1, 2, 1, 4, 3, 6]
 
 
 def solve(**spec) -> Reference:
@@ -80,6 +83,23 @@ def regression() -> Reference:
         parameters={"coef, noise": "NormalInverseGamma(mu=0, kappa=1e-6, alpha=2, beta=0.01)"},
         observed={"length": "Normal(mu=linear(coef, 1, year), variance=noise)"},
     )
+
+
+def uncentred_logistic() -> bl.Posterior:
+    return _on_ages(ILL, "Bernoulli(logit_p=a + b * age)")
+
+
+def uncentred_poisson() -> bl.Posterior:
+    return _on_ages(CLAIMS, "Poisson(exp(a + b * age))")
+
+
+def _on_ages(outcome: list[int], likelihood: str) -> bl.Posterior:
+    spec = {
+        "data": {"age": AGES, "y": outcome},
+        "parameters": {"a": "Normal(0, 10)", "b": "Normal(0, 1)"},
+        "observed": {"y": likelihood},
+    }
+    return bl.load(spec).fit()
 
 
 def candy_box() -> Reference:

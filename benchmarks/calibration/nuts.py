@@ -49,6 +49,13 @@ def mean_and_variance() -> Sampler:
     return _compile(model, "mean", "var")
 
 
+def uncentred_logistic() -> Sampler:
+    with pm.Model() as model:
+        a, b = pm.Normal("a", 0, 10), pm.Normal("b", 0, 1)
+        pm.Bernoulli("y", logit_p=a + b * models.AGES, observed=models.ILL)
+    return _compile(model, "a", "b")
+
+
 def eight_schools(centred: bool) -> Sampler:
     with pm.Model() as model:
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)

@@ -1,12 +1,14 @@
 """Draws in arrays: a mapping, an xarray object, or ArviZ's netCDF."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bayeslab.agreement.foreign.run import Axis, Roles, Run, Variable, gather, split_label
+from bayeslab.agreement.foreign.run import WEIGHT, Axis, Roles, Run, Variable, gather, split_label
+from bayeslab.agreement.foreign.weights import names_weights
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError
 
@@ -32,14 +34,20 @@ def read_xarray(source: Any, roles: Roles, origin: str) -> Run:
     variables = getattr(source, "posterior", source).data_vars
     if not variables:
         raise DataError(f"There is no `posterior` group with draws in {origin}.")
-    run = read_mapping(variables, roles, origin)
     stats = getattr(getattr(source, "sample_stats", None), "data_vars", {})
+    # Among a sampler's statistics, `weight` can be nothing else.
+    weights = {
+        WEIGHT if name in ("weight", "weights") else name: stats[name]
+        for name in stats
+        if names_weights(name)
+    }
+    run = read_mapping({**weights, **variables}, roles, origin)
     diverging = None
     if "diverging" in stats and set(stats["diverging"].dims) == set(_SAMPLE_DIMS):
         diverging = stats["diverging"].transpose(*_SAMPLE_DIMS).to_numpy() == 1
     # Only SMC estimates the evidence as it goes.
     resampled = "log_marginal_likelihood" in stats
-    return Run(origin, "arrays", run.variables, run.names, diverging, resampled)
+    return replace(run, diverging=diverging, resampled=resampled)
 
 
 def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
@@ -67,7 +75,8 @@ def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
     if len(examples := {shape: name for name, shape in shapes.items()}) > 1:
         found = ", ".join(f"{name} has {shape}" for shape, name in examples.items())
         raise DataError(f"In {origin}, the numbers of (chains, draws) differ: {found}.")
-    return Run(origin, "arrays", [*variables, *gather(origin, columns)], [*map(str, source)])
+    variables += gather(origin, columns)
+    return Run(origin, "arrays", variables, [*map(str, source)], count_from=0)
 
 
 def _labelled(origin: str, name: str, array: Any) -> tuple[Array, list[Axis]]:

@@ -12,12 +12,6 @@ from bayeslab.common.errors import DataError, listing
 from bayeslab.common.quantities import Quantity, tight
 
 _EXTRA = -1
-_NUMBERINGS = {
-    "arrays": (0, None, 1),
-    "table": (None, 0, 1),
-    "stan": (1, None, 0),
-}
-"""How each source most likely writes a state: as a position from 0 or 1, or as its label."""
 
 
 @dataclass(frozen=True)
@@ -172,21 +166,38 @@ def _match_states(
     distinct, inverse = np.unique(values.astype(str), return_inverse=True)
     present = ~np.isin(distinct, ["", "nan"])
     words = distinct[present].tolist()
-    states, numberings = quantity.states or (), _NUMBERINGS[run.dialect]
-    # The states of a DiscreteUniform are numbers, which any sampler would write as they are.
-    for first in (None, *numberings) if quantity.least else numberings:
-        if first is None:
-            found = _by_label(words, states, rename)
-        else:
-            found = _by_label(words, [str(first + at) for at in range(len(states))], {})
-        if (found != _EXTRA).all():
+    states = quantity.states or ()
+    readings: dict[int | None, Ints] = {
+        first: _by_label(words, [str(first + at) for at in range(len(states))], {})
+        for first in (0, 1, quantity.least)
+    }
+    readings = {None: _by_label(words, states, rename)} | readings
+    fitting = [first for first, found in readings.items() if (found != _EXTRA).all()]
+    is_text = run.dialect == "arrays" and values.dtype.kind in "OU"
+    if quantity.is_numbered and not run.renumbers:
+        allowed = [quantity.least, None, run.count_from]
+    elif run.count_from is not None:
+        allowed = [None, run.count_from] if is_text else [run.count_from, None]
+    else:
+        allowed = [None, 0, 1]
+        # Labels such as 2, 4, 6 are no count from either number, so they speak for themselves.
+        is_count = None not in fitting or states[0] in ("0", "1")
+        if words and is_count and {0, 1} <= set(fitting):
+            raise DataError(
+                f"In {run.origin}, {name} takes the values {listing(words)}, so its first state "
+                f"({states[0]}) may be 0 or 1. Say which with --count-from, or give labels."
+            )
+    for first in allowed:
+        if first in fitting:
             positions = np.full(len(distinct), np.nan)
-            positions[present] = found
+            positions[present] = readings[first]
             reading = "labels of states" if first is None else f"positions, {first} = {states[0]}"
             return positions[inverse].reshape(values.shape), f"{name}: values are {reading}"
+    counted = "" if run.count_from is None else f" from {run.count_from}"
     raise DataError(
-        f"In {run.origin}, {name} takes the values {listing(words)}. "
-        f"Give the labels of its states ({listing(states)}) or their positions."
+        f"In {run.origin}, {name} takes the values {listing(words)}. Give the labels of its states "
+        f"({listing(states)}) or their positions{counted}."
+        + (f" If the first is {fitting[0]}, add --count-from {fitting[0]}." if fitting else "")
     )
 
 

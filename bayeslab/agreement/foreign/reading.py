@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayeslab.agreement.draws import Draws
+from bayeslab.agreement.foreign.layout import require_chains_first
 from bayeslab.agreement.foreign.loading import load_runs
 from bayeslab.agreement.foreign.matching import match
 from bayeslab.agreement.foreign.run import (
+    LOG_WEIGHT,
+    WEIGHT,
     Role,
     Run,
     Variable,
@@ -17,22 +20,32 @@ from bayeslab.agreement.foreign.run import (
     require_equal_lengths,
     split_label,
 )
+from bayeslab.agreement.foreign.weights import names_weights, read_log_weights
 from bayeslab.common.errors import DataError, listing, suggestion
 from bayeslab.common.quantities import Quantity, tight
 
 
 def read_draws(
-    source: Any, quantities: Sequence[Quantity], rename: Mapping[str, str] | None = None
+    source: Any,
+    quantities: Sequence[Quantity],
+    rename: Mapping[str, str] | None = None,
+    *,
+    log_weights: Any = None,
+    count_from: int | None = None,
 ) -> Draws:
     """Read draws and match them to the quantities. Extra variables are ignored.
 
     `source` is a DataTree or Dataset, `{name or label: array (chain, draw, ...)}`, a data frame
     with `chain` and `draw` columns, or paths of netCDF, CmdStan or plain CSV files, each of which
     adds its chains. `rename` maps a variable, column, dimension or coordinate of the source to the
-    model's name for it.
+    model's name for it. `log_weights` is (chain, draw), or flat in the order of a table's rows.
+    `count_from` is the number of a discrete parameter's first state.
     """
     if isinstance(source, Draws):
-        return source
+        if log_weights is None:
+            return source
+        runs = load_runs(source.values, lambda _: "number")
+        return replace(source, log_weights=read_log_weights(runs, lambda _: None, log_weights))
     rename = {tight(theirs): ours.strip() for theirs, ours in (rename or {}).items()}
     named = {quantity.name: quantity for quantity in quantities}
     runs = _load(source, named, rename)
@@ -40,14 +53,27 @@ def read_draws(
     if recased := _recased(runs, named, rename):
         rename |= recased
         runs = _load(source, named, rename)
-    return _side_by_side(runs, [_match_run(run, named, rename) for run in runs])
+    if count_from is not None:
+        # Beside a Categorical, which needs the option, a numbered parameter keeps its own values.
+        renumbers = all(q.is_numbered for q in quantities if q.states)
+        runs = [replace(run, count_from=count_from, renumbers=renumbers) for run in runs]
+    draws = _side_by_side(runs, [_match_run(run, named, rename) for run in runs])
+    if not draws.values:
+        return draws
+    require_chains_first(draws.values.values(), runs[0].origin)
+
+    def extra(name: str) -> str | None:
+        return None if (target := _target(name, rename)) in named else target
+
+    return replace(draws, log_weights=read_log_weights(runs, extra, log_weights))
 
 
 def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str]) -> list[Run]:
     def role(label: str) -> Role | None:
         quantity = named.get(_target(label, rename))
         if quantity is None:
-            return None
+            is_single = split_label(label)[1] is None
+            return "number" if is_single and names_weights(_target(label, rename)) else None
         return "derived" if quantity.derived else "number" if quantity.states is None else "state"
 
     return load_runs(source, role)
@@ -86,7 +112,9 @@ def _match_run(run: Run, named: Mapping[str, Quantity], rename: Mapping[str, str
         else:
             values[quantity.name], cells[quantity.name] = found.values, found.cells
     ignored = (split_label(name)[0] for name in run.names if _target(name, rename) not in named)
-    if extras := [name for name in dict.fromkeys(ignored) if not _is_bookkeeping(name)]:
+    if extras := [
+        name for name in dict.fromkeys(ignored) if not _is_bookkeeping(rename.get(name, name))
+    ]:
         notes.append(f"ignored: {listing(extras)}")
     return Draws(
         values, cells, diverging=run.diverging, notes=tuple(notes), resampled=run.resampled
@@ -94,7 +122,8 @@ def _match_run(run: Run, named: Mapping[str, Quantity], rename: Mapping[str, str
 
 
 def _is_bookkeeping(name: str) -> bool:
-    return name.casefold() in ("chain", "draw", "diverging") or name[:1] == "." or name[-2:] == "__"
+    known = name.casefold() in ("chain", "draw", "diverging") or names_weights(name)
+    return known or name[:1] == "." or name[-2:] == "__"
 
 
 def _with_columns_renamed(run: Run, rename: Mapping[str, str]) -> list[Variable]:
@@ -130,7 +159,7 @@ def _require_known(
             theirs |= dict.fromkeys(f"{variable.name}[{key}]" for key in variable.keys)
             if variable.values.dtype.kind in "OU":
                 theirs |= dict.fromkeys(np.unique(variable.values.astype(str)).tolist())
-    ours = [q.name for q in quantities]
+    ours = [LOG_WEIGHT, WEIGHT, *(q.name for q in quantities)]
     for q in quantities:
         ours += [*q.labels, *q.dims, *(state for axis in q.entry_coords for state in axis)]
     for old, new in rename.items():

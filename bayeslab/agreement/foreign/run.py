@@ -14,6 +14,9 @@ type Role = Literal["number", "state", "derived"]
 type Roles = Callable[[str], Role | None]
 """What a variable or column of this name holds. `None` is for an extra, which is not read."""
 
+LOG_WEIGHT = ".log_weight"
+WEIGHT = ".weight"
+
 _BRACKETS = re.compile(r"([^\[]+?)\s*\[(.*)\]", re.DOTALL)
 _STAN_DOTS = re.compile(r"(.+?)\.(\d+(?:\.\d+)*)\.?")
 
@@ -55,12 +58,18 @@ class Run:
     """The chains of one file or object."""
 
     origin: str
-    dialect: Literal["arrays", "table", "stan"]
+    dialect: Literal["arrays", "table"]
     variables: Sequence[Variable]
     names: Sequence[str]
     """Of everything in the source, extras included."""
     diverging: Bools | None = None
     resampled: bool = False
+    rows: Ints | None = None
+    """In a table, the row of each (chain, draw)."""
+    count_from: int | None = None
+    """The number of a first state, where the source or the user tells it."""
+    renumbers: bool = False
+    """Whether that holds for a Bernoulli or a DiscreteUniform too, in place of its own values."""
 
 
 def split_label(label: str) -> tuple[str, str | None]:

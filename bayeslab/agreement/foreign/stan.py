@@ -52,7 +52,7 @@ def read_stan_csv(path: Path, roles: Roles) -> Run:
             raise DataError(f"{path}, line {number}: a cell is not a number.") from None
     columns = {names[at]: column[None] for at, column in zip(wanted, table.T, strict=True)}
     diverging = columns.pop("divergent__") == 1 if "divergent__" in columns else None
-    return Run(str(path), "stan", gather(str(path), columns), names, diverging)
+    return Run(str(path), "table", gather(str(path), columns), names, diverging, count_from=1)
 
 
 def _names(header: str) -> list[str]:

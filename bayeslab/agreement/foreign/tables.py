@@ -13,6 +13,7 @@ from bayeslab.data import Request, Source, open_source
 CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _DRAW_COLUMNS = ("draw", ".iteration", ".draw", "iter__", "draw__", "iteration")
 _DIVERGING_COLUMNS = ("diverging", "divergent__")
+_R_OR_STAN_COLUMNS = (".chain", ".iteration", ".draw", "chain__", "iter__", "draw__", "lp__")
 _TRUTH = {"false": 0.0, "true": 1.0, "": np.nan}
 
 
@@ -44,7 +45,9 @@ def read_table(table: Any, roles: Roles, origin: str) -> Run:
     order = _order(origin, columns.pop(chain), columns.pop(draw))
     columns = {name: columns[name][order] for name in names if name in columns}
     diverged = columns.pop(diverging) == 1 if diverging else None
-    return Run(origin, "table", gather(origin, columns), names, diverged)
+    count_from = 1 if set(names) & set(_R_OR_STAN_COLUMNS) else None
+    variables = gather(origin, columns)
+    return Run(origin, "table", variables, names, diverged, rows=order, count_from=count_from)
 
 
 def _first(names: Sequence[str], options: Sequence[str]) -> str | None:
@@ -72,7 +75,9 @@ def _order(origin: str, chain: Array, draw: Array) -> Array:
     """The row of each (chain, draw)."""
     if (chain == "").any() or np.isnan(draw).any():
         raise DataError(f"Some rows of {origin} have no `chain` or no `draw`. Fill them in.")
-    _, chain_codes, lengths = np.unique(chain, return_inverse=True, return_counts=True)
+    # Padded, so that chain 10 comes after chain 9.
+    padded = np.char.rjust(chain, np.char.str_len(chain).max())
+    _, chain_codes, lengths = np.unique(padded, return_inverse=True, return_counts=True)
     require_equal_lengths(origin, lengths.tolist())
     order = np.lexsort((draw, chain_codes)).reshape(len(lengths), -1)
     if (repeated := order[:, 1:][np.diff(draw[order], axis=1) == 0]).size:

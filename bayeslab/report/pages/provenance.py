@@ -82,7 +82,7 @@ def _command(result: Result, spec: str, view: View) -> Iterator[str]:
         yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
     for name, value in _set_anew(result.posterior.plan.spec.document).items():
         yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
-    for name in ("sampler", "parametrisation", "error_rate"):
+    for name in ("sampler", "parametrisation", "error_rate", "count_from"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
     if view.interval != View.interval:

@@ -1,0 +1,134 @@
+"""Weighted and resampled draws, as chains that the tests can take.
+
+A draw of weight three becomes three copies in a row, and scattered copies are moved together.
+The ESS then counts the copies as it counts those of a chain that stands still.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bayeslab.agreement.diagnostics import kish_size
+from bayeslab.agreement.draws import Draws
+from bayeslab.agreement.evidence import LEAST_ESS
+from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.agreement.rounding import infer_rounding
+from bayeslab.common.arrays import Floats, Ints
+
+_IDENTIFYING_CELLS = 6
+_NEGLIGIBLE_COPIES = 0.02
+"""Pairs of copies, as a share of the draws."""
+_STEPS_AT_AN_END = 3
+_FEWEST_PARTICLES = 100
+_OUTSIZE_WEIGHT = 4
+"""The largest weight, as a multiple of the one that a typical resampled draw had."""
+_UNEVEN_STRENGTH = 2
+_GAP_STRENGTHS = 5
+"""The strength that uneven weights explain: so much, or so many times that of the widest gap."""
+
+
+def equally_weighted(draws: Draws) -> Draws:
+    """The draws in their order, each repeated in proportion to its weight (systematically)."""
+    if draws.weights is None:
+        return draws
+    size = draws.weights.size
+    points = (np.arange(size) + np.random.default_rng(0).random()) / size
+    chosen = _take(draws, draws.weights.cumsum().searchsorted(points))
+    return replace(chosen, log_weights=None, particle_weights=draws.weights)
+
+
+def copies_together(draws: Draws, continuous: Iterable[str]) -> Draws:
+    """The draws with the copies of each side by side, if these quantities show scattered copies."""
+    columns = [column for name in continuous for column in np.moveaxis(draws.flat(name), 2, 0)]
+    columns.sort(key=lambda column: -len(np.unique(column)))
+    if not columns:
+        return draws
+    grid = np.column_stack([_grid_positions(x.ravel()) for x in columns[:_IDENTIFYING_CELLS]])
+    points, particle, copies = np.unique(grid, axis=0, return_inverse=True, return_counts=True)
+    if not (draws.resampled or _has_scattered_copies(points, particle)):
+        return draws
+    # At the place of its first copy, every heavy particle would land in the first chain.
+    place = np.empty(len(points), dtype=int)
+    shuffle = np.random.default_rng(0).permutation(len(particle))
+    place[particle[shuffle]] = shuffle
+    together = _take(draws, np.argsort(place[particle], kind="stable"))
+    return replace(together, particle_weights=copies / copies.sum())
+
+
+def _grid_positions(values: Floats) -> Ints:
+    """A number for each value: alike if equal, 1 apart if a rounding step apart, else further."""
+    distinct, inverse = np.unique(values.astype(float), return_inverse=True)
+    step = infer_rounding(values).step(np.nan_to_num(distinct))
+    with np.errstate(all="ignore"):
+        adjacent = np.diff(distinct) < 1.5 * np.maximum(step[1:], step[:-1])
+    return np.append(0, np.cumsum(2 - adjacent))[inverse]
+
+
+def _has_scattered_copies(points: Ints, particle: Ints) -> bool:
+    """Whether draws recur, after others, more often than rounding explains.
+
+    Rounding alone makes at least two pairs of neighbours on its grid for each pair that ties.
+    """
+    visits = np.bincount(particle[np.diff(particle, prepend=-1) != 0]).astype(float)
+    # Underflow and clipping pile draws up at the ends.
+    inner = (np.minimum(points, points.max(axis=0) - points) > _STEPS_AT_AN_END).any(axis=1)
+    points, visits = points[inner], visits[inner]
+    excess = np.sum(visits * (visits - 1)) / 2 - _NEGLIGIBLE_COPIES * visits.sum()
+    if excess <= 0:
+        return False
+    tree = KDTree(points)
+    neighbours = (tree.count_neighbors(tree, 1, p=np.inf, weights=visits) - visits @ visits) / 2
+    return bool(excess > 0.6 * neighbours + 4 * math.sqrt(neighbours + 1))
+
+
+def _take(draws: Draws, index: Ints) -> Draws:
+    """The draws at these positions among all chains, in chains of the same shape."""
+    at = np.unravel_index(index.reshape(draws.shape), draws.shape)
+    return replace(
+        draws,
+        values={name: value[at] for name, value in draws.values.items()},
+        diverging=None if draws.diverging is None else draws.diverging[at],
+    )
+
+
+def allow_for_weights(
+    findings: Sequence[Finding], used: Draws, labels: Iterable[str]
+) -> list[Finding]:
+    """The findings, less certain where a right importance sampler could have caused them."""
+    if used.particle_weights is None:
+        return [*findings]
+    size = kish_size(used.particle_weights)
+    needed = _explained_strength(findings, used.particle_weights)
+    allowed = []
+    for finding in findings:
+        # How often a region could have been entered depends on the proposal, which is unknown.
+        is_gap = finding.test is Check.GAP
+        if finding.verdict is Verdict.DISAGREE and (is_gap or finding.strength < needed):
+            sentence = f"{finding.sentence} The proposal may be the cause: try a wider one."
+            allowed.append(replace(finding, verdict=Verdict.INCONCLUSIVE, sentence=sentence))
+        elif not is_gap:
+            allowed.append(finding)
+    if size < LEAST_ESS and (labels := tuple(labels)):
+        sentence = (
+            f"A few draws carry the weight of all: a verdict needs an effective size of "
+            f"{LEAST_ESS}. Draw more, or from a proposal nearer the posterior."
+        )
+        allowed.append(Finding(labels, Check.WEIGHTS, Verdict.INCONCLUSIVE, sentence, math.inf))
+    return allowed
+
+
+def _explained_strength(findings: Sequence[Finding], weights: Floats) -> float:
+    """The strength of a finding that a right importance sampler with these weights may reach.
+
+    A proposal with light tails misses some mass, and the draws' own error does not show that.
+    """
+    size = kish_size(weights)
+    if size < _FEWEST_PARTICLES:
+        return math.inf
+    if weights.max() * size <= _OUTSIZE_WEIGHT:
+        return 0
+    gap = max((finding.strength for finding in findings if finding.test is Check.GAP), default=0)
+    return max(_UNEVEN_STRENGTH, _GAP_STRENGTHS * gap)
