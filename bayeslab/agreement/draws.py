@@ -142,7 +142,7 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
     sample_coords = dict(coords)
     variables = {}
     for quantity in quantities:
-        if quantity.name not in draws.values:
+        if quantity.name not in draws.values or quantity.value_of:
             continue
         values = draws.values[quantity.name]
         axes = list(zip(quantity.dims, quantity.coords, strict=True))
@@ -179,6 +179,6 @@ def cell_states(quantity: Quantity, cells: Ints) -> list[tuple[str, ...]]:
 def cell_labels(quantity: Quantity, cells: Ints) -> list[str]:
     """Labels of cells. They differ from those of entries only for a discrete parameter."""
     return [
-        f"{quantity.name}[{', '.join(states)}]" if states else quantity.name
+        f"{quantity.title}[{', '.join(states)}]" if states else quantity.title
         for states in cell_states(quantity, cells)
     ]

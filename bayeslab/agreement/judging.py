@@ -17,11 +17,11 @@ from bayeslab.agreement.judgement import Entry, Finding, Judgement, Verdict, sev
 from bayeslab.agreement.marginals import Tested, check_marginals
 from bayeslab.agreement.particles import allow_for_weights, copies_together, equally_weighted
 from bayeslab.agreement.reference import Reference
-from bayeslab.agreement.selection import select
 from bayeslab.agreement.subjects import Subject
 from bayeslab.agreement.wording import missing_draws, remarks, summarise
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import DataError
+from bayeslab.common.quantities import select
 
 
 def judge(
@@ -56,7 +56,7 @@ def judge(
     labels = (label for batch in tested for label in batch.subject.labels(batch.rows))
     findings = allow_for_weights(findings, prepared, labels)
     if not (draws.spot_check and tested):
-        for subject in subjects:
+        for subject in (each for each in subjects if not each.quantity.value_of):
             lacking = np.setdiff1d(np.flatnonzero(chosen[subject.quantity.name]), subject.entries)
             findings += [missing_draws(subject.quantity, lacking)] if len(lacking) else []
     findings.sort(key=lambda finding: -finding.severity)

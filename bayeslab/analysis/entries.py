@@ -10,7 +10,7 @@ from bayeslab.analysis.memory import remembered
 from bayeslab.analysis.structure import probability_tables
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
-from bayeslab.common.quantities import Quantity, tight
+from bayeslab.common.quantities import Quantity, locate
 from bayeslab.exact.laws.base import Law
 from bayeslab.exact.solution import Solution
 from bayeslab.exact.summary import interval_levels
@@ -37,7 +37,7 @@ class Entry:
         quantity = self.quantity
         places = np.unravel_index(self.cell, quantity.shape)
         states = [axis[place] for axis, place in zip(quantity.coords, places, strict=True)]
-        return f"{quantity.name}[{', '.join(states)}]" if states else quantity.name
+        return f"{quantity.title}[{', '.join(states)}]" if states else quantity.title
 
     def law(self, solution: Solution) -> Law:
         """A batch of one."""
@@ -76,16 +76,9 @@ def find_entry(source: Posterior | Result, label: str | None) -> Entry:
     quantities = posterior.plan.quantities
     if label is None:
         worst = worst_first(source) if isinstance(source, Result) else []
-        label = next(iter(worst or posterior.headlines or quantities))
-    if label in quantities:
-        return Entry(quantities[label], 0)
-    candidates = [q for q in quantities.values() if label.startswith(f"{q.name}[")]
-    for quantity in candidates:
-        if label in quantity.labels:
-            return Entry(quantity, quantity.labels.index(label))
-    posterior[label]  # An unknown label is refused, with the nearest match.
-    alike = ((q, place) for q in candidates for place in range(q.entries))
-    return next(Entry(q, place) for q, place in alike if tight(q.labels[place]) == tight(label))
+        label = next(iter(worst or posterior.headlines or posterior))
+    quantity, position = locate(quantities.values(), label)
+    return Entry(quantity, position or 0)
 
 
 @remembered
@@ -106,5 +99,5 @@ def distinct_cells(posterior: Posterior, labels: Iterable[str], most: int) -> li
         entry = find_entry(posterior, label)
         # The two shares of a row of a table mirror each other.
         is_pair = entry.quantity.name in tables and entry.quantity.shape[-1] == 2
-        found.setdefault((entry.quantity.name, entry.cell // 2 if is_pair else entry.cell), entry)
+        found.setdefault((entry.quantity.title, entry.cell // 2 if is_pair else entry.cell), entry)
     return list(found.values())

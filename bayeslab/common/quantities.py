@@ -3,10 +3,13 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from bayeslab.common.arrays import Bools
 from bayeslab.common.errors import DataError, suggestion
 
 
@@ -95,9 +98,20 @@ def locate(quantities: Iterable[Quantity], key: str) -> tuple[Quantity, int | No
         if name == quantity.title:
             return quantity, None
     for quantity in (quantity for quantity in every if name.startswith(quantity.title)):
-        if (
-            position := quantity.positions.get(key, quantity.positions.get(tight(key)))
-        ) is not None:
+        position = quantity.positions.get(key, quantity.positions.get(tight(key)))
+        if position is not None:
             return quantity, position
     options = dict.fromkeys(word for q in every for word in (q.title, *q.labels))
     raise UnknownLabelError(f"the model has no '{key}'. {suggestion(key, options)}")
+
+
+def select(quantities: Sequence[Quantity], only: Iterable[str] | None) -> dict[str, Bools]:
+    """Return, for each quantity, which of its entries `only` names. `None` names them all."""
+    chosen = {q.name: np.full(q.entries, only is None) for q in quantities}
+    for key in [only] if isinstance(only, str) else only or ():
+        quantity, position = locate(quantities, key)
+        chosen[quantity.name][slice(None) if position is None else position] = True
+        if position is None:
+            # An integer parameter's name takes in its states as well as its value.
+            chosen[quantity.title][:] = True
+    return chosen

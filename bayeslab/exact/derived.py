@@ -60,9 +60,9 @@ def derived_marginal(solution: "Solution", derived: Derived) -> Law:
     plan, expression = solution.plan, derived.expression
     quantity = plan.quantities[derived.name]
     if quantity.value_of:
-        values = np.array(plan.states[quantity.value_of], dtype=float)
-        chances = solution.marginal(quantity.value_of).mean().reshape(-1, len(values))
-        return Finite(np.sort(values), chances[:, np.argsort(values)])
+        numbers = np.array(plan.states[quantity.value_of], dtype=float)
+        chances = solution.marginal(quantity.value_of).mean().reshape(-1, len(numbers))
+        return Finite(np.sort(numbers), chances[:, np.argsort(numbers)])
     if quantity.entries <= _MOST_INTEGRATED_CELLS:
         cells: Iterator[dict[str, Index]] = (
             dict(zip(derived.dims, map(Text, states), strict=True))
@@ -74,8 +74,8 @@ def derived_marginal(solution: "Solution", derived: Derived) -> Law:
             law = joined([each for each in laws if each], list(np.arange(len(laws))[:, None]))
             return Chance(np.clip(law.mean(), 0, 1)) if _is_test(expression) else law
     parameters = parameters_in(expression)
-    numbers = quantity.entries + sum(plan.quantities[name].entries for name in parameters)
-    size = int(np.clip(_DRAWN_NUMBERS // numbers, *_DRAWS))
+    held = quantity.entries + sum(plan.quantities[name].entries for name in parameters)
+    size = int(np.clip(_DRAWN_NUMBERS // held, *_DRAWS))
     values = solution.seeded_draws(size, parameters)
     draws = evaluate_derived(plan, derived, values, size)
     return Empirical(np.sort(draws.reshape(size, -1), axis=0))

@@ -72,7 +72,7 @@ def _rows(quantity: Quantity, shown: Ints, topic: str, spacing: float) -> Panel:
     part = f" ({len(shown)} of {quantity.entries:,})" if len(shown) < quantity.entries else ""
     is_named = len(shown) <= _MOST_NAMED
     height = max(0.9, spacing * len(shown)) if is_named else 3.6
-    panel = Panel(f"{quantity.name}{topic}{part}", height=height)
+    panel = Panel(f"{quantity.title}{topic}{part}", height=height)
     if is_named:
         cells = list(itertools.islice(itertools.product(*quantity.entry_coords), shown.max() + 1))
         panel.name_rows([", ".join(cells[position]) for position in shown])

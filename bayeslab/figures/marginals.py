@@ -40,6 +40,9 @@ def density(source: Posterior | Result, label: str | None = None) -> Figure:
     A discrete parameter gets a bar for each state. By default the entry is a result's worst.
     """
     posterior, entry = posterior_of(source), find_entry(source, label)
+    if name := entry.quantity.value_of:
+        states = posterior.plan.quantities[name]
+        entry = Entry(states, entry.position * len(states.states or ()))
     solutions = {
         "prior": prior_of(posterior) if posterior.rows else None,
         "exact": posterior.solution,

@@ -127,7 +127,7 @@ def test_a_change_point():
         a.log_evidence + b.log_evidence for a, b in zip(before, after, strict=True)
     ]
     shares = special.softmax(masses)
-    assert posterior["at"].mean() == pytest.approx(shares, rel=1e-5)
+    assert posterior["at"].pmf(years[2:7]) == pytest.approx(shares, rel=1e-5)
     assert posterior["a"].mean() == pytest.approx(shares @ [a.figures()["mean"] for a in before])
     assert posterior.log_evidence == pytest.approx(special.logsumexp(masses), abs=1e-6)
     assert posterior.summary().ml[["at[2005]", "a", "b"]].tolist() == pytest.approx([1, 4.5, 1])
@@ -242,7 +242,7 @@ def test_an_unknown_number_of_trials():
     assert posterior.solution.quadrature_error is None
     assert_matches(posterior, "p", dense)
     masses = each_number(dense.values[0]) @ dense.axes[0].weights
-    assert posterior["n"].mean() == pytest.approx(masses / masses.sum())
+    assert posterior["n"].pmf(trials.ravel()) == pytest.approx(masses / masses.sum())
 
 
 def test_an_intercept_that_a_gridded_slope_nearly_fixes():

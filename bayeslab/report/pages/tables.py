@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from bayeslab.analysis.entries import find_entry, worst_first
 from bayeslab.exact.summary import summarise
 from bayeslab.posterior import Posterior
-from bayeslab.report.notes import ABSENT, figure, formatted, interval_ends
+from bayeslab.report.notes import ABSENT, figure, formatted, interval_ends, unlikely_states
 from bayeslab.report.pages.blocks import Card, Cards, Table, clipped
 from bayeslab.result import Result
 
@@ -34,6 +34,8 @@ def exact_figures(
 def first_labels(posterior: Posterior, most: int) -> list[str]:
     """The headline entries and the first others, in the order of the spec."""
     every = [label for quantity in posterior.solution.quantities for label in quantity.labels]
+    hidden = unlikely_states(posterior)
+    every = [label for label in every if label not in hidden]
     kept = set(list(dict.fromkeys([*posterior.headlines, *every[:most]]))[:most])
     return [label for label in every if label in kept]
 
