@@ -73,7 +73,10 @@ class Model:
 
     def to_pymc(self, data: Any = None) -> "pm.Model":
         """An ordinary PyMC model of the spec, whether or not it has an exact solution."""
-        from bayeslab.sampling.plain import plain_model
+        from bayeslab.sampling.environment import reporting_cache_faults
+
+        with reporting_cache_faults():
+            from bayeslab.sampling.plain import plain_model
 
         learnt = Learnt.of(self.spec, data)
         return plain_model(make_plan(learnt.reducer, learnt.statistics), learnt.rows())

@@ -25,6 +25,8 @@ class Result:
     settings: Settings
     judgement: Judgement
     chains: Draws
+    sampler: str | None = None
+    """The name of what made the draws, unless they came from elsewhere."""
     is_foreign: bool = False
     """Whether the draws came from elsewhere."""
 

@@ -5,6 +5,9 @@ catches what no number of draws can: a wrong statistic that both sides share, or
 that is off by one under a thousand rows.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from bayeslab.common.arrays import Floats, Values
@@ -29,7 +32,7 @@ def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
     points = packed.values(z, states)
     points = {name: points[name] for name in plan.spec.variables}
     slack = _rounding_in_priors(packed)
-    if gap := _gap(plan, points, *packed.log_density(z, states), slack):
+    if gap := _gap(plan, points, partial(packed.log_density, z, states), slack):
         return _sentence("the packed PyMC model, which is written on the statistics", gap)
     if not plan.statistics.sample:
         return None
@@ -38,7 +41,7 @@ def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
         rows.take(part) for part in np.array_split(np.arange(rows.size), _CHUNKS) if len(part)
     )
     on_sample = plan.on(Reducer(plan.spec).reduce_all(chunks))
-    if gap := _gap(on_sample, points, *plain_log_density(plan, rows, points), slack):
+    if gap := _gap(on_sample, points, partial(plain_log_density, plan, rows, points), slack):
         return _sentence(f"the plain PyMC model, on {rows.size:,} of the rows", gap)
     return None
 
@@ -54,8 +57,19 @@ def _rounding_in_priors(packed: Packed) -> float:
     return 1e-14 * sum(float((count * np.log1p(count)).sum()) for count in counts)
 
 
-def _gap(plan: Plan, points: Values, sampled: Floats, magnitude: Floats, slack: float) -> float:
-    """The largest difference that rounding cannot explain, or 0."""
+def _gap(
+    plan: Plan, points: Values, log_density: Callable[[bool], tuple[Floats, Floats]], slack: float
+) -> float:
+    """The largest difference that neither rounding nor overflow can explain, or 0."""
+    gaps = _gaps(plan, points, *log_density(False), slack)
+    if gaps.any():
+        # Far out, a formula may overflow on one side only, as written or once it is stabilised.
+        gaps = np.minimum(gaps, _gaps(plan, points, *log_density(True), slack))
+    return float(gaps.max())
+
+
+def _gaps(plan: Plan, points: Values, sampled: Floats, magnitude: Floats, slack: float) -> Floats:
+    """At each point, the difference if rounding cannot explain it, or 0."""
     rng = np.random.default_rng(0)
     nudged = {
         name: value + 4 * np.spacing(value) * rng.choice([-1, 1], value.shape)
@@ -71,7 +85,7 @@ def _gap(plan: Plan, points: Values, sampled: Floats, magnitude: Floats, slack: 
         gaps = np.abs(sampled - exact)
     impossible = ~np.isfinite(sampled) & ~np.isfinite(exact)
     faulty = ~impossible & ~(np.isfinite(gaps) & (gaps <= allowed))
-    return float(np.nan_to_num(gaps[faulty], nan=np.inf, posinf=np.inf).max(initial=0))
+    return np.where(faulty, np.nan_to_num(gaps, nan=np.inf, posinf=np.inf), 0)
 
 
 def _sentence(model: str, gap: float) -> str:

@@ -70,6 +70,12 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
     match form.kernel:
         case "trials":
             p = form.arguments["p"]
+            if (log_odds := logit(p)) is not None:
+                x = scope(log_odds)
+                ups, downs = total("successes"), total("failures")
+                against = xp.where(x < 0, ups, -downs)
+                soft = xp.log1p(xp.exp(xp.where(x < 0, x, -x)))
+                return against * xp.where(abs(against) > 0, x, 0.0) - (ups + downs) * soft
             return times_log("successes", scope(p)) + times_log("failures", scope(complement(p)))
         case "events":
             rate = scope(form.arguments["rate"])
@@ -88,6 +94,14 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
             arguments = {name: scope(expr) for name, expr in form.arguments.items()}
             observed = scope.lift(factor.table.numbers[form.observation.columns[0]])
             return total("rows") * row_density(factor.likelihood, arguments, observed)
+
+
+def logit(p: Expr) -> Expr | None:
+    """x, if p is 1 / (1 + exp(-x)), whose log would overflow if it were taken as written."""
+    match p:
+        case Apply("/", (top, Apply("+", (left, Apply("exp", (power,)))))) if top == left == ONE:
+            return Apply("neg", (power,))
+    return None
 
 
 def complement(p: Expr) -> Expr:

@@ -101,9 +101,7 @@ def sampling_notes(result: "Result") -> list[str]:
     """Where the draws came from, and which cells have them."""
     draws, settings = result.chains, result.settings
     chains, length = draws.shape
-    origin = (
-        "from elsewhere" if result.is_foreign else f"by {_sampler(result)}, seed {settings.seed}"
-    )
+    origin = "from elsewhere" if result.is_foreign else f"by {result.sampler}, seed {settings.seed}"
     divergences = (
         "" if draws.divergences is None else f", {counted(draws.divergences, 'divergence')}"
     )
@@ -118,14 +116,6 @@ def sampling_notes(result: "Result") -> list[str]:
             f"--json has the verdict of each: {listing(labels[cell] for cell in cells)}."
         )
     return notes
-
-
-def _sampler(result: "Result") -> str:
-    is_discrete = any(
-        variable.discrete for variable in result.posterior.plan.spec.variables.values()
-    )
-    name = result.settings.sampler
-    return "PyMC's step methods" if name == "nutpie" and is_discrete else name
 
 
 def unlikely_states(posterior: Posterior) -> set[str]:

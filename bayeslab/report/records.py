@@ -81,7 +81,7 @@ def result_record(result: "Result", interval: float = 0.95) -> Record:
         "sentence": result.sentence,
         "findings": findings,
         "largest_error": _finite(judgement.largest_error),
-        "sampler": None if result.is_foreign else result.settings.sampler,
+        "sampler": result.sampler,
         "seed": result.settings.seed,
         "chains": chains,
         "draws": draws,

@@ -10,9 +10,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from bayeslab.common.arrays import Floats, Ints
+from bayeslab.sampling.packed import IMPOSSIBLE
+from bayeslab.sampling.peaks import climb
+from bayeslab.sampling.ties import Ties
 from bayeslab.spec.evaluation import Tensor
 
 type Gradient = Callable[[Floats, Ints], tuple[float, Floats]]
@@ -20,7 +22,6 @@ type Gradient = Callable[[Floats, Ints], tuple[float, Floats]]
 
 _MOST_PEAKS = 1_000
 _MOST_ENTRIES = 10_000
-_MOST_ITERATIONS = 100
 _PROBE = 1e-3
 
 
@@ -49,15 +50,17 @@ def first_rows(counts: Sequence[int]) -> Ints:
     return np.cumsum([0, *counts[:-1]])
 
 
-def find_anchors(gradient: Gradient, counts: Sequence[int], z: Floats, states: Ints) -> Anchors:
+def find_anchors(gradient: Gradient, ties: Ties, z: Floats, states: Ints) -> Anchors:
     """From a possible point, changing one cell at a time. The cells' effects are taken to add."""
+    counts = ties.counts.tolist()
     base = _peak(gradient, z, states)
     if base is None:
         return Anchors.neutral(counts, len(z))
     effects = []
     for cell, count in enumerate(counts):
         for state in range(count):
-            peak = _peak(gradient, base[0], np.where(np.arange(len(counts)) == cell, state, states))
+            changed = np.where(np.arange(len(counts)) == cell, state, states)
+            peak = _peak(gradient, base[0], ties.allowed(changed, cell))
             # One cell carries the base, since the effects of all are summed.
             effects.append((base if peak is None else peak) - (base if cell else 0))
     return Anchors(*np.stack(effects, axis=1))
@@ -65,15 +68,11 @@ def find_anchors(gradient: Gradient, counts: Sequence[int], z: Floats, states: I
 
 def _peak(gradient: Gradient, start: Floats, states: Ints) -> Floats | None:
     """The mode and the log width along each coordinate, if there is a mode."""
-
-    def downhill(z: Floats) -> tuple[float, Floats]:
-        value, slope = gradient(z, states)
-        return -value, -slope
-
-    options = {"maxiter": _MOST_ITERATIONS, "ftol": 0, "gtol": _PROBE}
-    mode = optimize.minimize(downhill, start, jac=True, method="L-BFGS-B", options=options).x
-    slope = downhill(mode)[1]
-    nudged = np.array([downhill(z)[1] for z in mode + _PROBE * np.eye(len(mode))])
-    curvature = (nudged.diagonal() - slope) / _PROBE
+    mode = climb(lambda z: gradient(z, states), start)
+    height, slope = gradient(mode, states)
+    if not height > IMPOSSIBLE / 2:
+        return None
+    nudged = np.array([gradient(z, states)[1] for z in mode + _PROBE * np.eye(len(mode))])
+    curvature = (slope - nudged.diagonal()) / _PROBE
     is_peak = np.isfinite(curvature) & (slope**2 < curvature)
     return np.stack([mode, -np.log(curvature) / 2]) if is_peak.all() else None

@@ -1,9 +1,8 @@
-"""Chooses, group by group, between the centred and the non-centred form of a hierarchy."""
+"""Places each group of a hierarchy between the centred and the non-centred form, by its data."""
 
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from bayeslab.common.arrays import Floats
 from bayeslab.plan.roles import Cells
@@ -11,32 +10,34 @@ from bayeslab.spec.evaluation import Tensor
 
 type Parametrisation = Literal["auto", "centred", "non-centred"]
 
+_LEAST_ODDS = 0.01
+
+
+class Pull(NamedTuple):
+    """Each group's data, as if it were one Normal observation of the group's effect."""
+
+    estimate: Tensor
+    precision: Tensor
+
+    @classmethod
+    def at_mode(cls, z: Floats, curvature: Floats, location: Floats, scale: Floats) -> "Pull":
+        """The pull that would give the non-centred form this mode and this curvature."""
+        is_informed = np.isfinite(curvature) & (curvature > 1 + _LEAST_ODDS)
+        odds = np.where(is_informed, curvature - 1, np.inf)
+        estimate = location + scale * z * (1 + 1 / odds)
+        return cls(estimate, np.where(is_informed, odds / scale**2, 0.0))
+
+    def place(self, z: Tensor, location: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+        """The effects and their widths, with z measured from prior and data together.
+
+        With no data this is the non-centred form, and with much it is in effect the centred one.
+        """
+        odds = self.precision * scale**2
+        width = scale / (1 + odds) ** 0.5
+        return location + odds / (1 + odds) * (self.estimate - location) + width * z, width
+
 
 def is_hierarchical(cells: Cells) -> bool:
     return any(
         not cells.scope.variables[name].discrete for name in cells.parameter.prior.parameters
     )
-
-
-def uncentred(estimates: Floats, variances: Floats, choice: Parametrisation) -> Floats:
-    """1 for each group that is better measured from its prior, and 0 for the others.
-
-    That is a group whose own data says less than the spread between groups may: the funnel opens
-    wherever that spread can be small, so a low bound on it decides.
-    """
-    if choice != "auto":
-        return np.full(estimates.shape, float(choice == "non-centred"))
-    seen = np.isfinite(estimates) & np.isfinite(variances)
-    if seen.sum() < 2:
-        return np.ones(estimates.shape)
-    freedom = seen.sum() - 1
-    least_total = estimates[seen].var(ddof=1) * freedom / special.chdtri(freedom, 0.01)
-    return np.where(~seen | (variances > least_total - np.median(variances[seen])), 1.0, 0.0)
-
-
-def placed(
-    z: Tensor, location: Tensor, scale: Tensor, is_uncentred: Tensor, xp: Any
-) -> tuple[Tensor, Tensor]:
-    """A coordinate in its own units, and the log Jacobian of getting there."""
-    log_scale = is_uncentred * xp.log(scale)
-    return is_uncentred * location + xp.exp(log_scale) * z, log_scale

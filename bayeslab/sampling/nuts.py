@@ -5,7 +5,7 @@ This file alone uses the private parts that avoid it: `vm.jit_fn` and `from_pyfu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,13 +17,18 @@ from pymc.pytensorf import rewrite_pregrad
 
 from bayeslab.common.arrays import Floats
 from bayeslab.common.progress import progress
+from bayeslab.sampling.centring import Pull
 from bayeslab.sampling.deferring import deferring
 from bayeslab.sampling.packed import CHAINS, Packed, Trace
+from bayeslab.sampling.peaks import Gradient, Peak, find_peaks, high_point, start_near
+from bayeslab.sampling.singles import Single, flat_scope
 
 # nutpie imports all of ArviZ, and so Matplotlib, which would be a sixth of a small check.
 with deferring("arviz"):
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
+
+_PROBE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Nuts:
     packed: Packed
 
     @cached_property
-    def _gradient(self) -> Callable[[Floats], tuple[float, Floats]]:
+    def _gradient(self) -> Gradient:
         (z,) = self.packed.model.value_vars
         logp = rewrite_pregrad(self.packed.model.logp())
         function = pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA")
@@ -46,10 +51,49 @@ class Nuts:
             gradient(np.zeros(self.packed.size))
         return gradient
 
+    @cached_property
+    def _peaks(self) -> list[Peak]:
+        """Empty if none is found, and for conjugate blocks alone, which come already scaled."""
+        if not (singles := self.packed.singles):
+            return []
+        return find_peaks(self._gradient, singles.search_starts(self.packed.size), singles.dense)
+
+    def reparametrised(self) -> "Nuts":
+        """The same density, with each provisional pull read from the curvature at the mode."""
+        singles = self.packed.singles
+        if not (singles and any(each.is_provisional for each in singles.members)):
+            return self
+        mode = high_point(self._gradient, singles.search_starts(self.packed.size), singles.dense)
+        members = [
+            self._pulled(each, mode) if each.is_provisional else each for each in singles.members
+        ]
+        pieces = [replace(singles, members=members), *self.packed.pieces[1:]]
+        return Nuts(replace(self.packed, pieces=pieces))
+
+    def _pulled(self, single: Single, mode: Floats) -> Single:
+        places = single.places
+        # A row has one group, so one difference gives the curvature along every group.
+        step = _PROBE * np.isin(np.arange(len(mode)), places)
+        change = self._gradient(mode - step)[1] - self._gradient(mode + step)[1]
+        scope = flat_scope(single.cells).given(self.packed.values(mode[None], {}))
+        prior = scope.arguments(single.cells.parameter.prior)
+        curvature = change[places] / (2 * _PROBE)
+        pull = Pull.at_mode(mode[places], curvature, prior["mu"][0], prior["sigma"][0])
+        return replace(single, pull=pull, is_provisional=False)
+
+    def _start(self, seed: int) -> Floats:
+        rng, peaks = np.random.default_rng(seed), self._peaks
+        if not peaks:
+            return rng.uniform(-2, 2, self.packed.size)
+        return peaks[0].locate(start_near(self._gradient, peaks[rng.integers(len(peaks))], rng))
+
     def run(self, draws: int, seed: int) -> Trace:
-        size, singles, gradient = self.packed.size, self.packed.singles, self._gradient
+        size, peaks = self.packed.size, self._peaks
+        if not size:
+            return Trace(np.zeros((CHAINS, draws, 0)), {}, None)
+        gradient = peaks[0].whitened(self._gradient) if peaks else self._gradient
         # Conjugate blocks come already scaled. The others have further to go, and sharper turns.
-        tune, target_accept = (600, 0.9) if singles else (200, 0.8)
+        tune, target_accept = (600, 0.9) if self.packed.singles else (200, 0.8)
         model = from_pyfunc(
             size,
             lambda: gradient,
@@ -57,7 +101,7 @@ class Nuts:
             [np.dtype(float)],
             [(size,)],
             ["z"],
-            make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+            make_initial_point_fn=self._start,
         )
         with progress("Sampling", CHAINS * (tune + draws), at_once=True) as advance:
             trace = nutpie.sample(
@@ -77,7 +121,8 @@ class Nuts:
         points, statistics = trace.get_arrow_trace()
         z = [_column(chain, "z").flatten().to_numpy().reshape(-1, size) for chain in points]
         diverging = [_column(c, "diverging").to_numpy(zero_copy_only=False) for c in statistics]
-        return Trace(np.stack(z)[:, tune:], {}, np.stack(diverging)[:, tune:])
+        kept = np.stack(z)[:, tune:]
+        return Trace(peaks[0].place(kept) if peaks else kept, {}, np.stack(diverging)[:, tune:])
 
 
 def _column(chain: Any, name: str) -> pyarrow.Array:

@@ -5,7 +5,7 @@ continuous parameters come from one vector, `z`. A discrete one stays a `pm.Cate
 summing it out would compare a sum with itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -95,7 +95,7 @@ class Packed:
     @cached_property
     def model(self) -> pm.Model:
         """Its free variables are the discrete parameters, then `z`."""
-        with pm.Model() as model:
+        with pm.Model(model=None) as model:
             values: dict[str, Tensor] = {}
             for place, cells in enumerate(self.categorical):
                 # Even shares, since the true ones may depend on `z`. The prior term corrects them.
@@ -130,13 +130,14 @@ class Packed:
                 values |= piece.values(u[:, start:end], values)
         return values
 
-    def log_density(self, z: Floats, discrete: Values) -> tuple[Floats, Floats]:
+    def log_density(self, z: Floats, discrete: Values, stabilised: bool) -> tuple[Floats, Floats]:
         """Prior times likelihood in the spec's own parameters, and the sum of the terms' sizes."""
         model = self.model
         variables = [v for v in (*model.free_RVs, *model.potentials) if v.name != "jacobian"]
         batches = [value.reshape(len(z), -1) for value in discrete.values()] + [z] * bool(self.size)
         points = list(zip(*batches, strict=True)) or [()] * len(z)
-        terms = interpret(model.logp(variables, sum=False), model.value_vars, points)
+        outputs = model.logp(variables, sum=False)
+        terms = interpret(outputs, model.value_vars, points, stabilised=stabilised)
         constant = sum(piece.constant for piece in self.pieces)
         constant += sum(factor.table.constant for factor in self.factors)
         totals = np.array([[constant, *(term.sum() for term in point)] for point in terms])
@@ -154,8 +155,16 @@ def _discrete_prior(cells: Cells, values: dict[str, Tensor]) -> Tensor:
     return pt.log(chosen * state_count(cells))
 
 
-def pack(plan: Plan, choice: Parametrisation = "auto", *, spot_seed: int | None = None) -> Packed:
-    """The packed model. With a `spot_seed`, only some cells of a very large model are kept."""
+class SpotCheck(NamedTuple):
+    """How the cells of a very large model are chosen."""
+
+    seed: int
+    named: Mapping[str, Bools]
+    """For each variable, which of its entries must be among them."""
+
+
+def pack(plan: Plan, choice: Parametrisation = "auto", *, spot: SpotCheck | None = None) -> Packed:
+    """The packed model. With a `spot`, only some cells of a very large model are kept."""
     parts = split(plan, PACKS.keys(), coupled=False)
     outer = [cells for part in parts for cells in part.outer]
     normals = [block for part in parts for block in part.blocks if isinstance(block, Normals)]
@@ -169,8 +178,8 @@ def pack(plan: Plan, choice: Parametrisation = "auto", *, spot_seed: int | None 
         conjugate = (block for part in parts for block in part.blocks if isinstance(block, Block))
         blocks = [PackedBlock.of(block, typical, choice) for block in conjugate]
         first = [singles(continuous, normals, starts, typical, choice)] if continuous else []
-    if spot_seed is not None:
-        blocks = _spot_checked(blocks, np.random.default_rng(spot_seed))
+    if spot:
+        blocks = _spot_checked(blocks, spot)
     factors = [f for part in parts for f in part.loose] + [f for b in normals for f in b.uses]
     return Packed(
         [*first, *bundles(blocks)],
@@ -180,9 +189,10 @@ def pack(plan: Plan, choice: Parametrisation = "auto", *, spot_seed: int | None 
     )
 
 
-def _spot_checked(blocks: list[PackedBlock], rng: np.random.Generator) -> list[PackedBlock]:
+def _spot_checked(blocks: list[PackedBlock], spot: SpotCheck) -> list[PackedBlock]:
     sizes = [block.setup.coordinates.size for block in blocks]
     if sum(sizes) <= _MOST_SAMPLED:
         return blocks
     shares = (max(20, _SPOT_CHECKED * size // sum(sizes)) for size in sizes)
-    return [block.narrowed(share, rng) for block, share in zip(blocks, shares, strict=True)]
+    rng = np.random.default_rng(spot.seed)
+    return [b.narrowed(share, spot.named, rng) for b, share in zip(blocks, shares, strict=True)]

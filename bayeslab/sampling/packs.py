@@ -1,12 +1,12 @@
 """Conjugate blocks as pieces of the packed model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytensor.tensor as pt
 
-from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.plan.cell_statistics import cell_statistics
 from bayeslab.plan.structure import Block
 from bayeslab.sampling.centring import Parametrisation, is_hierarchical
@@ -51,12 +51,18 @@ class PackedBlock:
         """Whether its prior is plain numbers."""
         return not self.block.cells.parameter.prior.parameters
 
-    def narrowed(self, most: int, rng: np.random.Generator) -> "PackedBlock":
-        """Some of the block's cells, which are independent of the others."""
+    def narrowed(
+        self, most: int, named: Mapping[str, Bools], rng: np.random.Generator
+    ) -> "PackedBlock":
+        """Some of the block's cells, which are independent of the others, and all named ones."""
         if not self.is_fixed or self.setup.coordinates.size <= most:
             return self
+        whole = self.block.cells
+        wanted = np.hstack([named[name].reshape(whole.size, -1) for name in whole.parameter.names])
+        if wanted.all():
+            return self
         prior, statistics, cells, states = self.pack.narrowed(
-            self.prior, _statistics(self.block)[0], most, rng
+            self.prior, _statistics(self.block)[0], most, wanted, rng
         )
         setup = self.pack.setup(prior, statistics)
         return replace(self, prior=prior, setup=setup, constant=0.0, cells=cells, states=states)

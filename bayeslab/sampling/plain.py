@@ -27,7 +27,9 @@ def plain_model(plan: Plan, rows: Chunk | None, *, transformed: bool = True) -> 
     """The PyMC model of a plan, on complete rows."""
     builder = _Builder(plan, {} if transformed else {"default_transform": None})
     dims = dict.fromkeys(dim for variable in plan.spec.variables.values() for dim in variable.dims)
-    with pm.Model(coords={builder.dim(dim): plan.states[dim] for dim in dims}) as model:
+    coords = {builder.dim(dim): plan.states[dim] for dim in dims}
+    # With no parent, or it would join a model that the user has open.
+    with pm.Model(coords=coords, model=None) as model:
         for parameter in plan.parameters:
             builder.declare(parameter)
         for observation in plan.spec.observations if rows else ():
@@ -35,13 +37,15 @@ def plain_model(plan: Plan, rows: Chunk | None, *, transformed: bool = True) -> 
     return model
 
 
-def plain_log_density(plan: Plan, rows: Chunk, points: Values) -> tuple[Floats, Floats]:
+def plain_log_density(
+    plan: Plan, rows: Chunk, points: Values, stabilised: bool
+) -> tuple[Floats, Floats]:
     """At a batch of points, the plain model's log density and the sum of its terms' sizes."""
     model = plain_model(plan, rows, transformed=False)
     inputs = [model.rvs_to_values[model[pymc_name(name)]] for name in points]
     as_pymc = (value + plan.quantities[name].least for name, value in points.items())
     given = list(zip(*as_pymc, strict=True))
-    terms = interpret(model.logp(sum=False), inputs, given)
+    terms = interpret(model.logp(sum=False), inputs, given, stabilised=stabilised)
     totals = np.array([[term.sum() for term in point] for point in terms])
     return totals.sum(1), np.abs(totals).sum(1)
 
@@ -64,7 +68,9 @@ class _Builder:
 
     def arguments(self, distribution: Distribution, scope: Scope) -> dict[str, Tensor]:
         arguments = {}
-        for name, expr in distribution.arguments.items():
+        # PyMC keeps the gradient of a logistic finite only if it is handed the logit.
+        is_logit = "logit_p" in distribution.written
+        for name, expr in (distribution.written if is_logit else distribution.arguments).items():
             axes = tuple(map(Dim, distribution.axes(name)))
             tensors = TensorScope.of(scope, self.values)
             if axes and isinstance(expr, Ref) and expr.indices[-len(axes) :] == axes:

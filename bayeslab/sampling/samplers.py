@@ -1,13 +1,9 @@
 """The samplers that `check` offers, behind one shape."""
 
-import contextlib
-import logging
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pymc as pm
 
 from bayeslab.common.arrays import Bools, Ints, Values
@@ -16,7 +12,7 @@ from bayeslab.common.progress import progress
 from bayeslab.data import Chunk
 from bayeslab.plan.plan import Plan
 from bayeslab.sampling.nuts import Nuts
-from bayeslab.sampling.packed import CHAINS, Packed, Trace
+from bayeslab.sampling.packed import CHAINS, Packed
 from bayeslab.sampling.plain import plain_model, pymc_name
 from bayeslab.sampling.steps import Steps
 
@@ -32,27 +28,18 @@ class Run:
     resampled: bool = False
 
 
-type Sampler = Callable[[int, int], Run]
-"""From a number of draws a chain and a seed, fresh chains."""
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """Keep PyMC's log and warnings to itself. What they would say, the verdict says."""
-    loggers = [logging.getLogger(name) for name in ("pymc", "pytensor", "arviz")]
-    levels = [logger.level for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.setLevel(logging.CRITICAL)
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+class Sampler(NamedTuple):
+    name: str
+    """What really runs, which for the default depends on the model."""
+    run: Callable[[int, int], Run]
+    """From a number of draws a chain and a seed, fresh chains."""
 
 
 def packed_sampler(packed: Packed) -> Sampler:
-    run = _engine(packed)
+    name, run = "PyMC's step methods", Steps(packed).run
+    if not packed.discrete:
+        nuts = Nuts(packed).reparametrised()
+        name, run, packed = "nutpie", nuts.run, nuts.packed
 
     def sample(draws: int, seed: int) -> Run:
         z, states, diverging = run(draws, seed)
@@ -63,15 +50,7 @@ def packed_sampler(packed: Packed) -> Sampler:
         values = packed.values(z.reshape(total, packed.size), flat_states)
         return Run(_as_chains(values, draws), diverging, packed.sampled_entries)
 
-    return sample
-
-
-def _engine(packed: Packed) -> Callable[[int, int], Trace]:
-    if packed.discrete:
-        return Steps(packed).run
-    if packed.size:
-        return Nuts(packed).run
-    return lambda draws, _: Trace(np.zeros((CHAINS, draws, 0)), {}, None)
+    return Sampler(name, sample)
 
 
 def _as_chains(values: Values, draws: int) -> Values:
@@ -105,7 +84,7 @@ def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
         diverging = statistics["diverging"].to_numpy() if "diverging" in statistics else None
         return Run(values, diverging, resampled=method == "smc")
 
-    return sample
+    return Sampler(method, sample)
 
 
 def _run(method: str, draws: int, seed: int) -> Any:

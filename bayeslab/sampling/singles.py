@@ -14,13 +14,17 @@ from bayeslab.common.links import BOUND_ARGUMENTS
 from bayeslab.plan.factor import log_likelihood
 from bayeslab.plan.normals import prior_as_factor
 from bayeslab.plan.roles import Cells
-from bayeslab.sampling.centring import placed
+from bayeslab.sampling.centring import Pull
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.families.base import Terms, times
 from bayeslab.sampling.tensors import DataScope, data, row_density
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Expr
 from bayeslab.spec.syntax import Number, number
+
+_MOST_DENSE = 300
+_REACHES = [0.0, 0.0, 4.0, -4.0, 16.0, 64.0]
+"""A vague prior gives a scale a false mode near 0, which a search from far above stops short of."""
 
 
 class Rotation(NamedTuple):
@@ -39,10 +43,13 @@ class Single:
     cells: Cells
     places: Ints
     """Its own coordinates."""
-    is_uncentred: Floats | None = None
+    pull: Pull | None = None
+    """Given for the groups of a hierarchy, unless they are to be centred."""
     rotation: Rotation | None = None
     tilt: Rotation | None = None
-    """Added to its own coordinates, so that group effects give way as a shared term moves."""
+    """Added to where the data puts them, so that group effects give way as a shared term moves."""
+    is_provisional: bool = False
+    """Whether its pull is yet to be read from the curvature of the density."""
 
     @property
     def name(self) -> str:
@@ -55,13 +62,13 @@ class Single:
         if self.rotation:
             return self.rotation.apply(u, lift), 0.0
         own = u[..., lift(self.places)]
-        if self.tilt:
-            own = own + self.tilt.apply(u, lift)
-        if self.is_uncentred is None:
-            return constrained(own, self.cells, scope)
+        shift = self.tilt.apply(u, lift) if self.tilt else 0.0
+        if self.pull is None:
+            return constrained(own + shift, self.cells, scope)
         arguments = self.cells.parameter.prior.arguments
-        location, scale = scope.wide(arguments["mu"]), scope.wide(arguments["sigma"])
-        return placed(own, location, scale, lift(self.is_uncentred), scope.xp)
+        pull = Pull(lift(self.pull.estimate) + shift, lift(self.pull.precision))
+        value, width = pull.place(own, scope.wide(arguments["mu"]), scope.wide(arguments["sigma"]))
+        return value, scope.xp.log(width)
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,22 @@ class Singles:
     is_correlated: bool
     """Whether some coordinates may be strongly correlated."""
     constant: float = 0.0
+
+    @property
+    def dense(self) -> Ints:
+        """The coordinates of as many members, from the smallest, as a dense matrix can scale."""
+        places = sorted((single.places for single in self.members), key=len)
+        count = np.searchsorted(np.cumsum([*map(len, places)]), _MOST_DENSE, side="right")
+        return np.concatenate([np.zeros(0, np.intp), *places[:count]])
+
+    def search_starts(self, size: int) -> Floats:
+        """Where to begin looking for modes, in a `z` that begins with its own: (start, size)."""
+        starts = np.random.default_rng(0).uniform(-1, 1, (len(_REACHES), size))
+        for single in self.members:
+            # Only its prior has placed such a one, and the data may lie far away.
+            if not (single.pull or single.rotation):
+                starts[:, single.places] += np.c_[_REACHES]
+        return starts
 
     def terms(self, u: Tensor, values: dict[str, Tensor]) -> Terms:
         """The terms of their priors. Their values are added to `values`."""

@@ -16,7 +16,7 @@ from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.links import Link
 from bayeslab.plan.normals import Normals, Rows, eliminate
 from bayeslab.plan.roles import Cells
-from bayeslab.sampling.centring import Parametrisation, is_hierarchical, uncentred
+from bayeslab.sampling.centring import Parametrisation, Pull, is_hierarchical
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.sampling.singles import Rotation, Single, Singles, bounds, constrained, flat_scope
 from bayeslab.sampling.tensors import interpret, unnamed
@@ -62,25 +62,34 @@ def singles(
     by_name, size = {}, 0
     for cells in members:
         places = np.arange(size, size := size + math.prod(cells.shape()))
-        by_name[cells.parameter.first.name] = Single(cells, places)
+        by_name[cells.parameter.first.name] = _single(cells, places, choice)
     coordinates = Coordinates(np.zeros(size), np.full(size, _SPREAD))
-    for name, start in starts.items():
-        coordinates.centre[by_name[name].places] = start
+    for name, single in by_name.items():
+        if single.pull:
+            coordinates.spread[single.places] = 1.0
+        elif name in starts:
+            coordinates.centre[single.places] = starts[name]
     for block in normals:
         own = [by_name[name] for name in block.shapes]
-        by_name |= {each.name: each for each in _placed(block, own, typical, choice, coordinates)}
+        by_name |= {each.name: each for each in _placed(block, own, typical, coordinates)}
     is_correlated = sum(start.size for start in starts.values()) > 1 or any(
         block.local and block.width > 1 for block in normals
     )
     return Singles(list(by_name.values()), coordinates, is_correlated)
 
 
+def _single(cells: Cells, places: Ints, choice: Parametrisation) -> Single:
+    """A parameter on its own coordinates. The groups of a hierarchy begin non-centred."""
+    prior = cells.parameter.prior
+    is_grouped = is_hierarchical(cells) and prior.name == "Normal"
+    has_funnel = is_grouped and (len(places) > 1 or parameters_in(prior.arguments["sigma"]))
+    if not has_funnel or choice == "centred":
+        return Single(cells, places)
+    return Single(cells, places, Pull(*np.zeros((2, len(places)))), is_provisional=choice == "auto")
+
+
 def _placed(
-    block: Normals,
-    members: list[Single],
-    typical: Values,
-    choice: Parametrisation,
-    coordinates: Coordinates,
+    block: Normals, members: list[Single], typical: Values, coordinates: Coordinates
 ) -> list[Single]:
     """The members of a block with their form chosen. Their part of `coordinates` is filled in."""
     observed = block.rows(block.uses, typical)
@@ -90,16 +99,17 @@ def _placed(
     placed, rotated = [], []
     for single in members:
         is_local = single.cells is block.local
-        mask = _uncentred_cells(single, block, observed, choice)
-        if mask is None and not is_local:
+        if is_local and single.is_provisional:
+            placed.append(
+                replace(single, pull=_pull(block, observed, origin), is_provisional=False)
+            )
+        elif single.pull or is_local:
+            placed.append(single)
+        else:
             rotated.append(single)
-            continue
-        is_centred = np.ones(len(single.places), dtype=bool) if mask is None else mask == 0
-        fit = line[:, -1] - line[:, :-1] @ origin if is_local else origin[block.shared[single.name]]
-        coordinates.centre[single.places[is_centred]] = fit[is_centred]
-        if is_local:
-            coordinates.spread[single.places[is_centred]] = precision[is_centred] ** -0.5
-        placed.append(replace(single, is_uncentred=mask))
+        if is_local and not single.pull:
+            coordinates.centre[single.places] = line[:, -1] - line[:, :-1] @ origin
+            coordinates.spread[single.places] = precision**-0.5
     if not rotated:
         return placed
     unknowns = np.r_[*(block.shared[single.name] for single in rotated)]
@@ -116,39 +126,29 @@ def _placed(
     return placed
 
 
-def _uncentred_cells(
-    single: Single, block: Normals, observed: Rows, choice: Parametrisation
-) -> Floats | None:
-    """Which cells are measured from their prior; `None` unless they are groups of a hierarchy."""
-    cells = single.cells
-    if not (is_hierarchical(cells) and cells.parameter.prior.name == "Normal"):
-        return None
-    if cells is block.local:
-        return uncentred(*_own_estimates(block, observed, cells.size), choice)
-    unknown = np.full(len(single.places), np.nan)
-    return uncentred(unknown, unknown, choice) if len(unknown) > 1 else None
+def _pull(block: Normals, observed: Rows, origin: Floats) -> Pull:
+    """What the data says of each local cell, with the shared coefficients at `origin`."""
+    assert block.local
+    groups = block.local.size
+    (rest,), (precision,), (line,) = eliminate(observed.columns, observed.cells, groups)
+    return Pull(line[:, -1] - line[:, :-1] @ origin, precision / _noise(block, rest, groups))
 
 
 def _tilted(local: Single, observed: Rows, line: Floats, basis: Floats, places: Ints) -> Single:
-    """Centred group effects, measured from where the shared coefficients put them."""
+    """Group effects, measured from where the shared coefficients put them."""
+    if local.pull:
+        (line,) = eliminate(observed.columns, observed.cells, local.cells.size)[2]
     slopes = line[:, :-1]
-    if local.is_uncentred is not None:
-        # The spread between groups is unknown, but a centred group's own data outweighs it.
-        (by_data,) = eliminate(observed.columns, observed.cells, local.cells.size)[2]
-        slopes = np.where(local.is_uncentred[:, None], 0, np.nan_to_num(by_data[:, :-1]))
     if not slopes.any():
         return local
     return replace(local, tilt=Rotation(np.zeros(len(slopes)), -slopes @ basis, places))
 
 
-def _own_estimates(block: Normals, observed: Rows, groups: int) -> tuple[Floats, Floats]:
-    """Each local cell as its data alone would put it, and the variance of that."""
-    (rest,), (precision,), (line,) = eliminate(observed.columns, observed.cells, groups)
-    shared = np.linalg.lstsq(rest[:, :-1], rest[:, -1], rcond=1e-10)[0]
-    noise = 1.0
-    if any(parameters_in(use.form.arguments.get("sigma", ONE)) for use in block.uses):
-        # The noise is itself a parameter, and the residuals say how far off its start is.
-        freedom = sum(use.table.sums["rows"].sum() for use in block.uses) - groups
-        squares = np.square(rest[:, -1] - rest[:, :-1] @ shared).sum()
-        noise = squares / freedom if freedom > 0 else np.inf
-    return line[:, -1] - line[:, :-1] @ shared, noise / precision
+def _noise(block: Normals, within: Floats, groups: int) -> float:
+    """The variance of the rows within groups, as a multiple of what their whitening assumed."""
+    if not any(parameters_in(use.form.arguments.get("sigma", ONE)) for use in block.uses):
+        return 1.0
+    shared = np.linalg.lstsq(within[:, :-1], within[:, -1], rcond=1e-10)[0]
+    freedom = sum(use.table.sums["rows"].sum() for use in block.uses) - groups
+    squares = np.square(within[:, -1] - within[:, :-1] @ shared).sum()
+    return float(squares / freedom) if freedom > 0 and squares else np.inf

@@ -8,11 +8,13 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
+from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.basic import Constant
-from pytensor.graph.replace import graph_replace
+from pytensor.graph.replace import clone_replace, graph_replace
 from pytensor.graph.traversal import toposort
 
 from bayeslab.common.arrays import Array, Floats
+from bayeslab.plan.factor import logit
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Expr, parameters_in
 from bayeslab.spec.records import Distribution
@@ -32,6 +34,9 @@ class TensorScope(Scope):
     def __call__(self, expr: Expr) -> Tensor:
         if isinstance(expr, Number):
             return pt.constant(expr.value, dtype="float64")
+        if (log_odds := logit(expr)) is not None:
+            # PyTensor stabilises the logs of a sigmoid, but not those of the written formula.
+            return pt.sigmoid(self(log_odds))
         return super().__call__(expr) if parameters_in(expr) else self.lift(self.numeric()(expr))
 
     def lift(self, array: Any) -> Tensor:
@@ -83,7 +88,7 @@ def pymc_arguments(
 ) -> dict[str, Tensor]:
     """The arguments that PyMC's own class takes: no censoring, and no bound at infinity."""
 
-    def is_infinite(expr: Expr) -> bool:
+    def is_infinite(expr: Expr | None) -> bool:
         return isinstance(expr, Number) and np.isinf(expr.value)
 
     if distribution.name == "MvNormal" and "tau" in arguments:
@@ -92,7 +97,7 @@ def pymc_arguments(
         identity = pt.eye(tau.shape[-1])
         return {"mu": arguments["mu"], "cov": pt.linalg.solve(tau, identity, b_ndim=2)}
     given = distribution.arguments
-    return {k: v for k, v in arguments.items() if k != "censored" and not is_infinite(given[k])}
+    return {k: v for k, v in arguments.items() if k != "censored" and not is_infinite(given.get(k))}
 
 
 def is_censored(distribution: Distribution) -> bool:
@@ -117,9 +122,18 @@ def row_density(distribution: Distribution, arguments: Mapping[str, Tensor], x: 
 
 
 def interpret(
-    outputs: Sequence[Tensor], inputs: Sequence[Tensor], points: Sequence[Sequence[Any]]
+    outputs: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    points: Sequence[Sequence[Any]],
+    *,
+    stabilised: bool = False,
 ) -> list[list[Array]]:
-    """The outputs at each of a few points, node by node in NumPy, which beats compiling them."""
+    """The outputs at each of a few points, node by node in NumPy, which beats compiling them.
+
+    If `stabilised`, they are first rewritten against overflow, as they are for a sampler.
+    """
+    if stabilised:
+        outputs = rewrite_pregrad(clone_replace(list(outputs)))
     nodes = list(toposort(outputs, blockers=inputs))
     results = []
     for point in points:

@@ -96,6 +96,15 @@ def _canonical(name: str, signature: Signature, written: dict[str, Expr]) -> dic
         raise SpecError(
             f"{name} cannot take '{extra[0]}' beside {others or 'its defaults'}. Remove one."
         )
+    # A formula may read an argument that stands on its own too, as in Gamma(alpha, mu, sigma).
+    for argument in (each for each in wanted if each in written):
+        for formula in signature.formulas.get(argument, ()):
+            names = dict.fromkeys(syntax.names_in(syntax.parse(formula)))
+            if names and names.keys() <= written.keys():
+                raise SpecError(
+                    f"{name} cannot take '{argument}' beside {listing(names)}, which give it "
+                    "already. Write one parametrisation."
+                )
     return arguments
 
 

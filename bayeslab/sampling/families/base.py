@@ -9,7 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
-from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.plan.roles import Role
 from bayeslab.sampling.coordinates import Coordinates
 from bayeslab.spec.evaluation import Tensor
@@ -67,13 +67,17 @@ class Pack(ABC):
 
     @classmethod
     def narrowed(
-        cls, prior: Values, data: Values, most: int, rng: np.random.Generator
+        cls, prior: Values, data: Values, most: int, wanted: Bools, rng: np.random.Generator
     ) -> tuple[Values, Values, Ints, Ints | None]:
-        """A block of about `most` coordinates, with the cells and any states that it keeps."""
+        """A block of about `most` coordinates, with the cells and any states that it keeps.
+
+        It also keeps what is `wanted`, of shape (cells, entries of a cell).
+        """
         count = len(next(iter(prior.values())))
         first = ({name: value[:1] for name, value in part.items()} for part in (prior, data))
         each = cls.setup(*first).coordinates.size
-        cells = np.sort(rng.choice(count, min(count, max(1, most // max(each, 1))), replace=False))
+        drawn = rng.choice(count, min(count, max(1, most // max(each, 1))), replace=False)
+        cells = np.union1d(drawn, np.flatnonzero(wanted.any(1)))
         return (
             {k: v[cells] for k, v in prior.items()},
             {k: v[cells] for k, v in data.items()},

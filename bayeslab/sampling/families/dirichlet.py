@@ -6,7 +6,7 @@ The sticks are independent Betas, so all tables of all shapes pack into one vect
 import numpy as np
 from scipy import special
 
-from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.sampling.families.base import Fields, Pack, Setup, namespace
 from bayeslab.sampling.families.beta import Beta
 from bayeslab.spec.evaluation import Tensor
@@ -39,24 +39,24 @@ class Dirichlet(Pack):
 
     @classmethod
     def narrowed(
-        cls, prior: Values, data: Values, most: int, rng: np.random.Generator
+        cls, prior: Values, data: Values, most: int, wanted: Bools, rng: np.random.Generator
     ) -> tuple[Values, Values, Ints, Ints | None]:
-        """Of many states, keep the commonest and some at random, and pool the rest as one."""
+        """Of many states, keep the wanted, the commonest and some at random, and pool the rest."""
         count = data["counts"].shape[1]
         kept = max(2, most // min(len(data["counts"]), 8))
-        if count <= kept + 2:
-            return super().narrowed(prior, data, most, rng)
+        named = np.flatnonzero(wanted.any(0))
+        if count <= kept + len(named) + 2:
+            return super().narrowed(prior, data, most, wanted, rng)
         order = np.argsort(-data["counts"].sum(0), kind="stable")
-        states = np.sort(
-            [*order[: kept // 2], *rng.choice(order[kept // 2 :], kept // 2, replace=False)]
-        )
+        drawn = rng.choice(order[kept // 2 :], kept // 2, replace=False)
+        states = np.unique(np.r_[named, order[: kept // 2], drawn])
         rest = np.setdiff1d(order, states)
 
         def pooled(table: Floats) -> Floats:
             return np.column_stack([table[:, states], table[:, rest].sum(1)])
 
         return *super().narrowed(
-            {"a": pooled(prior["a"])}, {"counts": pooled(data["counts"])}, most, rng
+            {"a": pooled(prior["a"])}, {"counts": pooled(data["counts"])}, most, wanted, rng
         )[:3], states
 
 
