@@ -13,7 +13,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bayeslab import testing
     from bayeslab.agreement import Verdict
-    from bayeslab.classifier import NaiveBayes
+    from bayeslab.api.classifier import NaiveBayes
+    from bayeslab.api.model import Model, load, load_posterior
+    from bayeslab.api.posterior import Posterior
+    from bayeslab.api.result import Result
     from bayeslab.common.errors import (
         BayeslabError,
         DataError,
@@ -21,10 +24,7 @@ if TYPE_CHECKING:
         SpecError,
         UnsolvableError,
     )
-    from bayeslab.comparison import compare
-    from bayeslab.model import Model, load, load_posterior
-    from bayeslab.posterior import Posterior
-    from bayeslab.result import Result
+    from bayeslab.workflow.compare import compare
 
 __version__ = "0.1.0"
 __all__ = [
@@ -53,14 +53,14 @@ if not _HAS_SKLEARN:
 
 # Names load on first use, so that `--help` and the pytest plugin import nothing heavy.
 _MODULES = {
-    "Model": "model",
-    "NaiveBayes": "classifier",
-    "Posterior": "posterior",
-    "Result": "result",
+    "Model": "api.model",
+    "NaiveBayes": "api.classifier",
+    "Posterior": "api.posterior",
+    "Result": "api.result",
     "Verdict": "agreement",
-    "compare": "comparison",
-    "load": "model",
-    "load_posterior": "model",
+    "compare": "workflow.compare",
+    "load": "api.model",
+    "load_posterior": "api.model",
 }
 
 

@@ -64,7 +64,7 @@ class SpecFile(pytest.File):
 
 class SpecItem(pytest.Item):
     def runtest(self) -> None:
-        from bayeslab.model import load
+        from bayeslab.api.model import load
         from bayeslab.testing import assert_agrees
 
         assert_agrees(load(self.path))

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayeslab.agreement import Verdict, compare_moments
+from bayeslab.api.model import Model
+from bayeslab.api.posterior import Posterior
+from bayeslab.api.result import Result
 from bayeslab.common.settings import DEFAULT_ERROR_RATE
-from bayeslab.model import Model
-from bayeslab.posterior import Posterior
 from bayeslab.report.terminal import result_text, table
-from bayeslab.result import Result
 
 
 def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: Any) -> Result:

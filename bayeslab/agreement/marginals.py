@@ -88,8 +88,10 @@ def _test(kind: str, subject: Subject, rows: Ints, series: Floats, budget: Budge
     scores = subject.scores(rows, series, budget.entries)
     if np.isnan(scores.ordered_u).any():
         return _untestable(labels, Check.INVALID, "The exact CDF fails at some draws of {}.")
-    stand_ins = math.inf if subject.stand_ins is None else subject.stand_ins.shape[1]
-    entries = Continuous(labels, series, scores, mean, sd, subject.rounding, stand_ins)
+    reference_draws = (
+        math.inf if subject.reference_draws is None else subject.reference_draws.shape[1]
+    )
+    entries = Continuous(labels, series, scores, mean, sd, subject.rounding, reference_draws)
     return check_continuous(entries, budget)
 
 

@@ -17,7 +17,7 @@ from bayeslab.common.quantities import Quantity
 _CLOSED_KNOTS_IN_ALL = 20_000
 _FEWEST_KNOTS = 40
 _MOST_KNOTS = 1000
-_STAND_IN_DRAWS = (10_000, 50_000)
+_REFERENCE_DRAWS = (10_000, 50_000)
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -76,11 +76,11 @@ class Subject:
         return infer_rounding(self.draws.values[self.quantity.name])
 
     @cached_property
-    def stand_ins(self) -> Floats | None:
+    def reference_draws(self) -> Floats | None:
         """Exact draws (entry, draw) in place of a CDF, where there is none."""
         if self.marginals.cdf_cost != "absent":
             return None
-        size = int(np.clip(4 * np.prod(self.draws.shape), *_STAND_IN_DRAWS))
+        size = int(np.clip(4 * np.prod(self.draws.shape), *_REFERENCE_DRAWS))
         return exact_draws(self.reference, [(self.quantity, self.entries)], size, self.rng)
 
     def labels(self, rows: Ints) -> list[str]:
@@ -93,9 +93,9 @@ class Subject:
 
     def scores(self, rows: Ints, series: Floats, entries_in_all: int) -> Scores:
         knots = int(np.clip(_CLOSED_KNOTS_IN_ALL // entries_in_all, _FEWEST_KNOTS, _MOST_KNOTS))
-        if self.stand_ins is not None:
+        if self.reference_draws is not None:
             return score(
-                series, empirical_cdf(self.stand_ins[rows]), self.rounding, knots, self.rng
+                series, empirical_cdf(self.reference_draws[rows]), self.rounding, knots, self.rng
             )
         if self.marginals.cdf_cost == "costly":
             knots = _FEWEST_KNOTS

@@ -4,14 +4,14 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from bayeslab.api.model import Model, load
+from bayeslab.api.posterior import Posterior
 from bayeslab.cli.status import Status
 from bayeslab.common.errors import printable
-from bayeslab.model import Model, load
-from bayeslab.posterior import Posterior
 from bayeslab.report.notes import gap_notes
 
 if TYPE_CHECKING:
-    from bayeslab.result import Result
+    from bayeslab.api.result import Result
 
 
 def model_of(spec: str, options: Namespace) -> Model:

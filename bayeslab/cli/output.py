@@ -11,7 +11,7 @@ import msgspec
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import printable
 from bayeslab.data import csv_safe
-from bayeslab.exact.summary import nullable
+from bayeslab.reference.summary import nullable
 
 # What a terminal would obey. A pipe may end in one too, so these are never written as they are.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")

@@ -1,5 +1,6 @@
 """Names for the array types that pass between layers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,3 +18,8 @@ type Values = dict[str, Array]
 def compact(array: Floats) -> Floats:
     """An array without the repeats that broadcasting gave it, so that each is worked on once."""
     return array[..., *(slice(None) if stride else slice(1) for stride in array.strides)]
+
+
+def concatenated(batches: Sequence[Values]) -> Values:
+    """Return several batches of the same quantities as one."""
+    return {name: np.concatenate([values[name] for values in batches]) for name in batches[0]}

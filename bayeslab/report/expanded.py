@@ -4,44 +4,10 @@ from typing import Any
 
 import yaml
 
-from bayeslab.common.errors import BayeslabError, printable
-from bayeslab.exact.outer import require_solvable
-from bayeslab.exact.solution import parts_of
-from bayeslab.plan.plan import Plan
-from bayeslab.plan.structure import Block, Part
+from bayeslab.common.errors import printable
+from bayeslab.model.plan import Plan
+from bayeslab.reference.methods import planned_methods
 from bayeslab.spec.lines import key_of
-
-
-def solved_how(plan: Plan) -> dict[str, str]:
-    """For the key of each parameter, how its posterior is found."""
-    ways: dict[str, str] = {}
-    for part in parts_of(plan):
-        try:
-            require_solvable(next(part.slices(plan)))
-        except BayeslabError as error:
-            reason = str(error).partition(", since ")[2].partition(". ")[0] or str(error)
-            ways |= {cells.parameter.key: f"no exact solution: {reason}" for cells in part.members}
-        else:
-            ways |= _ways(part)
-    return ways
-
-
-def _ways(part: Part) -> dict[str, str]:
-    ways = {
-        cells.parameter.key: "summed over its states"
-        if cells.parameter.first.discrete
-        else "by quadrature"
-        for cells in part.outer
-    }
-    given = f", given {', '.join(ways)}" if ways else ""
-    for block in part.blocks:
-        likelihoods = ", ".join(dict.fromkeys(use.likelihood.name for use in block.uses))
-        if isinstance(block, Block) or len(block.members) == 1:
-            way = f"conjugate with {likelihoods}" if likelihoods else "its prior"
-        else:
-            way = "jointly Normal"
-        ways |= {cells.parameter.key: f"closed form, {way}{given}" for cells in block.members}
-    return ways
 
 
 def expanded_record(plan: Plan) -> dict[str, Any]:
@@ -94,7 +60,7 @@ def as_yaml(tree: Any) -> str:
 
 
 def expanded_text(plan: Plan) -> str:
-    ways, sections = solved_how(plan), []
+    ways, sections = planned_methods(plan), []
     for key, value in expanded_record(plan).items():
         if key == "parameters":
             lines = (

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayeslab.api.posterior import Posterior
 from bayeslab.common.errors import listing
-from bayeslab.plan.coverage import prior_only
-from bayeslab.posterior import Posterior
-from bayeslab.report.records import method_of
+from bayeslab.model.coverage import prior_only
 
 if TYPE_CHECKING:
-    from bayeslab.result import Result
+    from bayeslab.api.result import Result
 
 ABSENT = "-"
 _LIKELIEST = 5
@@ -40,7 +39,7 @@ def counted(count: float, noun: str) -> str:
 
 def gap_notes(posterior: Posterior) -> list[str]:
     """What was missing or dropped."""
-    statistics, notes = posterior.learnt.statistics, []
+    statistics, notes = posterior.accumulated.statistics, []
     if not statistics.rows:
         notes.append("There is no data, so this is the prior.")
     for heading, counts in (
@@ -50,7 +49,7 @@ def gap_notes(posterior: Posterior) -> list[str]:
         if counts:
             columns = ", ".join(f"{column} {count:,.0f}" for column, count in counts.items())
             notes.append(f"{heading}: {columns}.")
-    return notes + posterior.learnt.encodings.notes
+    return notes + posterior.accumulated.encodings.notes
 
 
 def data_notes(posterior: Posterior) -> list[str]:
@@ -77,7 +76,7 @@ def data_notes(posterior: Posterior) -> list[str]:
 def method_notes(posterior: Posterior) -> list[str]:
     """Which figures are not in closed form."""
     solution, notes = posterior.solution, []
-    methods = {q.name: method_of(solution, q.name) for q in solution.quantities}
+    methods = {q.name: solution.method(q.name) for q in solution.quantities}
     if (error := solution.quadrature_error) is not None:
         names = [name for name in solution.owners if methods[name] == "by quadrature"]
         notes.append(

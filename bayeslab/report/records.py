@@ -5,33 +5,24 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from bayeslab.exact.solution import Solution
-from bayeslab.exact.summary import exact_entries, nullable
-from bayeslab.forecast import Explanation, Predictions
-from bayeslab.plan.coverage import prior_only
-from bayeslab.posterior import Posterior
-from bayeslab.sequence import Step
+from bayeslab.api.posterior import Posterior
+from bayeslab.model.coverage import prior_only
+from bayeslab.predict import Explanation, Predictions
+from bayeslab.reference.solution import Solution
+from bayeslab.reference.summary import exact_entries, nullable
+from bayeslab.workflow.sequence import Step
 
 if TYPE_CHECKING:
-    from bayeslab.result import Result
+    from bayeslab.api.result import Result
 
 type Record = dict[str, Any]
-
-
-def method_of(solution: Solution, name: str) -> str:
-    """How the figures of a quantity were found."""
-    if parameter := solution.plan.quantities[name].value_of:
-        return method_of(solution, parameter)
-    if solution.plan.quantities[name].derived:
-        return "by exact draws" if hasattr(solution.marginal(name), "mcse") else "by quadrature"
-    return "by quadrature" if any(part.sheets for part in solution.owners[name]) else "closed form"
 
 
 def _parameters(solution: Solution, interval: float) -> Record:
     entries = exact_entries(solution, interval)
     parameters: Record = {}
     for quantity in solution.quantities:
-        method = method_of(solution, quantity.name)
+        method = solution.method(quantity.name)
         parameters |= {
             label: {"exact": entries[label], "method": method} for label in quantity.labels
         }
@@ -39,7 +30,7 @@ def _parameters(solution: Solution, interval: float) -> Record:
 
 
 def posterior_record(posterior: Posterior, interval: float = 0.95) -> Record:
-    plan, statistics = posterior.plan, posterior.learnt.statistics
+    plan, statistics = posterior.plan, posterior.accumulated.statistics
     record: Record = {
         "title": posterior.title,
         "rows": posterior.rows,
@@ -53,7 +44,9 @@ def posterior_record(posterior: Posterior, interval: float = 0.95) -> Record:
     for label in prior_only(plan):
         record["parameters"][label]["prior_only"] = True
     optional = {
-        "default_encoding": dict.fromkeys(sorted(posterior.learnt.encodings.presumed), "cp1252"),
+        "default_encoding": dict.fromkeys(
+            sorted(posterior.accumulated.encodings.presumed), "cp1252"
+        ),
         "inferred_kinds": dict(plan.spec.survey.features),
         "default_priors": {p.key: p.prior.text for p in plan.parameters if p.scaled_to},
         "quadrature_error": posterior.solution.quadrature_error,
@@ -64,7 +57,7 @@ def posterior_record(posterior: Posterior, interval: float = 0.95) -> Record:
 
 
 def result_record(result: "Result", interval: float = 0.95) -> Record:
-    from bayeslab.result import SAMPLED_COLUMNS
+    from bayeslab.api.result import SAMPLED_COLUMNS
 
     record, judgement = posterior_record(result.posterior, interval), result.judgement
     parameters = record.pop("parameters")

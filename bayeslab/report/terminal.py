@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
+from bayeslab.api.posterior import Posterior
 from bayeslab.common.errors import printable
-from bayeslab.exact.summary import exact_entries
-from bayeslab.pins import Miss
-from bayeslab.posterior import Posterior
+from bayeslab.reference.summary import exact_entries
 from bayeslab.report.notes import (
     ABSENT,
     counted,
@@ -21,10 +20,11 @@ from bayeslab.report.notes import (
     sampling_notes,
     unlikely_states,
 )
+from bayeslab.workflow.pins import Miss
 
 if TYPE_CHECKING:
     from bayeslab.agreement.judgement import Entry
-    from bayeslab.result import Result
+    from bayeslab.api.result import Result
 
 _WIDTH = 100
 _MOST_CHECKED = 30

@@ -1,24 +1,26 @@
-"""Matches the arguments of a written distribution to its signature."""
+"""Matches the arguments of a written distribution to its definition."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from bayeslab.common.errors import SpecError, listing, suggestion
+from bayeslab.distributions.catalogue import CATALOGUE
+from bayeslab.distributions.definition import Definition
+from bayeslab.distributions.ranges import COUNTS, COVARIANCE, SIMPLEX, Range
 from bayeslab.spec import syntax
 from bayeslab.spec.algebra import total
 from bayeslab.spec.binding import Binder
-from bayeslab.spec.catalogue import CATALOGUE, COVARIANCE, SIMPLEX, Range, Signature
 from bayeslab.spec.constants import fold
 from bayeslab.spec.expression import Apply, Column, Dim, Expr, Lookup, Same, dims_in, parameters_in
-from bayeslab.spec.records import Distribution
+from bayeslab.spec.records import DistributionSpec
 from bayeslab.spec.syntax import Call, Name, Node, Number
 
 _ROUNDING_OF_SHARES = 1e-5
 
 
-def signature_of(call: Call, use: str) -> Signature:
-    """The signature of a distribution that is used as a `prior` or as a `likelihood`."""
+def definition_of(call: Call, use: str) -> Definition:
+    """The definition of a distribution that is used as a `prior` or as a `likelihood`."""
     usable = [name for name, entry in CATALOGUE.items() if entry.use in (use, "either")]
     name = call.function
     if name in ("Flat", "HalfFlat"):
@@ -32,27 +34,27 @@ def signature_of(call: Call, use: str) -> Signature:
 
 def bind_distribution(
     call: Call, binder: Binder, event: tuple[str, ...], columns: tuple[str, ...] = ()
-) -> Distribution:
+) -> DistributionSpec:
     """Bind a prior, or the likelihood of `columns`. `event` names the axes of its vectors."""
-    signature = CATALOGUE[call.function]
+    definition = CATALOGUE[call.function]
     written = {
-        name: _bind_argument(node, signature.ranges[name], binder, event)
-        for name, node in _by_name(call, signature).items()
+        name: _bind_argument(node, definition.ranges[name], binder, event)
+        for name, node in _by_name(call, definition).items()
     }
     if "censored" in written and not columns:
         raise SpecError("only a likelihood can be censored.")
-    if call.function == "Multinomial":
+    if definition.support is COUNTS:
         written.setdefault("n", total([Column(column) for column in columns]))
         if parameters_in(written["n"]):
             raise SpecError("Multinomial's n is the sum of its columns, so it cannot be unknown.")
-    arguments = _canonical(call.function, signature, written)
-    return Distribution(
+    arguments = _canonical(call.function, definition, written)
+    return DistributionSpec(
         call.function, arguments, event, written, syntax.unparse(call), binder.where
     )
 
 
-def _by_name(call: Call, signature: Signature) -> dict[str, Node]:
-    names = list(signature.ranges)
+def _by_name(call: Call, definition: Definition) -> dict[str, Node]:
+    names = list(definition.ranges)
     if len(call.arguments) > len(names):
         raise SpecError(f"{call.function} is given too many arguments. It takes {listing(names)}.")
     given = dict(zip(names, call.arguments, strict=False))
@@ -78,14 +80,16 @@ def _bind_argument(node: Node, allowed: Range, binder: Binder, event: tuple[str,
     return expr
 
 
-def _canonical(name: str, signature: Signature, written: dict[str, Expr]) -> dict[str, Expr]:
-    wanted = signature.canonical
-    if name == "MvNormal":
-        # The algebra has no matrix inverse, so a precision stays a precision.
-        wanted = ("mu", "tau" if "tau" in written and "cov" not in written else "cov")
+def _canonical(name: str, definition: Definition, written: dict[str, Expr]) -> dict[str, Expr]:
+    standing_in = {
+        argument: other
+        for argument, other in definition.substitutes.items()
+        if other in written and argument not in written
+    }
+    wanted = tuple(standing_in.get(argument, argument) for argument in definition.canonical)
     arguments, used = {}, set(wanted)
     for argument in wanted:
-        ways = (Name(argument), *map(syntax.parse, signature.formulas.get(argument, ())))
+        ways = (Name(argument), *map(syntax.parse, definition.formulas.get(argument, ())))
         way = next((w for w in ways if set(syntax.names_in(w)) <= set(written)), None)
         if way is None:
             raise SpecError(f"{name} needs the argument '{argument}'. It takes {listing(wanted)}.")
@@ -98,7 +102,7 @@ def _canonical(name: str, signature: Signature, written: dict[str, Expr]) -> dic
         )
     # A formula may read an argument that stands on its own too, as in Gamma(alpha, mu, sigma).
     for argument in (each for each in wanted if each in written):
-        for formula in signature.formulas.get(argument, ()):
+        for formula in definition.formulas.get(argument, ()):
             names = dict.fromkeys(syntax.names_in(syntax.parse(formula)))
             if names and names.keys() <= written.keys():
                 raise SpecError(

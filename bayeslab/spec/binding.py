@@ -16,6 +16,7 @@ from bayeslab.spec.expression import (
     Apply,
     Choice,
     Column,
+    Constant,
     Dim,
     Expr,
     Extreme,
@@ -25,7 +26,6 @@ from bayeslab.spec.expression import (
     Ref,
     Same,
     Size,
-    Table,
     Term,
     dims_in,
     parameters_in,
@@ -42,7 +42,7 @@ _FUNCTIONS = (*(name for name in OPERATIONS if name not in syntax.OPERATORS), "l
 class Names:
     """Everything that a name in the spec may stand for."""
 
-    constants: dict[str, Table]
+    constants: dict[str, Constant]
     categorical: set[str]
     """The columns that `linear()` treats as categorical."""
     domains: Domains
@@ -185,7 +185,7 @@ class Binder:
             f"{unparse(node)} cannot be an index. Use a column, a discrete parameter or a label."
         )
 
-    def _lookup(self, table: Table, written: tuple[Node, ...]) -> Expr:
+    def _lookup(self, table: Constant, written: tuple[Node, ...]) -> Expr:
         rank = table.values.ndim
         if len(written) > rank:
             raise SpecError(f"{table.name} has {rank} axes, but is given {len(written)} indices.")
@@ -214,7 +214,7 @@ class Binder:
         self.names.domains.meet(dim.name, None, len(items), unparse(node), self.where)
         numbers = [fold(item) for item in items]
         if None not in numbers:
-            return Lookup(Table(unparse(node), (None,), np.array(numbers)), (dim,))
+            return Lookup(Constant(unparse(node), (None,), np.array(numbers)), (dim,))
         within = replace(self, event=tuple(axis for axis in self.event if axis != dim.name))
         return Choice(dim, tuple(map(within.bind, items)))
 

@@ -5,9 +5,12 @@ from dataclasses import replace
 from bayeslab.common import limits
 from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.data import is_known_encoding
+from bayeslab.distributions.discrete import DISCRETE_UNIFORM
+from bayeslab.distributions.multivariate import CATEGORICAL, NORMAL_INVERSE_GAMMA
+from bayeslab.distributions.ranges import COUNTS, FLAG, STATE, VECTOR, WORDS
 from bayeslab.spec import shorthands, syntax
 from bayeslab.spec.algebra import sole_power
-from bayeslab.spec.arguments import bind_distribution, signature_of
+from bayeslab.spec.arguments import bind_distribution, definition_of
 from bayeslab.spec.binding import Binder, Names, free_dims
 from bayeslab.spec.constants import read_table
 from bayeslab.spec.document import Document, located
@@ -16,7 +19,7 @@ from bayeslab.spec.expression import ONE, Apply, Choice, Dim, columns_in, dims_i
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
 from bayeslab.spec.records import (
     Derived,
-    Distribution,
+    DistributionSpec,
     Observation,
     Parameter,
     Spec,
@@ -75,7 +78,7 @@ def _declare(document: Document, survey: Survey, priors: list[Line], observed: l
 
 def _declare_variables(line: Line, names: Names) -> None:
     prior = line.distribution.function
-    support = signature_of(line.distribution, "prior").support
+    support = definition_of(line.distribution, "prior").supports
     if len(line.names) != len(support):
         example = "mean, var" if len(support) == 2 else "theta"
         raise SpecError(
@@ -103,15 +106,15 @@ def _in_order(priors: list[Line]) -> list[Line]:
 def _observation(line: Line, names: Names) -> Observation:
     call, columns = line.distribution, line.names
     with located(line.where):
-        (support,) = signature_of(call, "likelihood").support
+        support = definition_of(call, "likelihood").support
         event: tuple[str, ...] = ()
-        if support.rank and call.function != "Words":
+        if support.rank and support is not WORDS:
             if len(columns) < 2:
                 raise SpecError(
                     f"{call.function} observes several columns: `a, b: {call.function}(...)`."
                 )
             axis = "_".join(columns)
-            event = (axis, f"{axis}_bis")[: 1 + (call.function == "MvNormal")]
+            event = (axis, f"{axis}_bis")[: 1 + (support is VECTOR)]
             names.domains.declare(axis, columns, "the observation", line.where)
             names.domains.join(axis, event[-1])
         elif len(columns) > 1:
@@ -119,10 +122,10 @@ def _observation(line: Line, names: Names) -> Observation:
                 f"{call.function} observes one column. Give each its own line, or put a name "
                 "that has a comma in backticks."
             )
-        elif call.function in ("Categorical", "Words"):
+        elif support in (STATE, WORDS):
             event = columns
             names.domains.add(columns[0])
-        elif call.function == "Bernoulli":
+        elif support is FLAG:
             names.domains.add(columns[0])
             names.domains.flags.add(columns[0])
         likelihood = bind_distribution(call, Binder(names, line.where), event, columns)
@@ -132,39 +135,39 @@ def _observation(line: Line, names: Names) -> Observation:
 def _parameter(line: Line, names: Names) -> Parameter:
     call, first = line.distribution, line.names[0]
     with located(line.where):
-        signature = signature_of(call, "prior")
+        definition = definition_of(call, "prior")
         own = names.own_axes(first)
         for name in line.names[1:]:
             for axis in names.own_axes(name, own):
                 names.domains.join(own[0], axis)
         event: tuple[str, ...] = ()
-        if call.function == "Categorical":
+        if definition.support is STATE:
             event = (first,)
             names.domains.add(first)
-        elif rank := max(allowed.rank for allowed in signature.ranges.values()):
+        elif rank := max(allowed.rank for allowed in definition.ranges.values()):
             event = (own[0], f"{own[0]}_bis")[:rank]
             names.domains.join(own[0], event[-1])
         cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
         prior = bind_distribution(call, Binder(names, line.where, cells), event)
-        if prior.name == "NormalInverseGamma":
+        if definition is NORMAL_INVERSE_GAMMA:
             _require_one_variance(prior, own)
-    if prior.name == "Bernoulli":
+    if definition.support is FLAG:
         names.domains.meet(first, None, 2, "a Bernoulli prior", line.where)
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
-        prior = replace(prior, name="Categorical", least=0)
+        prior = replace(prior, name=CATEGORICAL.name, least=0)
         prior = replace(prior, arguments=shares, event=(first,), written={})
-    if prior.name == "DiscreteUniform":
+    if definition is DISCRETE_UNIFORM:
         prior = _over_whole_numbers(prior, first, names)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)
 
 
-def _require_one_variance(prior: Distribution, terms: tuple[str, ...]) -> None:
+def _require_one_variance(prior: DistributionSpec, terms: tuple[str, ...]) -> None:
     if set(terms) & set(dims_in(prior.arguments["alpha"], prior.arguments["beta"])):
         raise SpecError("all the terms share one variance, so alpha and beta cannot be lists.")
 
 
-def _over_whole_numbers(prior: Distribution, name: str, names: Names) -> Distribution:
+def _over_whole_numbers(prior: DistributionSpec, name: str, names: Names) -> DistributionSpec:
     """A DiscreteUniform, as a Categorical whose states are the numbers."""
     match prior.arguments["lower"], prior.arguments["upper"]:
         case syntax.Number(low), syntax.Number(high) if low <= high and low % 1 == high % 1 == 0:
@@ -172,7 +175,7 @@ def _over_whole_numbers(prior: Distribution, name: str, names: Names) -> Distrib
             states = tuple(map(str, range(int(low), int(high) + 1)))
             names.domains.declare(name, states, "its prior", prior.where)
             shares = {"p": syntax.number(1 / len(states))}
-            prior = replace(prior, name="Categorical", least=int(low))
+            prior = replace(prior, name=CATEGORICAL.name, least=int(low))
             return replace(prior, arguments=shares, event=(name,), written={})
     raise SpecError(f"{prior.where}: lower and upper must be whole numbers, the lesser first.")
 
@@ -195,7 +198,7 @@ def _derived(document: Document, key: str, names: Names) -> Derived:
 def _check_observations(
     observations: tuple[Observation, ...], parameters: tuple[Parameter, ...]
 ) -> None:
-    variances = {p.names[1] for p in parameters if p.prior.name == "NormalInverseGamma"}
+    variances = {p.names[1] for p in parameters if p.prior.definition is NORMAL_INVERSE_GAMMA}
     parents: dict[str, tuple[str, ...]] = {}
     wheres = {}
     for observation in observations:
@@ -209,14 +212,14 @@ def _check_observations(
             wheres[column] = likelihood.where
         _refuse_variance_as_sigma(likelihood, variances)
         read = set(columns_in(*likelihood.arguments.values()))
-        if likelihood.name != "Multinomial" and read & set(observation.columns):
+        if likelihood.definition.support is not COUNTS and read & set(observation.columns):
             raise SpecError(
                 f"{likelihood.where}: {observation.key} depends on itself, which is a cycle."
             )
     parents_first(parents, wheres)
 
 
-def _refuse_variance_as_sigma(likelihood: Distribution, variances: set[str]) -> None:
+def _refuse_variance_as_sigma(likelihood: DistributionSpec, variances: set[str]) -> None:
     sigma = sole_power(likelihood.written.get("sigma", ONE))
     if sigma and sigma[0].name in variances and sigma[1] == 1:
         name = sigma[0].name

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import SpecError, listing
-from bayeslab.spec.expression import Table
+from bayeslab.spec.expression import Constant
 from bayeslab.spec.operations import OPERATIONS
 from bayeslab.spec.syntax import Call, Node, Number, parse
 from bayeslab.spec.yaml_tree import Tree
@@ -14,9 +14,9 @@ from bayeslab.spec.yaml_tree import Tree
 type _Keys = tuple[tuple[str, ...] | None, ...]
 
 
-def read_table(name: str, tree: Tree) -> Table:
+def read_table(name: str, tree: Tree) -> Constant:
     keys, values = _read(name, tree)
-    return Table(name, keys, values)
+    return Constant(name, keys, values)
 
 
 def are_equal(tree: Tree, other: Tree) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.errors import SpecError, listing, suggestion
-from bayeslab.spec.catalogue import COVARIANCE
+from bayeslab.common.linear_algebra import cholesky
 from bayeslab.spec.expression import (
     Apply,
     Choice,
@@ -27,7 +27,7 @@ from bayeslab.spec.expression import (
     Term,
 )
 from bayeslab.spec.operations import OPERATIONS
-from bayeslab.spec.records import Distribution, Variable
+from bayeslab.spec.records import DistributionSpec, Variable
 from bayeslab.spec.syntax import Number, Text
 
 type States = Mapping[str, tuple[str, ...]]
@@ -108,11 +108,9 @@ class Scope:
 
     def cholesky(self, matrix: Tensor) -> Tensor:
         """Lower triangular roots; NaN for a matrix that is no covariance."""
-        sound = COVARIANCE.holds(matrix)[..., None, None]
-        root = np.linalg.cholesky(np.where(sound, matrix, np.eye(matrix.shape[-1])))
-        return np.where(sound, root, np.nan)
+        return cholesky(matrix)
 
-    def arguments(self, distribution: Distribution) -> dict[str, Tensor]:
+    def arguments(self, distribution: DistributionSpec) -> dict[str, Tensor]:
         """Each argument over the whole grid, a vector or matrix having its own axes last."""
         given = distribution.arguments.items()
         return {name: self.along(distribution.axes(name)).wide(expr) for name, expr in given}

@@ -34,7 +34,7 @@ class Ref:
 
 
 @dataclass(frozen=True)
-class Table:
+class Constant:
     """The numbers of a constant. An axis with `keys` aligns by label, one without by order."""
 
     name: str
@@ -50,7 +50,7 @@ class Table:
 class Lookup:
     """One cell of a constant."""
 
-    table: Table
+    table: Constant
     indices: tuple["Index", ...]
 
 

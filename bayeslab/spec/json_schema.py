@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from bayeslab.spec.catalogue import CATALOGUE
+from bayeslab.distributions.catalogue import CATALOGUE
 from bayeslab.spec.schema import Fields
 
 
@@ -13,9 +13,9 @@ def json_schema() -> dict[str, Any]:
     sections = schema["$defs"]["Fields"]["properties"]
     for section, use in (("parameters", "prior"), ("observed", "likelihood")):
         sections[section]["additionalProperties"]["examples"] = [
-            f"{name}({', '.join(arg for arg in signature.canonical if arg != 'censored')})"
-            for name, signature in CATALOGUE.items()
-            if signature.use in (use, "either")
+            f"{name}({', '.join(arg for arg in definition.canonical if arg != 'censored')})"
+            for name, definition in CATALOGUE.items()
+            if definition.use in (use, "either")
         ]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 

@@ -1,18 +1,24 @@
 """A spec with its shorthands expanded and its names resolved."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from bayeslab.common.errors import SpecError
-from bayeslab.spec.catalogue import CATALOGUE, Signature
+from bayeslab.distributions.catalogue import CATALOGUE
+from bayeslab.distributions.definition import Definition
+from bayeslab.distributions.ranges import FLAG, STATE, WORDS
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Expr, Term, columns_in, dims_in, parameters_in
 from bayeslab.spec.schema import FeatureKind
+from bayeslab.spec.syntax import Number, number
 
 
 @dataclass(frozen=True)
-class Distribution:
+class DistributionSpec:
+    """A distribution as a line of the spec gives it, with expressions for its arguments."""
+
     name: str
     arguments: Mapping[str, Expr]
     """In one canonical form, whichever was written: a Normal has `mu` and `sigma`."""
@@ -25,15 +31,26 @@ class Distribution:
     """For a Bernoulli or DiscreteUniform prior, the number that its first state stands for."""
 
     @property
-    def signature(self) -> Signature:
+    def definition(self) -> Definition:
         return CATALOGUE[self.name]
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         return parameters_in(*self.arguments.values())
 
+    @property
+    def bounds(self) -> tuple[Expr | None, Expr | None]:
+        """The lower and the upper end of the support, where it has them."""
+        definition = self.definition
+        ends = (
+            self.arguments[name] if name else number(end)
+            for name, end in zip(definition.bounds, definition.support.bounds, strict=True)
+        )
+        lower, upper = (None if isinstance(e, Number) and math.isinf(e.value) else e for e in ends)
+        return lower, upper
+
     def axes(self, argument: str) -> tuple[str, ...]:
-        return self.event[: self.signature.ranges[argument].rank]
+        return self.event[: self.definition.ranges[argument].rank]
 
 
 @dataclass(frozen=True)
@@ -56,7 +73,7 @@ class Parameter:
     """A line of `parameters`: a prior on one variable, or jointly on two."""
 
     variables: tuple[Variable, ...]
-    prior: Distribution
+    prior: DistributionSpec
     key: str
     scaled_to: str | None = None
     """The column whose scale sets this default prior."""
@@ -80,7 +97,7 @@ class Observation:
     """A line of `observed`: a likelihood for one column, or for several as a vector."""
 
     columns: tuple[str, ...]
-    likelihood: Distribution
+    likelihood: DistributionSpec
 
     @property
     def key(self) -> str:
@@ -88,7 +105,11 @@ class Observation:
 
     @property
     def is_categorical(self) -> bool:
-        return self.likelihood.name in ("Bernoulli", "Categorical")
+        return self.likelihood.definition.support in (FLAG, STATE)
+
+    @property
+    def is_text(self) -> bool:
+        return self.likelihood.definition.support is WORDS
 
     @cached_property
     def parents(self) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from scipy import stats
 
 import bayeslab as bl
 from bayeslab.agreement import Draws, judge
-from bayeslab.analysis.entries import find_entry
 from bayeslab.common.errors import DataError
+from bayeslab.report.analysis.entries import find_entry
 from bayeslab.testing import assert_moments
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -26,8 +26,14 @@ def test_help_imports_no_numerics_and_fit_no_pymc(models):
 
 def test_fit_as_json(cli, models):
     record = cli("fit", models / "coin.yaml", "--json", "--interval", "0.9").json
-    law = stats.beta(9, 5)
-    figures = [law.mean(), law.std(), *law.ppf([0.5, 0.05, 0.95]), 7 / 10, 8 / 12]
+    distribution = stats.beta(9, 5)
+    figures = [
+        distribution.mean(),
+        distribution.std(),
+        *distribution.ppf([0.5, 0.05, 0.95]),
+        7 / 10,
+        8 / 12,
+    ]
     expected = dict(
         zip(["mean", "sd", "median", "lower", "upper", "ml", "map"], figures, strict=True)
     )

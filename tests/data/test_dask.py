@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import bayeslab as bl
-from bayeslab.statistics import collection
+from bayeslab.model.statistics import collection
 
 SPEC = {
     "parameters": {
@@ -64,7 +64,7 @@ def files(frame, tmp_path):
 def assert_same(posterior, local):
     pd.testing.assert_frame_equal(posterior.summary(), local.summary(), rtol=1e-12, atol=0)
     assert posterior.log_evidence == pytest.approx(local.log_evidence, rel=1e-12)
-    assert posterior.learnt.statistics.missing == local.learnt.statistics.missing
+    assert posterior.accumulated.statistics.missing == local.accumulated.statistics.missing
     assert posterior.rows == local.rows
 
 

@@ -38,7 +38,7 @@ def test_a_missing_observation_drops_out_of_its_own_likelihood_only(file):
     posterior = bl.load(SPEC).fit(file(GAPS))
     assert posterior["theta[Bern]"].mean() == pytest.approx(2 / 4)
     assert posterior["mean"].mean() == pytest.approx((30 + 10 + 20) / 3)
-    assert posterior.learnt.statistics.missing == {"bought": 1, "unit price": 1}
+    assert posterior.accumulated.statistics.missing == {"bought": 1, "unit price": 1}
 
 
 def test_a_missing_parent_is_an_error(file):
@@ -49,4 +49,4 @@ def test_a_missing_parent_is_an_error(file):
 def test_incomplete_rows_are_dropped_whole_and_counted(file):
     posterior = bl.load(SPEC | {"incomplete_rows": "drop"}).fit(file(GAPS + ",yes,99\n"))
     assert posterior["mean"].mean() == pytest.approx((30 + 10 + 20) / 3)
-    assert (posterior.rows, posterior.learnt.statistics.dropped) == (3, {"town": 1})
+    assert (posterior.rows, posterior.accumulated.statistics.dropped) == (3, {"town": 1})

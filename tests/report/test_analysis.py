@@ -8,11 +8,11 @@ from report.pages import COIN
 from scipy import integrate, stats
 
 import bayeslab as bl
-from bayeslab.analysis.coding import description_length
-from bayeslab.analysis.history import history
-from bayeslab.analysis.prior import conflicts
-from bayeslab.analysis.replicas import replicas
-from bayeslab.analysis.surface import integrated_parts, surface
+from bayeslab.report.analysis.coding import description_length
+from bayeslab.report.analysis.history import history
+from bayeslab.report.analysis.prior import conflicts
+from bayeslab.report.analysis.replicas import replicas
+from bayeslab.report.analysis.surface import integrated_components, surface
 
 
 def fitted(prior, likelihood, **data):
@@ -46,10 +46,10 @@ def test_the_chance_of_a_conflict_is_the_prior_predictive_p_value():
 @pytest.mark.parametrize(("a", "b", "n"), [(200, 200, 20), (20, 5, 30), (2, 2, 10), (3, 60, 50)])
 def test_counts_get_a_warning_only_where_the_prior_predictive_is_small(a, b, n):
     spec = {"parameters": {"t": f"Beta({a}, {b})"}, "observed": {"k": f"Binomial({n}, t)"}}
-    model, law, counts = bl.load(spec), stats.betabinom(n, a, b), np.arange(n + 1)
+    model, distribution, counts = bl.load(spec), stats.betabinom(n, a, b), np.arange(n + 1)
     warned = np.array([bool(conflicts(model.fit({"k": [k]}))) for k in counts])
-    assert law.pmf(counts[warned]).sum() < 0.02
-    assert warned[np.minimum(law.cdf(counts), law.sf(counts - 1)) < 1e-3].all()
+    assert distribution.pmf(counts[warned]).sum() < 0.02
+    assert warned[np.minimum(distribution.cdf(counts), distribution.sf(counts - 1)) < 1e-3].all()
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_censored_rows_enter_by_the_kaplan_meier_estimate():
 
 def test_the_surface_of_eight_schools_is_its_joint_density(models):
     solution = bl.load(models / "eight_schools.yaml").fit().solution
-    found = surface(solution, *integrated_parts(solution))
+    found = surface(solution, *integrated_components(solution))
     mu, tau = np.meshgrid(found.across.values, found.up.values)
     effect = [28, 8, -3, 7, -1, 1, 18, 12]
     se = [15, 10, 16, 11, 9, 11, 10, 18]
@@ -128,16 +128,14 @@ def test_the_surface_of_eight_schools_is_its_joint_density(models):
     by_log_tau = stats.norm(0, 5).pdf(mu) * stats.halfcauchy(scale=5).pdf(tau) * likelihood * tau
     assert found.up.is_log
     assert found.mass == pytest.approx(by_log_tau / by_log_tau.sum(), rel=1e-6)
-    assert found.mass[found.mass >= found.height_enclosing(0.9)].sum() == pytest.approx(
-        0.9, abs=0.01
-    )
+    assert found.mass[found.mass >= found.logp_enclosing(0.9)].sum() == pytest.approx(0.9, abs=0.01)
 
 
 def test_the_surface_of_two_outer_variables_has_their_means():
     parameters = {"m": "StudentT(4, 0, 3)", "s": "HalfNormal(2)"}
     spec = {"parameters": parameters, "observed": {"x": "Normal(m, s)"}}
     posterior = bl.load(spec).fit({"x": [2.1, 3.4, 1.2, 2.8, 4.0, 2.2]})
-    found = surface(posterior.solution, *integrated_parts(posterior.solution))
+    found = surface(posterior.solution, *integrated_components(posterior.solution))
     for axis, other in ((found.across, 0), (found.up, 1)):
         mean = integrate.trapezoid(found.mass.sum(other) * axis.values)
         assert mean == pytest.approx(posterior[axis.entry.label].mean(), rel=0.01)

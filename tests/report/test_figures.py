@@ -8,7 +8,7 @@ from report.pages import COIN, hostile_result, judged, svg_texts
 from scipy import stats
 
 import bayeslab as bl
-from bayeslab import figures
+from bayeslab.report import figures
 
 
 @pytest.fixture(scope="module")

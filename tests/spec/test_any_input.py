@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayeslab as bl
+from bayeslab.distributions.catalogue import CATALOGUE
 from bayeslab.report.records import posterior_record
-from bayeslab.spec.catalogue import CATALOGUE
 from bayeslab.spec.schema import Fields
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,13 +3,13 @@
 import functools
 from argparse import Namespace
 
+from bayeslab.api.posterior import Posterior
 from bayeslab.cli.common import checked, posterior_of, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.netcdf import lost_draws
 from bayeslab.common.writing import require_no_loss
-from bayeslab.posterior import Posterior
 from bayeslab.report import records
 
 
@@ -38,7 +38,7 @@ def run(options: Namespace) -> Status:
 
 def _require_room_for_draws(posterior: Posterior, options: Namespace) -> None:
     """Refuse before sampling what would be refused after it."""
-    from bayeslab.analysis.digests import run_digest
+    from bayeslab.report.analysis.digests import run_digest
 
     run = None if options.draws_from else run_digest(posterior, options.seed, options.sampler)
     loss = functools.partial(lost_draws, run, None)

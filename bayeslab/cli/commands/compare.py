@@ -9,8 +9,8 @@ from bayeslab.cli.status import Status
 
 
 def run(options: Namespace) -> Status:
-    from bayeslab.comparison import standings
     from bayeslab.report.terminal import table
+    from bayeslab.workflow.compare import standings
 
     posteriors = [(spec, posterior_of(spec, options)) for spec in options.specs]
     rows = standings(posteriors)

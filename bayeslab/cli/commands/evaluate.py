@@ -5,8 +5,8 @@ from argparse import Namespace
 from bayeslab.cli.common import posterior_of, warn_of_gaps
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status
-from bayeslab.evaluation import evaluate
-from bayeslab.evaluation.views import evaluation_record, evaluation_text
+from bayeslab.workflow.evaluation import evaluate
+from bayeslab.workflow.evaluation.views import evaluation_record, evaluation_text
 
 
 def run(options: Namespace) -> Status:

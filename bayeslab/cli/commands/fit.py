@@ -3,12 +3,12 @@
 import contextlib
 from argparse import Namespace
 
+from bayeslab.api.posterior import Posterior
 from bayeslab.cli.common import model_of
 from bayeslab.cli.output import as_json
 from bayeslab.cli.status import Status
-from bayeslab.posterior import Posterior
 from bayeslab.report import records
-from bayeslab.statistics.saving import locked
+from bayeslab.workflow.saving import locked
 
 
 def run(options: Namespace) -> Status:

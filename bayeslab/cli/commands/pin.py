@@ -3,10 +3,10 @@
 import functools
 from argparse import Namespace
 
+from bayeslab.api.model import load
 from bayeslab.cli.status import Status, gravest, reporting
-from bayeslab.model import load
-from bayeslab.pinning import write_pins
 from bayeslab.report.notes import counted
+from bayeslab.workflow.pinning import write_pins
 
 
 def run(options: Namespace) -> Status:

@@ -3,14 +3,14 @@
 import sys
 from argparse import Namespace
 
+from bayeslab.api.posterior import Posterior
 from bayeslab.cli.common import model_of, posterior_of, warn_of_gaps
 from bayeslab.cli.output import print_csv, print_json_list
 from bayeslab.cli.status import Status
 from bayeslab.common.errors import BayeslabError, printable
-from bayeslab.learning import Learnt
-from bayeslab.posterior import Posterior
 from bayeslab.report import records
-from bayeslab.statistics import storage
+from bayeslab.workflow import storage
+from bayeslab.workflow.accumulation import Accumulated
 
 
 def _say(note: str) -> None:
@@ -24,7 +24,7 @@ def run(options: Namespace) -> Status:
                 "give --data or --posterior, not both. `fit --resume` adds data to a posterior."
             )
         document = model_of(options.spec, options).spec.document
-        posterior = Posterior.of(Learnt.resumed(storage.load(options.posterior), document))
+        posterior = Posterior.of(Accumulated.resumed(storage.load(options.posterior), document))
     else:
         posterior = posterior_of(options.spec, options)
     warn_of_gaps(posterior)

@@ -8,11 +8,12 @@ from bayeslab.cli.status import Status
 
 
 def run(options: Namespace) -> Status:
-    from bayeslab.report.expanded import expanded_record, expanded_text, solved_how
+    from bayeslab.reference.methods import planned_methods
+    from bayeslab.report.expanded import expanded_record, expanded_text
 
     plan = model_of(options.spec, options).plan(options.data, allow_repeats=options.allow_repeats)
     print(
-        as_json(expanded_record(plan) | {"solved": solved_how(plan)})
+        as_json(expanded_record(plan) | {"solved": planned_methods(plan)})
         if options.json
         else expanded_text(plan)
     )

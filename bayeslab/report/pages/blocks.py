@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from bayeslab.common.errors import BayeslabError
-from bayeslab.figures.canvas import WIDTH, as_svg
+from bayeslab.report.figures.canvas import WIDTH, as_svg
 
 _PIXELS_AN_INCH = 96
 

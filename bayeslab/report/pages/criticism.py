@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
-from bayeslab import figures
-from bayeslab.analysis.replicas import REPLICAS, replicas
-from bayeslab.analysis.structure import class_column
+from bayeslab.api.result import Result
 from bayeslab.common.errors import BayeslabError, listing
-from bayeslab.evaluation import evaluate
-from bayeslab.figures.canvas import METHOD_NAMES
+from bayeslab.report import figures
+from bayeslab.report.analysis.replicas import REPLICAS, replicas
+from bayeslab.report.analysis.structure import class_column
+from bayeslab.report.figures.canvas import METHOD_NAMES
 from bayeslab.report.notes import counted, formatted
 from bayeslab.report.pages.blocks import Block, Callout, Table, Text, View, gallery, pictures
-from bayeslab.result import Result
+from bayeslab.workflow.evaluation import evaluate
 
 _MOST_CHECKS = 4
 _MISFIT_SDS = 4.5
@@ -21,7 +21,7 @@ _MOST_VALIDATED_ROWS = 10_000
 
 def predictive(result: Result, view: View) -> Iterator[Block]:
     posterior = result.posterior
-    if not posterior.learnt.statistics.sample:
+    if not posterior.accumulated.statistics.sample:
         return
     try:
         data = replicas(posterior)
@@ -60,7 +60,7 @@ def predictive(result: Result, view: View) -> Iterator[Block]:
 
 def validation(result: Result, _: View) -> Iterator[Block]:
     posterior = result.posterior
-    if not (posterior.learnt.sources and (target := class_column(posterior.plan.spec))):
+    if not (posterior.accumulated.sources and (target := class_column(posterior.plan.spec))):
         return
     try:
         evaluation = evaluate(

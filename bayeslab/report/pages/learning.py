@@ -5,21 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from bayeslab import figures
-from bayeslab.analysis.coding import bits, description_length
-from bayeslab.analysis.entries import distinct_cells
-from bayeslab.analysis.history import history, is_shuffled
-from bayeslab.analysis.outlook import NextRow, targets
-from bayeslab.analysis.structure import grouped_parameters, probability_tables
-from bayeslab.exact.predictives import METHODS, Method
-from bayeslab.figures.canvas import METHOD_NAMES
-from bayeslab.forecast import Predictions
-from bayeslab.plan.coverage import prior_only
-from bayeslab.posterior import Posterior
+from bayeslab.api.posterior import Posterior
+from bayeslab.api.result import Result
+from bayeslab.model.coverage import prior_only
+from bayeslab.predict import Predictions
+from bayeslab.predict.predictives import METHODS, Method
+from bayeslab.report import figures
+from bayeslab.report.analysis.coding import bits, description_length
+from bayeslab.report.analysis.entries import distinct_cells
+from bayeslab.report.analysis.history import history, is_shuffled
+from bayeslab.report.analysis.outlook import NextRow, targets
+from bayeslab.report.analysis.structure import grouped_parameters, probability_tables
+from bayeslab.report.figures.canvas import METHOD_NAMES
 from bayeslab.report.notes import ABSENT, figure, interval_ends
 from bayeslab.report.pages.blocks import Block, Table, Text, View, gallery, pictures
 from bayeslab.report.pages.tables import estimate_table
-from bayeslab.result import Result
 
 _MOST_ESTIMATED = 2
 _MOST_TARGETS = 2
@@ -120,7 +120,7 @@ def movement(result: Result, view: View) -> Iterator[Block]:
         for entry in entries
     ]
     # By quadrature, ML and MAP would each take a search at every stop.
-    ahead = targets(posterior.plan.spec)[:1] if posterior.solution.quadrature_error is None else []
+    ahead = targets(posterior.plan.spec)[:1] if not posterior.solution.integrals else []
     shown = pictures("As rows came in", *drawings)
     predicted = pictures(
         "As rows came in",

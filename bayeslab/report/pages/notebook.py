@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from functools import partial
 
-from bayeslab import figures
-from bayeslab.analysis.entries import distinct_cells
-from bayeslab.model import Model
-from bayeslab.posterior import Posterior
+from bayeslab.api.model import Model
+from bayeslab.api.posterior import Posterior
+from bayeslab.api.result import Result
+from bayeslab.report import figures
+from bayeslab.report.analysis.entries import distinct_cells
 from bayeslab.report.notes import counted, data_notes, method_notes, sampling_notes
 from bayeslab.report.pages import opening, sampling, tables
 from bayeslab.report.pages.blocks import Block, Notes, Text, View, gallery, pictures
 from bayeslab.report.pages.rendering import render
-from bayeslab.result import Result
 
 _INTERVAL = 0.95
 _MOST_FIGURES = 2

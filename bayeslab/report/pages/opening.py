@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from bayeslab import figures
-from bayeslab.analysis.prior import Conflict, conflicts, prior_of
+from bayeslab.api.posterior import Posterior
+from bayeslab.api.result import Result
 from bayeslab.common.errors import listing
-from bayeslab.posterior import Posterior
-from bayeslab.report.expanded import solved_how
+from bayeslab.reference.methods import planned_methods
+from bayeslab.report import figures
+from bayeslab.report.analysis.prior import Conflict, conflicts, prior_of
 from bayeslab.report.notes import counted, data_notes, figure, method_notes
 from bayeslab.report.pages.blocks import (
     Block,
@@ -23,7 +24,6 @@ from bayeslab.report.pages.blocks import (
 )
 from bayeslab.report.pages.tables import headline_cards
 from bayeslab.report.pages.written import PINS_SKIPPED
-from bayeslab.result import Result
 from bayeslab.spec.records import Parameter, Spec
 
 _MOST_SENTENCES = 4
@@ -86,8 +86,8 @@ def model(result: Result, _: View) -> Iterator[Block]:
     posterior = result.posterior
     plan = posterior.plan
     yield from gallery(pictures("Graph", partial(figures.graph, posterior)))
-    yield from equations(plan.spec, plan.parameters, solved_how(plan))
-    files = listing(file.name for file in posterior.learnt.counted)
+    yield from equations(plan.spec, plan.parameters, planned_methods(plan))
+    files = listing(file.name for file in posterior.accumulated.counted)
     used = f"Learnt from {counted(posterior.rows, 'row')}{f' of {files}' * bool(files)}."
     if plan.spec.count:
         used += f" The column {plan.spec.count} says how many rows each stands for."

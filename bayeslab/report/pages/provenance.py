@@ -11,17 +11,17 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from bayeslab import __version__
-from bayeslab.analysis.digests import statistics_digest
+from bayeslab.api.posterior import Posterior
+from bayeslab.api.result import Result
 from bayeslab.common.settings import Settings
 from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
-from bayeslab.learning import Learnt
-from bayeslab.posterior import Posterior
+from bayeslab.report.analysis.digests import statistics_digest
 from bayeslab.report.expanded import as_yaml, expanded_record
 from bayeslab.report.pages.blocks import Block, Code, Table, Text, View, clipped
-from bayeslab.result import Result
 from bayeslab.spec.document import Document
 from bayeslab.spec.yaml_tree import read_yaml
+from bayeslab.workflow.accumulation import Accumulated
 
 _LIBRARIES = ("pymc", "nutpie", "pytensor", "arviz", "numpy", "scipy", "matplotlib")
 _MOST_FILES = 20
@@ -30,19 +30,19 @@ _LONGEST_SPEC = 30_000
 
 def provenance(result: Result, view: View) -> Iterator[Block]:
     posterior = result.posterior
-    document, learnt = posterior.plan.spec.document, posterior.learnt
+    document, accumulated = posterior.plan.spec.document, posterior.accumulated
     if document.path:
         yield Code(shlex.join(_command(result, document.path.name, view)))
-    if learnt.sources is None:
+    if accumulated.sources is None:
         yield Text(
             "This builds on a saved posterior, which holds no rows. So there is no path of belief "
             "and no cross-validation, and the predictive check has only the rows added since."
         )
     if document.is_altered:
         yield Text("Some constants were set anew. The spec below has the values that were used.")
-    rows = list(_file_hashes(learnt))
+    rows = list(_file_hashes(accumulated))
     if posterior.rows:
-        rows.append(("SHA-256 of the statistics learnt", statistics_digest(learnt.statistics)))
+        rows.append(("SHA-256 of the statistics learnt", statistics_digest(accumulated.statistics)))
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
     rows += [("Seed", str(result.settings.seed)), ("Versions", ", ".join(versions))]
@@ -66,8 +66,8 @@ def _quoted_spec(posterior: Posterior, view: View) -> str:
             tree[key] = PureWindowsPath(tree[key]).name
     if not isinstance(columns := tree.get("data"), dict):
         return as_yaml(tree)
-    if view.with_data and posterior.learnt.is_own_data:
-        needed = set(map(fold, posterior.learnt.reducer.request.columns))
+    if view.with_data and posterior.accumulated.is_own_data:
+        needed = set(map(fold, posterior.accumulated.reducer.request.columns))
         kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
         return as_yaml(tree | {"data": kept})
     del tree["data"]
@@ -75,10 +75,10 @@ def _quoted_spec(posterior: Posterior, view: View) -> str:
 
 
 def _command(result: Result, spec: str, view: View) -> Iterator[str]:
-    settings, learnt = result.settings, result.posterior.learnt
+    settings, accumulated = result.settings, result.posterior.accumulated
     yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
-    if not learnt.is_own_data:
-        names = [source.file_name for source in learnt.sources or ()]
+    if not accumulated.is_own_data:
+        names = [source.file_name for source in accumulated.sources or ()]
         yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
     for name, value in _set_anew(result.posterior.plan.spec.document).items():
         yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
@@ -105,9 +105,9 @@ def _set_anew(document: Document) -> dict[str, object]:
     return {name: value for name, value in constants if value != written["constants"][name]}
 
 
-def _file_hashes(learnt: Learnt) -> Iterator[tuple[str, str]]:
+def _file_hashes(accumulated: Accumulated) -> Iterator[tuple[str, str]]:
     """Of the files as they are now, as `sha256sum` gives them."""
-    parts = (part for source in learnt.sources or () for part in source.parts())
+    parts = (part for source in accumulated.sources or () for part in source.parts())
     for path in [part.path for part in parts if isinstance(part, FileSource)][:_MOST_FILES]:
         with contextlib.suppress(OSError), path.open("rb") as file:
             yield f"SHA-256 of {path.name}", hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from bayeslab import figures
-from bayeslab.analysis.entries import distinct_cells, worst_first
-from bayeslab.analysis.surface import integrated_parts
-from bayeslab.figures.chains import MOST_CHAINS
-from bayeslab.figures.marginals import BAND_LEVEL
+from bayeslab.api.result import Result
+from bayeslab.report import figures
+from bayeslab.report.analysis.entries import distinct_cells, worst_first
+from bayeslab.report.analysis.surface import integrated_components
+from bayeslab.report.figures.chains import MOST_CHAINS
+from bayeslab.report.figures.marginals import BAND_LEVEL
 from bayeslab.report.notes import formatted, sampling_notes
 from bayeslab.report.pages.blocks import Block, Gallery, Notes, Table, View, gallery, pictures
 from bayeslab.report.pages.tables import comparison_tables
-from bayeslab.result import Result
 
 _MOST_COMPARED = 4
 _MOST_SURFACES = 2
@@ -23,7 +23,7 @@ _MOST_DIAGNOSED = 10
 def comparison(result: Result, view: View) -> Iterator[Block]:
     yield from comparison_tables(result, view.interval)
     yield from overlays(result, _MOST_COMPARED)
-    parts = range(len(integrated_parts(result.posterior.solution)[:_MOST_SURFACES]))
+    parts = range(len(integrated_components(result.posterior.solution)[:_MOST_SURFACES]))
     yield from gallery(
         pictures("Contours", *(partial(figures.contours, result, part) for part in parts)),
         "The draws over the exact contours. A region inside the outer contour that has no draws "

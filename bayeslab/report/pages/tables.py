@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
-from bayeslab.analysis.entries import find_entry, worst_first
-from bayeslab.exact.summary import summarise
-from bayeslab.posterior import Posterior
+from bayeslab.api.posterior import Posterior
+from bayeslab.api.result import Result
+from bayeslab.reference.summary import summarise
+from bayeslab.report.analysis.entries import find_entry, worst_first
 from bayeslab.report.notes import ABSENT, figure, formatted, interval_ends, unlikely_states
 from bayeslab.report.pages.blocks import Card, Cards, Table, clipped
-from bayeslab.result import Result
 
 MOST_ROWS = 20
 _MOST_FOLDED_ROWS = 1000
@@ -44,7 +44,7 @@ def headline_cards(posterior: Posterior, interval: float) -> list[Cards]:
     cards, labels = [], itertools.islice(posterior.headlines, _MOST_CARDS)
     for label, own in exact_figures(posterior, labels, interval).items():
         mean, median, lower, upper = _shown(own, "mean", "median", "lower", "upper")
-        if find_entry(posterior, label).law(posterior.solution).whole:
+        if find_entry(posterior, label).distribution(posterior.solution).whole:
             detail = f"The probability of {label}."
         else:
             centre = "median" if mean == ABSENT else "mean"

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from bayeslab.api.result import Result
 from bayeslab.common.writing import replacing, require_no_loss
-from bayeslab.exact.summary import interval_levels
+from bayeslab.reference.summary import interval_levels
 from bayeslab.report.pages import criticism, learning, opening, provenance, sampling
 from bayeslab.report.pages.blocks import Callout, Gallery, Picture, Section, View
 from bayeslab.report.pages.rendering import render
@@ -19,7 +20,6 @@ from bayeslab.report.pages.written import (
     stamped,
     url,
 )
-from bayeslab.result import Result
 
 _SECTIONS = {
     "": opening.answer,

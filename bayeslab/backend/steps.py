@@ -1,0 +1,237 @@
+"""Samples a packed model that has discrete parameters, with PyMC's own step methods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pytensor.graph.replace import graph_replace
+
+from bayeslab.backend.anchors import Anchors, are_affordable, find_anchors, first_rows
+from bayeslab.backend.families.base import times
+from bayeslab.backend.packed import CHAINS, IMPOSSIBLE, Packed, Trace, state_count
+from bayeslab.backend.peaks import Peak, find_peaks
+from bayeslab.backend.ties import Ties
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.progress import progress
+
+_TUNE = 200
+_MOST_PROPOSALS = 30
+_MOST_JOINT_PROPOSALS = 8
+_MOST_TRIES = 50_000
+_REST = 0.25
+"""How often a cell of two states sits a draw out. PyMC always proposes the other state, so cells
+whose states are equally likely would otherwise flip in step for ever."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps are driven from here, since `pm.sample` would compile them again for each run."""
+
+    packed: Packed
+
+    def run(self, draws: int, seed: int) -> Trace:
+        with progress("Compiling", at_once=True), np.errstate(all="ignore"):
+            peak, anchors = self._found_peak, self._found_anchors
+        points, total = [], CHAINS * (_TUNE + draws)
+        with progress("Sampling", total, at_once=True) as advance, np.errstate(all="ignore"):
+            for rng in np.random.default_rng(seed).spawn(CHAINS):
+                for point in self._chain(draws, rng):
+                    points.append(point)
+                    advance(1)
+
+        def chains(values: list[Any], *shape: int) -> Any:
+            return np.reshape(values, (CHAINS, _TUNE + draws, *shape))[:, _TUNE:]
+
+        states = {
+            name: chains([point[variable] for point in points], *typical.shape[1:])
+            for variable, (name, typical) in zip(
+                self._names, self.packed.discrete.items(), strict=True
+            )
+        }
+        if not self.packed.size:
+            return Trace(np.zeros((CHAINS, draws, 0)), states, None)
+        z = [point["z"] for point in points]
+        if anchors:
+            rows = first_rows(self._counts) + [self._states(point) for point in points]
+            z = [anchors.place(*each)[0] for each in zip(z, rows, strict=True)]
+        if peak:
+            z = list(peak.place(np.array(z)))
+        return Trace(chains(z, self.packed.size), states, chains([p["diverging"] for p in points]))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [variable.name for variable in self.packed.model.discrete_value_vars]
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """The number of states of each discrete cell."""
+        return [state_count(cells) for cells in self.packed.categorical for _ in range(cells.size)]
+
+    def _states(self, point: Values) -> Ints:
+        return np.concatenate([point[name] for name in self._names])
+
+    def _named(self, states: Ints) -> Values:
+        """The inverse of `_states`."""
+        return {name: states[at] for name, at in zip(self._names, self._ties.places, strict=True)}
+
+    @cached_property
+    def _ties(self) -> Ties:
+        return Ties(self.packed.categorical, np.array(self._counts), self.packed.typical)
+
+    @cached_property
+    def _anchors(self) -> Anchors | None:
+        """As the graph holds them: neutral, until they are found."""
+        if not (self.packed.size and are_affordable(self._counts, self.packed.size)):
+            return None
+        return Anchors(*map(pytensor.shared, Anchors.neutral(self._counts, self.packed.size)))
+
+    @cached_property
+    def _peak(self) -> Peak | None:
+        """As the graph holds it: neutral, until it is found."""
+        if not (singles := self.packed.singles):
+            return None
+        mode, basis = np.zeros(self.packed.size), np.eye(len(singles.dense))
+        return Peak(pytensor.shared(mode), singles.dense, pytensor.shared(basis))
+
+    @cached_property
+    def _model(self) -> pm.Model:
+        """The packed model, with its `z` measured from the anchors, and those from the peak."""
+        packed = self.packed
+        if not (self._anchors or self._peak):
+            return packed.model
+        logp, inputs = packed.model.logp(), packed.model.value_vars
+        with pm.Model(model=None) as model:
+            states = [
+                pm.Categorical(name, logit_p=np.zeros(state_count(cells)), shape=cells.size)
+                for name, cells in zip(self._names, packed.categorical, strict=True)
+            ]
+            z, jacobian = pm.Flat("z", shape=packed.size), 0.0
+            if self._anchors:
+                rows = first_rows(self._counts) + pt.concatenate(states)
+                z, jacobian = self._anchors.place(z, rows)
+            if peak := self._peak:
+                z = peak.mode + z[peak.dense].set(times(peak.basis, z[peak.dense]))
+            replacements = dict(zip(inputs, [*states, z], strict=True))
+            pm.Potential("packed", graph_replace(logp, replacements) + jacobian)
+        return model
+
+    def _gradient_given(self, z: Floats, states: Ints) -> tuple[float, Floats]:
+        value, slope = self._gradient(z, extra_vars=self._named(states))
+        return float(value), slope.copy()
+
+    def _first_point(self) -> Values:
+        rng = np.random.default_rng(0)
+        self._gibbs.setup_chain(rng, 0, 0)
+        return self._possible(rng)
+
+    @cached_property
+    def _found_peak(self) -> Peak | None:
+        if not (self._peak and (singles := self.packed.singles)):
+            return None
+        point = self._first_point()
+        gradient = partial(self._gradient_given, states=self._states(point))
+        starts = np.vstack([point["z"], singles.search_starts(self.packed.size)])
+        if not (peaks := find_peaks(gradient, starts, singles.dense)):
+            return None
+        graph: Any = self._peak
+        graph.mode.set_value(peaks[0].mode)
+        graph.basis.set_value(peaks[0].basis)
+        return peaks[0]
+
+    @cached_property
+    def _found_anchors(self) -> Anchors | None:
+        if not self._anchors:
+            return None
+        point = self._first_point()
+        found = find_anchors(self._gradient_given, self._ties, point["z"], self._states(point))
+        for shared, value in zip(self._anchors, found, strict=True):
+            shared.set_value(value)
+        return found
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        return {"model": self._model, "initial_point": self._start(np.random.default_rng(0))}
+
+    @cached_property
+    def _gradient(self) -> Any:
+        start = self._options["initial_point"]
+        function = self._model.logp_dlogp_function(ravel_inputs=True, initial_point=start)
+        function.trust_input = True
+        return function
+
+    @cached_property
+    def _gibbs(self) -> Any:
+        return pm.CategoricalGibbsMetropolis(self._model.discrete_value_vars, **self._options)
+
+    @cached_property
+    def _sweep(self) -> list[Any]:
+        """The steps of one draw."""
+        if not self.packed.size:
+            return [self._gibbs]
+        continuous = self._model.continuous_value_vars
+        return [self._gibbs, pm.NUTS(continuous, logp_dlogp_func=self._gradient, **self._options)]
+
+    def _proposals(self, rng: np.random.Generator) -> list[tuple[int, int]]:
+        """A cell and its count for each proposal of a draw. Among many states, most fail."""
+        return [
+            (cell, count)
+            for cell, count in enumerate(self._counts)
+            if count > 2 or rng.random() > _REST
+            for _ in range(min(count - 1, _MOST_PROPOSALS))
+        ]
+
+    def _moved_jointly(self, point: Values, rng: np.random.Generator) -> Values:
+        """After some Metropolis steps on several cells at once. PyMC's own change one at a time."""
+        if len(self._counts) == 1:
+            return point
+        (log_density,) = self._gibbs.fs
+        height = log_density(point)
+        for _ in range(min(max(self._counts), _MOST_JOINT_PROPOSALS)):
+            states, log_ratio = self._ties.propose(self._states(point), rng)
+            proposed = point | self._named(states)
+            if (new_height := log_density(proposed)) - height + log_ratio > -rng.exponential():
+                point, height = proposed, new_height
+        return point
+
+    def _start(self, rng: np.random.Generator) -> Values:
+        states = zip(self._names, self.packed.discrete.values(), strict=True)
+        point = {name: value.ravel() for name, value in states}
+        return point | ({"z": rng.uniform(-1, 1, self.packed.size)} if self.packed.size else {})
+
+    def _possible(self, rng: np.random.Generator) -> Values:
+        """A point that the data allows. The prior's favourite states may not be one."""
+        (log_density,) = self._gibbs.fs
+        self._gibbs.dimcats = list(enumerate(self._counts))
+        point = self._start(rng)
+        for _ in range(_MOST_TRIES):
+            if log_density(point) > IMPOSSIBLE / 2:
+                return point
+            point, _ = self._gibbs.step(point)
+            if self.packed.size and log_density(point) <= IMPOSSIBLE / 2:
+                # The peak may lie at the edge of what the data allows.
+                point["z"] = self._start(rng)["z"]
+        raise BayeslabError(
+            "the sampler found no starting point that the data allows. `fit` still gives the exact "
+            "posterior; to sample it, keep the priors within what the likelihood can take."
+        )
+
+    def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
+        """Each point, those of the tuning included, with whether its transition diverged."""
+        sweep = self._sweep
+        for step in sweep:
+            step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
+            step.reset_tuning()
+        point = self._possible(rng)
+        for iteration in range(_TUNE + draws):
+            self._gibbs.dimcats = self._proposals(rng)
+            point = self._moved_jointly(point, rng)
+            for step in sweep:
+                step.tune = iteration < _TUNE
+                point, (statistics,) = step.step(point)
+            yield point | {"diverging": statistics.get("diverging", False)}

@@ -1,1 +1,0 @@
-"""Where the exact and the sampled side meet."""

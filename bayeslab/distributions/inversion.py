@@ -1,0 +1,78 @@
+"""Quantiles of distributions that have no closed form for them."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+from bayeslab.common.arrays import Floats
+from bayeslab.distributions.transforms import Transform
+
+# Not `scipy.optimize.elementwise.find_root`: it ignores the density, and so sums a mixture of
+# thousands of nodes about four times as often as Newton's method does.
+_STEPS = 200
+
+
+class Invertible(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def range(self) -> Transform: ...
+    def tail(self, x: Floats, upper: bool) -> Floats: ...
+    def logpdf(self, x: Floats) -> Floats: ...
+    def guess(self, q: Floats, upper: bool) -> Floats: ...
+
+
+def invert(
+    distribution: Invertible, q: Floats, upper: bool, start: Floats, last_miss: float = 1e-6
+) -> Floats:
+    """Newton's method on the normal score of the tail, kept inside a bracket.
+
+    The step from a score that is within `last_miss` squares that miss, and is taken unchecked.
+    """
+    transform, sign = distribution.range, -1.0 if upper else 1.0
+    shape = np.broadcast_shapes(q.shape, distribution.shape)
+    target = sign * special.ndtri(q)
+    z = np.broadcast_to(np.nan_to_num(transform.unconstrain(start), posinf=30, neginf=-30), shape)
+    low, high, stride = np.full(shape, -np.inf), np.full(shape, np.inf), np.ones(shape)
+    done = np.broadcast_to(~np.isfinite(target), shape)
+    for _ in range(_STEPS):
+        x = transform.constrain(z)
+        score = sign * special.ndtri(np.clip(distribution.tail(x, upper), 0, 1))
+        miss = score - target
+        low, high = np.where(miss < 0, z, low), np.where(miss > 0, z, high)
+        slope = np.exp(distribution.logpdf(x) + transform.log_jacobian(z) + score**2 / 2) * np.sqrt(
+            2 * np.pi
+        )
+        newton = z - miss / slope
+        bisected = np.where(np.isfinite(low + high), (low + high) / 2, z - np.sign(miss) * stride)
+        close = np.abs(miss) < last_miss
+        trusted = np.isfinite(newton) & (close | ((low < newton) & (newton < high)))
+        stride = stride * 4
+        z = np.where(done, z, np.where(trusted, newton, np.where(close, z, bisected)))
+        done = done | close | np.isnan(miss) | (high - low <= 4 * np.spacing(np.abs(z)))
+        if done.all():
+            break
+    return transform.constrain(np.where(np.isfinite(target), z, target))
+
+
+def invert_whole(distribution: Invertible, q: Floats, upper: bool) -> Floats:
+    """The least whole number, 0 or more, at which the tail has passed `q`."""
+
+    def passed(k: Floats) -> Floats:
+        tail = distribution.tail(k, upper)
+        return np.asarray(~(tail > q) if upper else ~(tail < q))
+
+    shape = np.broadcast_shapes(q.shape, distribution.shape)
+    low, high = np.full(shape, -1.0), np.broadcast_to(np.ceil(distribution.guess(q, upper)), shape)
+    for _ in range(_STEPS):
+        if (reached := passed(high)).all():
+            break
+        low, high = np.where(reached, low, high), np.where(reached, high, 2 * high + 1)
+    for _ in range(_STEPS):
+        if not np.any(high - low > np.maximum(1, np.spacing(high))):
+            break
+        middle = np.ceil((low + high) / 2)
+        reached = passed(middle)
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return high

@@ -1,6 +1,0 @@
-"""Cross-validation of ML, MAP and Bayes side by side."""
-
-from bayeslab.evaluation.scores import Calibration, Evaluation, Scores
-from bayeslab.evaluation.validation import evaluate
-
-__all__ = ["Calibration", "Evaluation", "Scores", "evaluate"]

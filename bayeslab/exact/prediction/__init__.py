@@ -1,5 +1,0 @@
-"""The distribution of one column in new rows, given whichever other cells they hold."""
-
-from bayeslab.exact.prediction.predictor import Predictor
-
-__all__ = ["Predictor"]

@@ -1,0 +1,164 @@
+"""One observation's statistics, and the log likelihood that they give.
+
+The functions take their arithmetic from the scope, so they serve NumPy and PyTensor alike.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats
+from bayeslab.model.statistics.forms import Form
+from bayeslab.model.statistics.moments import Moments
+from bayeslab.model.statistics.table import Table
+from bayeslab.spec.evaluation import Scope, Tensor
+from bayeslab.spec.expression import ONE, Apply, Expr, Linear
+from bayeslab.spec.records import DistributionSpec
+
+type RowDensity = Callable[[DistributionSpec, Mapping[str, Tensor], Tensor], Tensor]
+"""The log density of a distribution with the given arguments at the given values."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    form: Form
+    table: Table
+    """With codes that are positions among the states."""
+    scope: Scope
+    """Over the rows of the table."""
+
+    @property
+    def likelihood(self) -> DistributionSpec:
+        return self.form.observation.likelihood
+
+    @property
+    def moments(self) -> Moments:
+        assert self.table.moments
+        return self.table.moments
+
+    def deviations_at(self, values: Mapping[str, Tensor]) -> Tensor:
+        return deviations(self, self.scope.given(values))
+
+    def within(self, pinned: Mapping[str, int]) -> "Factor":
+        """The rows that have the pinned states. The constant stays with the first states."""
+        if not pinned:
+            return self
+        held = np.all([self.table.codes[dim] == code for dim, code in pinned.items()], axis=0)
+        table = self.table.take(np.flatnonzero(held))
+        table = replace(table, constant=0.0 if any(pinned.values()) else table.constant)
+        return factor_of(self.form, table, self.scope)
+
+
+def factor_of(form: Form, table: Table, scope: Scope) -> Factor:
+    return Factor(
+        form, table, replace(scope, shape=(table.size,), codes=table.codes, numbers=table.numbers)
+    )
+
+
+def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Tensor:
+    """A term for each row of the table, without its constant. NaN stands for impossible."""
+    xp, form = scope.xp, factor.form
+
+    def total(name: str) -> Tensor:
+        return scope.lift(factor.table.sums[name])
+
+    def times_log(name: str, base: Tensor) -> Tensor:
+        # A count of 0 makes a probability of 0 harmless, though not a negative one.
+        return total(name) * xp.log(xp.where((total(name) > 0) | (base < 0), base, 1.0))
+
+    match form.kernel:
+        case "trials":
+            p = form.arguments["p"]
+            if (log_odds := logit(p)) is not None:
+                x = scope(log_odds)
+                ups, downs = total("successes"), total("failures")
+                against = xp.where(x < 0, ups, -downs)
+                soft = xp.log1p(xp.exp(xp.where(x < 0, x, -x)))
+                return against * xp.where(abs(against) > 0, x, 0.0) - (ups + downs) * soft
+            return times_log("successes", scope(p)) + times_log("failures", scope(complement(p)))
+        case "events":
+            rate = scope(form.arguments["rate"])
+            return times_log("events", rate) - rate * total("exposure")
+        case "tally":
+            return times_log("rows", scope(form.arguments["p"]))
+        case "bound":
+            upper = scope(form.arguments["upper"])
+            covers = upper >= scope.lift(factor.table.maximum)
+            return xp.where(covers, -total("rows") * xp.log(upper), -np.inf)
+        case "normal" | "vector":
+            whitener, log_determinant = whitening(form.arguments, factor.likelihood.event, scope)
+            residuals = whitened(deviations(factor, scope), whitener)
+            return total("rows") * log_determinant - 0.5 * (residuals**2).sum((-1, -2))
+        case "rows":
+            arguments = {name: scope(expr) for name, expr in form.arguments.items()}
+            observed = scope.lift(factor.table.numbers[form.observation.columns[0]])
+            return total("rows") * row_density(factor.likelihood, arguments, observed)
+
+
+def logit(p: Expr) -> Expr | None:
+    """x, if p is 1 / (1 + exp(-x)), whose log would overflow if it were taken as written."""
+    match p:
+        case Apply("/", (top, Apply("+", (left, Apply("exp", (power,)))))) if top == left == ONE:
+            return Apply("neg", (power,))
+    return None
+
+
+def complement(p: Expr) -> Expr:
+    """1 - p, in a form that keeps its digits where a logistic or a share is close to 1."""
+    match p:
+        case Apply("/", (part, Apply("+", (left, right)))) if part in (left, right):
+            rest = right if part == left else left
+            return Apply("/", (ONE, Apply("+", (ONE, Apply("/", (part, rest))))))
+    return Apply("-", (ONE, p))
+
+
+def spanning_rows(moments: Moments) -> Floats:
+    """For each group, rows of (1, columns) with the same sums of products as its data rows."""
+    groups, width = moments.mean.shape
+    rows = np.zeros((groups, 1 + moments.root.shape[1], 1 + width))
+    rows[:, 0, 0], rows[:, 0, 1:], rows[:, 1:, 1:] = 1.0, moments.mean, moments.root
+    rows[:, 0] *= np.sqrt(moments.weight)[:, None]
+    return rows
+
+
+def deviations(factor: Factor, scope: Scope) -> Tensor:
+    """Observed minus expected, for each spanning row: shape (groups, rows, observed columns)."""
+    form, rows = factor.form, spanning_rows(factor.moments)
+    ones = scope.lift(rows[:, :, :1])
+    if form.kernel == "vector":
+        mean = scope.along(factor.likelihood.event[:1]).wide(form.arguments["mu"])
+        return scope.lift(rows[:, :, 1:]) - ones * mean[..., None, :]
+    deviation = (
+        scope.lift(rows[:, :, -1:]) - ones * scope.wide(form.arguments["offset"])[..., None, None]
+    )
+    start = 1
+    for slope in form.slopes:
+        if isinstance(slope, Linear):
+            width, coefficients = len(slope.terms), scope.coefficients(slope)
+        else:
+            width, coefficients = 1, scope.wide(slope)[..., None]
+        regressors = scope.lift(rows[:, :, start : start + width])
+        deviation = deviation - scope.inner(regressors, coefficients[..., None, :])[..., None]
+        start += width
+    return deviation
+
+
+def whitening(
+    arguments: Mapping[str, Expr], event: tuple[str, ...], scope: Scope
+) -> tuple[Tensor, Tensor]:
+    """For each place, W such that W'W is a Normal's precision, and the log determinant of W."""
+    xp = scope.xp
+    if not event:
+        sigma = scope.wide(arguments["sigma"])
+        return 1 / sigma[..., None, None], -xp.log(sigma)
+    matrix = scope.along(event).wide(arguments.get("tau") or arguments["cov"])
+    lower = scope.cholesky(matrix)
+    log_determinant = xp.log(xp.diagonal(lower, axis1=-2, axis2=-1)).sum(-1)
+    if "tau" in arguments:
+        return lower.mT, log_determinant
+    return xp.linalg.inv(lower), -log_determinant
+
+
+def whitened(rows: Tensor, whitener: Tensor) -> Tensor:
+    return (rows[..., None, :] * whitener[..., None, :, :]).sum(-1)

@@ -1,0 +1,81 @@
+"""The log density of any spec, in NumPy, for a batch of values of its parameters."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeslab.common.arrays import Array, Floats, Values
+from bayeslab.distributions.definition import Trials
+from bayeslab.model.factor import Factor, complement, log_likelihood
+from bayeslab.model.plan import Plan
+from bayeslab.model.roles import ParameterCells
+from bayeslab.model.space import ParameterSpace
+from bayeslab.model.structure import cells_of
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.records import DistributionSpec
+
+
+def prior_terms(cells: ParameterCells, values: Values) -> Floats:
+    """Return the log prior of each cell of a parameter: shape (batch, cells)."""
+    parameter, arguments = cells.parameter, cells.prior(values)
+    own = [
+        values[name].reshape(len(values[name]), cells.size, *cells.own_shape(position))
+        for position, name in enumerate(parameter.names)
+    ]
+    if parameter.first.discrete:
+        terms = np.log(np.take_along_axis(arguments["p"], own[0][..., None], axis=-1))
+    else:
+        terms = parameter.prior.definition.logp(arguments, *own)
+    return np.asarray(terms.reshape(len(terms), cells.size, -1).sum(-1))
+
+
+def likelihood_terms(factor: Factor, values: Values) -> Floats:
+    """Return the log likelihood of each row of a table, less its constant: shape (batch, rows)."""
+    scope = factor.scope.given(values)
+    return np.asarray(scope.full(log_likelihood(factor, scope, partial(_row_density, scope))))
+
+
+def _row_density(
+    scope: Scope, likelihood: DistributionSpec, arguments: Mapping[str, Array], x: Floats
+) -> Floats:
+    if isinstance(likelihood.definition.sufficient, Trials):
+        arguments = {**arguments, "q": scope(complement(likelihood.arguments["p"]))}
+    return likelihood.definition.logp(arguments, x)
+
+
+def log_density(
+    members: Iterable[ParameterCells], factors: Iterable[Factor], values: Values
+) -> Floats:
+    """Return the sum of some priors and likelihoods: shape (batch,). NaN stands for impossible."""
+    priors = (prior_terms(cells, values).sum(-1) for cells in members)
+    likelihoods = (likelihood_terms(f, values).sum(-1) + f.table.constant for f in factors)
+    return sum(likelihoods, sum(priors, np.zeros(1)))
+
+
+@dataclass(frozen=True)
+class LogDensity:
+    """The joint density of a model's parameters and its data. It needs no solution."""
+
+    plan: Plan
+
+    @cached_property
+    def members(self) -> list[ParameterCells]:
+        return [cells_of(self.plan, parameter) for parameter in self.plan.parameters]
+
+    @cached_property
+    def space(self) -> ParameterSpace:
+        return ParameterSpace([c for c in self.members if not c.parameter.first.discrete])
+
+    @np.errstate(all="ignore")
+    def at_values(self, values: Values) -> Floats:
+        """Return the log density in the spec's own parameters: shape (batch,)."""
+        logp = log_density(self.members, self.plan.factors, values)
+        return np.where(np.isnan(logp), -np.inf, logp)
+
+    @np.errstate(all="ignore")
+    def at_points(self, points: Floats, states: Values) -> Floats:
+        """Return the log density at unconstrained points of shape (batch, dim), and these states."""
+        values, log_jacobian = self.space.constrain(points, states)
+        return self.at_values(values) + log_jacobian

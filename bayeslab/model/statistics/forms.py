@@ -1,0 +1,110 @@
+"""How each observation reduces to sufficient statistics. The likelihood alone decides it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from bayeslab.distributions.definition import Events, Gaussian, Trials
+from bayeslab.spec.algebra import separate, summands, total
+from bayeslab.spec.expression import ONE, Expr, Linear, columns_in, dims_in, parameters_in
+from bayeslab.spec.records import Observation
+from bayeslab.spec.syntax import Number
+
+type Kernel = Literal["trials", "events", "tally", "normal", "vector", "bound", "rows"]
+"""The shape of a likelihood as a function of its arguments, beside a constant:
+
+    trials   p ** successes * (1 - p) ** failures
+    events   rate ** events * exp(-rate * exposure)
+    tally    p ** rows, for the probability p of the row's own state
+    normal   a Normal whose mean is linear in some regressors, through their moments
+    vector   a multivariate Normal, through the moments of its columns
+    bound    upper ** -rows, where no value is above upper
+    rows     any other: the distinct rows and their counts
+"""
+
+
+@dataclass(frozen=True)
+class Form:
+    """A likelihood split into what each data row gives and what each group of rows shares.
+
+    Rows are grouped by every column that `arguments` and `slopes` mention.
+    """
+
+    observation: Observation
+    kernel: Kernel
+    arguments: Mapping[str, Expr]
+    inputs: Mapping[str, Expr] = field(default_factory=dict)
+    """Free of parameters, and evaluated for each data row."""
+    slopes: tuple[Expr, ...] = ()
+    """The coefficients of `regressors`; a `Linear` holds one for each of its terms."""
+    regressors: tuple[Expr, ...] = ()
+
+    @cached_property
+    def shared(self) -> tuple[Expr, ...]:
+        return (*self.arguments.values(), *self.slopes)
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        return parameters_in(*self.shared)
+
+    @cached_property
+    def key_dims(self) -> tuple[str, ...]:
+        event = self.observation.likelihood.event
+        dims = tuple(dim for dim in dims_in(*self.shared) if dim not in event)
+        return dims + event if self.kernel == "tally" else dims
+
+    @cached_property
+    def key_numbers(self) -> tuple[str, ...]:
+        scalars = (slope for slope in self.slopes if not isinstance(slope, Linear))
+        columns = columns_in(*self.arguments.values(), *scalars)
+        return columns + self.observation.columns if self.kernel == "rows" else columns
+
+
+def form_of(observation: Observation) -> Form:
+    given = observation.likelihood.arguments
+
+    def others(argument: str) -> dict[str, Expr]:
+        return {key: expr for key, expr in given.items() if key != argument}
+
+    def only_unknown(argument: str) -> bool:
+        return not parameters_in(*others(argument).values())
+
+    match observation.likelihood.definition.sufficient:
+        case Trials() if only_unknown("p"):
+            return Form(observation, "trials", {"p": given["p"]}, others("p"))
+        case Events(argument) if only_unknown(argument):
+            rate, multiple = separate(given[argument])
+            inputs = {"multiple": multiple} | others(argument)
+            return Form(observation, "events", {"rate": rate}, inputs)
+        case Gaussian():
+            return _normal(observation)
+        case "tally":
+            return Form(observation, "tally", {"p": given["p"]}, others("p"))
+        case "vector":
+            return Form(observation, "vector", given)
+        case "bound" if isinstance(lower := given["lower"], Number) and lower.value == 0:
+            return Form(observation, "bound", {"upper": given["upper"]})
+    return Form(observation, "rows", given)
+
+
+def _normal(observation: Observation) -> Form:
+    given = observation.likelihood.arguments
+    offsets: list[Expr] = []
+    slopes: list[Expr] = []
+    regressors: list[Expr] = []
+    for summand in summands(given["mu"]):
+        slope, regressor = separate(summand)
+        if isinstance(summand, Linear):
+            slopes.append(summand)
+            regressors += (term.numeric for term in summand.terms)
+        elif regressor is ONE:
+            offsets.append(summand)
+        else:
+            slopes.append(slope)
+            regressors.append(regressor)
+    sigma, multiple = separate(given["sigma"])
+    arguments = {"offset": total(offsets), "sigma": sigma}
+    return Form(
+        observation, "normal", arguments, {"multiple": multiple}, tuple(slopes), tuple(regressors)
+    )

@@ -1,0 +1,105 @@
+"""Looks at the data to settle what the spec leaves unsaid: which columns, and of which kind."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bayeslab.common.errors import DataError, SpecError, suggestion
+from bayeslab.data import Request, Source, open_source, profile
+from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.spec.build import build_spec
+from bayeslab.spec.document import Document
+from bayeslab.spec.expression import Column, Linear, walk
+from bayeslab.spec.records import Spec, Survey
+from bayeslab.spec.schema import FeatureKind, NaiveBayes
+from bayeslab.spec.shorthands import stated_features
+
+
+def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
+    """The spec, built again if the data, or a `glance` at its start, has anything to add."""
+    document, shorthand = draft.document, draft.document.fields.naive_bayes
+    features = _features(document, shorthand, source, glance) if shorthand else {}
+    text_terms: tuple[str, ...] = ()
+    if source and (columns := _term_columns(draft)):
+        profiles = profile(source, columns, document.fields.missing, glance=True)
+        text_terms = tuple(c for c in columns if not (profiles[c].numeric or profiles[c].empty))
+    survey = Survey(features, text_terms)
+    spec = draft if survey == draft.survey else build_spec(document, survey)
+    undeclared = {c: None for c, states in Reducer(spec).request.labels.items() if not states}
+    if source and (orders := source.orders(Request(undeclared, optional=True))):
+        return replace(spec, survey=replace(survey, orders=orders))
+    return spec
+
+
+def require_same_kinds(
+    spec: Spec, earlier: Mapping[str, Sequence[str]], now: Mapping[str, Sequence[str]]
+) -> None:
+    """Refuse labels that would have made a feature Normal, had they come with the `earlier`."""
+
+    def is_normal(labels: Sequence[str]) -> bool:
+        found = profile(open_source({"labels": labels}), ["labels"]).get("labels")
+        return bool(found and found.numeric and found.varied)
+
+    for column in spec.survey.features:
+        before, after = earlier.get(column, ()), now.get(column, ())
+        if len(after) > len(before) and is_normal(after) and not is_normal(before):
+            raise DataError(
+                f"{spec.document.where('naive_bayes', 'features')}: the first rows made the feature"
+                f" '{column}' categorical, but with the new ones it looks like a measurement. State"
+                f" its kind under `features`: `{column}: categorical` to resume as before, or"
+                f" `{column}: normal` and fit all the data again."
+            )
+
+
+def _term_columns(spec: Spec) -> list[str]:
+    arguments = (expr for o in spec.observations for expr in o.likelihood.arguments.values())
+    terms = [t for expr in arguments for n in walk(expr) if isinstance(n, Linear) for t in n.terms]
+    factors = (
+        n.name
+        for t in terms
+        for n in walk(t.numeric)
+        if isinstance(n, Column) and n.name in t.names
+    )
+    return list(dict.fromkeys(factors))
+
+
+def _features(
+    document: Document, shorthand: NaiveBayes, source: Source | None, glance: bool
+) -> dict[str, FeatureKind]:
+    fields, where = document.fields, document.where("naive_bayes", "features")
+    features = stated_features(shorthand)
+    if shorthand.features is None and source:
+        features = dict.fromkeys(_other_columns(document, shorthand, source))
+    elif shorthand.features is None:
+        features = dict.fromkeys(dim for dim in fields.states if dim != shorthand.target)
+    kinds: dict[str, FeatureKind] = {c: "categorical" for c, kind in features.items() if not kind}
+    if undecided := [column for column in kinds if column not in fields.states]:
+        if source is None:
+            raise SpecError(
+                f"{where}: with no data, '{undecided[0]}' needs its kind or its states."
+            )
+        for column, found in profile(source, undecided, fields.missing, glance=glance).items():
+            if found.identifier:
+                raise DataError(
+                    f"{where}: the column '{column}' looks like an identifier, since its cells all "
+                    f"differ. Leave it out with `ignore: [{column}]`, or state its kind."
+                )
+            if found.numeric and found.varied:
+                kinds[column] = "normal"
+    return kinds
+
+
+def _other_columns(document: Document, shorthand: NaiveBayes, source: Source) -> list[str]:
+    fields = document.fields
+    names = source.names([shorthand.target])
+    present = {name.casefold() for name in names}
+    for column in shorthand.ignore:
+        if column.casefold() not in present:
+            raise DataError(
+                f"{document.where('naive_bayes', 'ignore')}: the data has no column '{column}' "
+                f"to ignore. {suggestion(column, names)}"
+            )
+    taken = (shorthand.target, *shorthand.ignore, fields.count, fields.weight, *fields.observed)
+    skipped = {name.casefold() for name in taken if name}
+    # The spec's own spelling of a column wins over the file's.
+    spelling = {name.casefold(): name for name in (*fields.states, *shorthand.priors)}
+    return [spelling.get(n.casefold(), n) for n in names if n.casefold() not in skipped]

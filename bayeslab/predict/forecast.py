@@ -1,0 +1,237 @@
+"""Reads new rows, and finds the figures to show for one column of them."""
+
+import contextlib
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError, DataError, listing, nearest, suggestion
+from bayeslab.data import MISSING, Chunk, Labels, Request, Source, Words, open_source
+from bayeslab.data.columns import fold
+from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.ranges import FLAG
+from bayeslab.model.statistics import checks
+from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.model.statistics.encodings import Encodings
+from bayeslab.model.statistics.reduction import Reducer, in_vocabulary
+from bayeslab.predict.explaining import Explainer
+from bayeslab.predict.groups import group_columns, solved_with_new_group, with_groups
+from bayeslab.predict.predictions import Predictions
+from bayeslab.predict.predictives import METHODS, Method
+from bayeslab.predict.queries import Predictor
+from bayeslab.predict.siblings import Route, routes
+from bayeslab.reference.solution import Solution
+from bayeslab.reference.summary import interval_levels
+
+
+@dataclass(frozen=True)
+class Forecast:
+    solution: Solution
+    reducer: Reducer
+    target: str
+    method: Method = "bayes"
+    encodings: Encodings = field(default_factory=Encodings)
+    """Of the rows that were learnt from."""
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            advice = suggestion(str(self.method), METHODS)
+            raise BayeslabError(f"'{self.method}' is not a method. {advice}")
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.solution, self.target, self.method)
+
+    @cached_property
+    def request(self) -> Request:
+        """The columns of new rows, all optional. The target's own cells are never read."""
+        request, states = self.reducer.request, self.solution.plan.states
+        labels = {
+            dim: None if dim in self._groups or dim in request.flags else states[dim]
+            for dim in request.labels
+            if dim != self.target
+        }
+        unread = (self.reducer.spec.count, self.target)
+        numbers = tuple(column for column in request.numbers if column not in unread)
+        return replace(request, labels=labels, numbers=numbers, optional=True)
+
+    def chunks(self, data: Any, say: Callable[[str], object] = warnings.warn) -> Iterator[Chunk]:
+        """The rows of `data`, or one row of which nothing is known.
+
+        After the last, `say` is given each note on how they were read.
+        """
+        wanted = (*self.request.columns, self.target)
+        if data is None:
+            chunks = open_source({column: [None] for column in wanted}).chunks(self.request)
+            return (replace(chunk, locate=lambda _: "the new row") for chunk in chunks)
+        source = self._source(data)
+        names = source.names(wanted)
+        present = set(map(fold, names))
+        if self.request.columns and present.isdisjoint(map(fold, wanted)):
+            raise DataError(
+                f"{source.name} has none of the model's columns ({listing(wanted)}), "
+                f"only {listing(names)}."
+            )
+        return self._noted(source.chunks(self.request), say)
+
+    def _source(self, data: Any) -> Source:
+        return open_source(data, encoding=self.reducer.spec.document.fields.encoding)
+
+    def _noted(self, chunks: Iterator[Chunk], say: Callable[[str], object]) -> Iterator[Chunk]:
+        spec, states = self.reducer.spec, self.solution.plan.states
+        encodings, unknown = replace(self.encodings, presumed=frozenset()), Counter[str]()
+        for chunk in chunks:
+            # A garbled label is an error elsewhere, but would pass for a new group or word.
+            encodings |= Encodings.of_chunk(spec, chunk.only({*self._groups, *chunk.texts}))
+            for name, words in chunk.texts.items():
+                unknown[name] += _with_no_known_word(in_vocabulary(words, states[name]))
+            yield chunk
+        for note in encodings.notes:
+            say(note)
+        for name, count in (+unknown).items():
+            texts = "1 text has" if count == 1 else f"{count:,} texts have"
+            say(f"In '{name}', {texts} no known word, and so no bearing on the prediction.")
+
+    def misnamed(self, data: Any) -> dict[str, str]:
+        """The columns that `data` lacks, each with an unused heading that may be meant for it."""
+        known = (*self.reducer.request.columns, self.target)
+        headings = {fold(name): name for name in self._source(data).names(known)}
+        used = set(map(fold, known))
+        spare = [name for folded, name in headings.items() if folded not in used]
+        absent = (column for column in self.request.columns if fold(column) not in headings)
+        return {column: match for column in absent if (match := nearest(column, spare, cutoff=0.8))}
+
+    def predictions(
+        self,
+        chunk: Chunk,
+        interval: float = 0.95,
+        at_least: float | None = None,
+        *,
+        explain: bool = False,
+    ) -> Predictions:
+        if at_least is not None and not np.isfinite(at_least):
+            raise BayeslabError(f"at least needs a finite number, not {at_least}.")
+        explainer = self._explainer if explain else None
+        chunk, states = self._prepared(chunk), self.predictor.states
+        if not states:
+            return Predictions(None, self._figures(chunk, interval, at_least), {})
+        logs = self._log_probabilities(chunk, strict=True)
+        probabilities, extras = np.exp(logs), {}
+        if at_least is not None:
+            extras["at_least"] = probabilities[self._numbers(states) >= at_least].sum(0)
+        explanation = explainer.explain(chunk, logs, interval) if explainer else None
+        return Predictions(
+            states, dict(zip(states, probabilities, strict=True)), extras, explanation
+        )
+
+    def log_probabilities(self, chunk: Chunk, *, strict: bool = True) -> Floats:
+        """Of each state of a categorical target: shape (rows, states).
+
+        A row with no answer is an error if `strict`, and else NaN.
+        """
+        return self._log_probabilities(self._prepared(chunk), strict).T
+
+    def with_target(self, chunk: Chunk) -> Chunk:
+        """The chunk with a target column in which every cell is missing."""
+        request, labels, numbers = self.reducer.request, dict(chunk.labels), dict(chunk.numbers)
+        if self.target in request.labels:
+            codes = np.full(chunk.size, MISSING, np.int8)
+            labels[self.target] = Labels(codes, self.solution.plan.states[self.target])
+        if self.target in request.numbers:
+            numbers[self.target] = np.full(chunk.size, np.nan)
+        return replace(chunk, labels=labels, numbers=numbers)
+
+    def _prepared(self, chunk: Chunk) -> Chunk:
+        """The chunk as a predictor takes it. A cell that would be refused as data is refused."""
+        plan, chunk = self.solution.plan, self.with_target(chunk)
+        if chunk.numbers:
+            gaps = gaps_in(chunk)
+            for form in self.reducer.forms:
+                checks.check_new_rows(form, chunk, gaps, plan.scope)
+        texts = {name: in_vocabulary(each, plan.states[name]) for name, each in chunk.texts.items()}
+        return replace(chunk, texts=texts)
+
+    def _log_probabilities(self, chunk: Chunk, strict: bool) -> Floats:
+        logs = np.empty((len(self.solution.plan.states[self.target]), chunk.size))
+        for rows, predictor, own in self._routes(chunk):
+            logs[:, rows] = predictor.log_probabilities(own, strict=strict)
+        return logs
+
+    def _figures(self, chunk: Chunk, interval: float, at_least: float | None) -> dict[str, Floats]:
+        columns: dict[str, Floats] = {}
+        for rows, predictor, own in self._routes(chunk):
+            blocks = [
+                _figures_of(distribution, interval, at_least)
+                for distribution in predictor.distributions(own)
+            ]
+            for name in blocks[0]:
+                values = np.concatenate([block[name] for block in blocks])
+                column = columns.setdefault(name, np.empty(chunk.size))
+                # Adding zero turns -0.0 into 0.0.
+                column[rows] = np.where(np.isfinite(values), values + 0.0, np.nan)
+        return columns
+
+    def _numbers(self, states: tuple[str, ...]) -> Floats:
+        if self.predictor.observation.likelihood.definition.support is FLAG:
+            return np.arange(2.0)
+        try:
+            return np.array(states, dtype=float)
+        except ValueError:
+            raise BayeslabError(
+                f"at least needs numbers, and the states of '{self.target}' are labels."
+            ) from None
+
+    def _routes(self, chunk: Chunk) -> Iterator[Route]:
+        chunk, has_new = with_groups(chunk, self._groups, self.solution.plan.states)
+        return routes(self._for_new_groups if has_new else self.predictor, self.reducer, chunk)
+
+    @cached_property
+    def _groups(self) -> list[str]:
+        return group_columns(self.reducer)
+
+    @cached_property
+    def _for_new_groups(self) -> Predictor:
+        solution = solved_with_new_group(self.solution.plan, self.reducer, self._groups)
+        return Predictor(solution, self.target, self.method)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer.of(self.predictor)
+
+
+def _with_no_known_word(words: Words) -> int:
+    """How many texts, not counting the missing ones, have no word of the vocabulary."""
+    is_unknown = ~words.missing
+    is_unknown[words.rows[words.codes != MISSING]] = False
+    return int(is_unknown.sum())
+
+
+def _figures_of(
+    distribution: Distribution, interval: float, at_least: float | None
+) -> dict[str, Floats]:
+    median, lower, upper = distribution.ppf(interval_levels(interval)[:, None])
+    moments = {"mean": distribution.mean(), "sd": distribution.std()}
+    figures = moments | {"median": median, "lower": lower, "upper": upper}
+    if at_least is not None:
+        figures["at_least"] = distribution.sf(
+            np.ceil(at_least) - 1 if distribution.whole else at_least
+        )
+    return figures
+
+
+def predict_by_each_method(
+    solution: Solution, reducer: Reducer, target: str, row: Any = None, interval: float = 0.95
+) -> dict[Method, Predictions]:
+    """For one new row, under each method that has an answer."""
+    found = {}
+    for method in METHODS:
+        with contextlib.suppress(BayeslabError):
+            forecast = Forecast(solution, reducer, target, method)
+            found[method] = forecast.predictions(next(forecast.chunks(row)), interval)
+    return found

@@ -1,0 +1,120 @@
+"""What some new rows ask of a model: the observations that matter, and the columns to sum out."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.common.arrays import Bools, Ints
+from bayeslab.common.errors import DataError
+from bayeslab.data import Chunk
+from bayeslab.distributions.ranges import COUNTS
+from bayeslab.model.plan import Plan
+from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.predict.queries.elimination import elimination_order
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.expression import columns_in
+from bayeslab.spec.records import Observation
+
+
+@dataclass(frozen=True)
+class Query:
+    chunk: Chunk
+    scope: Scope
+    gaps: Mapping[str, Bools]
+    target: Observation
+    observations: Sequence[Observation]
+    hidden: Sequence[str]
+    """The categorical columns that matter and that some row lacks."""
+
+    @classmethod
+    def of(cls, plan: Plan, chunk: Chunk, target: Observation, counted: Collection[str]) -> "Query":
+        """`counted` names the observations that the posterior has already learnt from."""
+        gaps = gaps_in(chunk)
+        observations = [o for o in _relevant(plan, target, gaps) if o.key not in counted]
+        summable = {o.key for o in plan.spec.observations if o.is_categorical and o.key in gaps}
+        used = dict.fromkeys([*(parent for o in observations for parent in o.parents), target.key])
+        hidden = [column for column in used if column in summable]
+        query = cls(chunk, plan.rows(chunk), gaps, target, observations, hidden)
+        for observation in observations:
+            query._require_inputs(observation)
+        return query
+
+    @cached_property
+    def kept(self) -> tuple[str, ...]:
+        """The columns whose posterior is wanted: the target, or a numeric one's hidden parents."""
+        return (self.target.key,) if self.target.is_categorical else self.dims_of(self.target)
+
+    @cached_property
+    def order(self) -> tuple[list[str], int]:
+        """The columns to sum out, in turn, and the cells of the largest table for a row."""
+        scopes = sorted({self.dims_of(observation) for observation in self.observations})
+        sizes = dict(zip(self.hidden, self.sizes(self.hidden), strict=True))
+        return elimination_order(scopes, self.kept, sizes)
+
+    def sizes(self, dims: Sequence[str]) -> tuple[int, ...]:
+        return tuple(len(self.scope.states[dim]) for dim in dims)
+
+    def dims_of(self, observation: Observation) -> tuple[str, ...]:
+        """The hidden columns that an observation involves."""
+        return tuple(dim for dim in (*observation.parents, observation.key) if dim in self.hidden)
+
+    def rows_of(self, observation: Observation) -> Bools | None:
+        """The rows in which an observation plays a part; None for all."""
+        gaps = [self.gaps.get(column) for column in observation.columns]
+        is_asked = observation is self.target or observation.key in self.hidden
+        if is_asked or any(gap is None for gap in gaps):
+            return None
+        return ~np.array(gaps).all(0)
+
+    def crossed(
+        self, observation: Observation, dims: tuple[str, ...], rows: Ints | None = None
+    ) -> tuple[Scope, Chunk]:
+        """An observation's columns, with each row once for each combination of states of `dims`."""
+        chunk = self.chunk.only(observation.needs)
+        codes = {dim: self.scope.codes[dim] for dim in chunk.labels}
+        scope = replace(self.scope, codes=codes, numbers=chunk.numbers)
+        if rows is not None:
+            scope, chunk = scope.take(rows), chunk.take(rows)
+        if not dims:
+            return scope, chunk
+        repeated = np.arange(chunk.size).repeat(math.prod(self.sizes(dims)))
+        return scope.along(dims).flattened(), chunk.take(repeated)
+
+    def _require_inputs(self, observation: Observation) -> None:
+        unsummable = [parent for parent in observation.parents if parent not in self.hidden]
+        for column in (*unsummable, *_numbers_needed(observation, observation is self.target)):
+            if column not in self.gaps:
+                continue
+            rows = self.rows_of(observation)
+            lacking = self.gaps[column] if rows is None else self.gaps[column] & rows
+            if lacking.any():
+                raise DataError(
+                    f"{self.chunk.locate(int(lacking.argmax()))}: '{observation.key}' depends on "
+                    f"'{column}', which is not given and cannot be summed out. Give it in the "
+                    "rows to predict (--on FILE)."
+                )
+
+
+def _relevant(plan: Plan, target: Observation, gaps: Mapping[str, Bools]) -> list[Observation]:
+    """The target, whatever some row holds, and their ancestors. All else sums to 1."""
+    every = {observation.key: observation for observation in plan.spec.observations}
+    absent = {column for column, gap in gaps.items() if gap.all()}
+    found = {k: o for k, o in every.items() if o is target or not absent.issuperset(o.columns)}
+    waiting = list(found.values())
+    while waiting:
+        for parent in waiting.pop().parents:
+            if parent in every and parent not in found:
+                waiting.append(found.setdefault(parent, every[parent]))
+    return list(found.values())
+
+
+def _numbers_needed(observation: Observation, is_target: bool) -> tuple[str, ...]:
+    if is_target:
+        # What is predicted is the value before any censoring.
+        arguments = observation.likelihood.arguments
+        return columns_in(*(expr for name, expr in arguments.items() if name != "censored"))
+    is_whole_or_nothing = observation.likelihood.definition.support is COUNTS
+    return observation.covariates + (observation.columns if is_whole_or_nothing else ())

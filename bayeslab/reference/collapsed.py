@@ -1,0 +1,87 @@
+"""The density of a component's outer variables, with its blocks integrated out or maximised."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from bayeslab.common.arrays import Array, Floats, Values
+from bayeslab.model.log_density import log_density
+from bayeslab.model.structure import Block, Component
+from bayeslab.reference.conjugate.block import ConjugatePosterior
+from bayeslab.reference.conjugate.gaussian import NormalPosterior
+
+type BlockPosterior = ConjugatePosterior | NormalPosterior
+type Density = Callable[[Component, Values], Floats]
+
+_BLOCK = 200_000
+
+
+def solve_blocks(component: Component, outer: Mapping[str, Array]) -> list[BlockPosterior]:
+    return [
+        ConjugatePosterior.given(block, outer)
+        if isinstance(block, Block)
+        else NormalPosterior.given(block, outer)
+        for block in component.blocks
+    ]
+
+
+def _outside_blocks(component: Component, outer: Values) -> Floats:
+    return log_density(component.outer, component.outer_factors, outer)
+
+
+def integrated(component: Component, outer: Values) -> Floats:
+    """The log of the joint density of the outer variables and the data."""
+    return sum(
+        (block.log_evidence for block in solve_blocks(component, outer)),
+        _outside_blocks(component, outer),
+    )
+
+
+def at_block_modes(component: Component, outer: Values) -> Floats:
+    """The log of the joint density of everything, with each block at its mode."""
+    peaks = (block.log_evidence + block.peak() for block in solve_blocks(component, outer))
+    return sum(peaks, _outside_blocks(component, outer))
+
+
+def profile_likelihood(component: Component, outer: Values) -> Floats:
+    """The log likelihood of the outer variables, with each block at its maximum."""
+    moved = [f for f in component.factors if any(name in outer for name in f.form.parameters)]
+    values = dict(outer)
+    if len(moved) > len(component.outer_factors):
+        for block in solve_blocks(component, outer):
+            values |= block.best_fit()
+    batch = max(map(len, values.values()))
+    return log_density(
+        (), moved, {k: np.broadcast_to(v, (batch, *v.shape[1:])) for k, v in values.items()}
+    )
+
+
+def joint(component: Component, values: Values) -> Floats:
+    """The log of the joint density of everything, as the evidence times the exact posterior."""
+    outer = {name: values[name] for cells in component.outer for name in cells.parameter.names}
+    with np.errstate(all="ignore"):
+        terms = (
+            block.log_evidence + block.logpdf(values) for block in solve_blocks(component, outer)
+        )
+        return sum(terms, _outside_blocks(component, outer))
+
+
+def work(component: Component) -> int:
+    """Roughly how many numbers one node takes."""
+    width = 1 + sum(getattr(block, "width", 0) for block in component.blocks)
+    cells = sum(c.size * math.prod(c.own_shape()) for c in component.members)
+    return 1 + width * (
+        cells + sum(f.table.size * (1 + len(f.form.regressors)) for f in component.factors)
+    )
+
+
+def evaluate(density: Density, component: Component, outer: Values) -> Floats:
+    """A density at each of a batch of nodes, in bounded memory. Impossible nodes get -inf."""
+    size, stride = max(map(len, outer.values()), default=1), max(1, _BLOCK // work(component))
+    result = np.empty(size)
+    with np.errstate(all="ignore"):
+        for start in range(0, size, stride):
+            nodes = {name: value[start : start + stride] for name, value in outer.items()}
+            result[start : start + stride] = density(component, nodes)
+    return np.where(np.isnan(result), -np.inf, result)

@@ -1,0 +1,183 @@
+"""The posterior of one independent component of a model, whichever method found it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from bayeslab.common import limits
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.errors import DataError, listing
+from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.composite import mixed
+from bayeslab.distributions.discrete import Indicator
+from bayeslab.model.roles import ParameterCells
+from bayeslab.model.structure import Component
+from bayeslab.reference import collapsed
+from bayeslab.reference.collapsed import BlockPosterior, Density
+
+type Estimator = Literal["ml", "map"]
+
+_MOST_HELD = 200_000_000
+
+
+@dataclass(frozen=True)
+class ComponentPosterior:
+    """A mixture of conjugate blocks over weighted nodes of the outer variables.
+
+    As it stands, the nodes are the states of discrete variables, and all is in closed form. A
+    method for continuous outer variables is a subclass.
+    """
+
+    component: Component
+    nodes: Values
+    """The outer variables at each node."""
+    weights: Floats
+    log_evidence: float
+    states: Values
+    """Every combination of discrete states, those that the data rules out included."""
+
+    method: ClassVar[str] = "closed form"
+
+    @property
+    def error(self) -> float | None:
+        """The relative error estimate of a quadrature."""
+        return None
+
+    @property
+    def integrals(self) -> int:
+        """How many numerical integrals it took."""
+        return 0
+
+    @property
+    def boundary_mass(self) -> Floats | None:
+        """The part of each node's weight that lies at the rim of a grid."""
+        return None
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def blocks(self) -> list[BlockPosterior]:
+        return collapsed.solve_blocks(self.component, self.nodes)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def marginals(self) -> dict[str, Distribution]:
+        """For each variable, the distribution of its entries, along one axis."""
+        outer = {c.parameter.first.name: self._outer_marginal(c) for c in self.component.outer}
+        return outer | self._block_marginals()
+
+    def _outer_marginal(self, cells: ParameterCells) -> Distribution:
+        name = cells.parameter.first.name
+        values, count = (
+            self.nodes[name].reshape(len(self.weights), -1),
+            len(cells.scope.states[name]),
+        )
+        shares = np.array([np.bincount(cell, self.weights, count) for cell in values.T])
+        return Indicator((shares / shares.sum(1, keepdims=True)).ravel())
+
+    def _block_marginals(self) -> dict[str, Distribution]:
+        return mixed_marginals(self.blocks, self.weights, self.boundary_mass)
+
+    @np.errstate(all="ignore")
+    def estimate(self, estimator: Estimator) -> Values:
+        """Return each variable's ML or MAP value, without a batch axis; NaN where there is none."""
+        blank = {
+            name: np.full(cells.shape(position), np.nan)
+            for cells in self.component.members
+            for position, name in enumerate(cells.parameter.names)
+        }
+        observed = {n for f in self.component.factors if f.table.size for n in f.form.parameters}
+        names = [name for name in self.nodes if estimator == "map" or name in observed]
+        density = collapsed.at_block_modes if estimator == "map" else collapsed.profile_likelihood
+        if (maxima := self._maxima(density) if names else {}) is None:
+            return blank
+        best = {name: maxima[name] for name in names}
+        # The maximum of a block does not move with what the likelihood leaves out.
+        typical = {name: value[[self.weights.argmax()]] for name, value in self.nodes.items()}
+        blocks = (
+            collapsed.solve_blocks(self.component, typical | best) if self.nodes else self.blocks
+        )
+        for block in blocks:
+            best |= block.ml() if estimator == "ml" else block.mode()
+        return blank | {name: _unique(ties) for name, ties in best.items()}
+
+    def _maxima(self, density: Density) -> Values | None:
+        """Return a batch of all the outer values that tie for a density's maximum, if it has one.
+
+        A value that the maximum leaves open is NaN.
+        """
+        return tied_maxima(
+            collapsed.evaluate(density, self.component, self.states), self.states, 1e-12
+        )
+
+    def draw(self, size: int, rng: np.random.Generator) -> Values:
+        """Return independent draws of every variable: shape (size, ...)."""
+        nodes: Ints = np.zeros(size, np.intp)
+        if self.nodes:
+            nodes = rng.choice(len(self.weights), size, p=self.weights)
+        values = {name: value[nodes] for name, value in self.nodes.items()}
+        for block in self.blocks:
+            values |= block.draw(nodes, rng)
+        return values
+
+    def draw_given(self, outer: Values, rng: np.random.Generator) -> Values:
+        """Return a batch of outer values, each with one draw of the blocks given it."""
+        nodes = np.arange(len(next(iter(outer.values()))))
+        with np.errstate(all="ignore"):
+            blocks = collapsed.solve_blocks(self.component, outer)
+        return outer | {name: value for b in blocks for name, value in b.draw(nodes, rng).items()}
+
+
+def tied_maxima(logps: Floats, nodes: Values, tolerance: float) -> Values | None:
+    """Return the nodes whose log density ties for the greatest, or None if that is not finite."""
+    if not np.isfinite(best := float(logps.max())):
+        return None
+    tied = np.flatnonzero(logps >= best - tolerance * max(1, abs(best)))
+    return {name: value[tied] for name, value in nodes.items()}
+
+
+def _unique(ties: Floats) -> Floats:
+    """Return the value that a batch shares, and NaN where it has none."""
+    is_shared = np.isclose(ties, ties[0], rtol=1e-5).all(0) & np.isfinite(ties[0])
+    return np.where(is_shared, ties[0], np.nan)
+
+
+def mixed_marginals(
+    blocks: Sequence[BlockPosterior], weights: Floats, boundary_mass: Floats | None = None
+) -> dict[str, Distribution]:
+    """Return the marginals of the variables of some blocks, mixed over their nodes."""
+    return {
+        name: mixed(distribution, weights, boundary_mass)
+        for block in blocks
+        for name, distribution in block.marginals().items()
+    }
+
+
+def require_room(component: Component, nodes: int) -> None:
+    cells = sum(math.prod(cells.shape()) for cells in component.members)
+    where = component.members[0].parameter.prior.where if component.members else "the spec"
+    limits.require_at_most(_MOST_HELD, nodes * cells, f"{where}: nodes times cells come to {{}}")
+
+
+def impossible(component: Component) -> DataError:
+    """Return the error for a component whose density is 0 everywhere."""
+    factors = [factor for factor in component.factors if factor.table.size]
+    if not factors:
+        prior = component.members[0].parameter.prior
+        return DataError(
+            f"{prior.where}: the priors are impossible: no value gives them arguments in range."
+        )
+    columns = listing(f"'{factor.form.observation.key}'" for factor in factors)
+    names = listing(cells.parameter.key for cells in component.outer)
+    under = (
+        f"under every hypothesis about {names}: each gives"
+        if names
+        else "under its likelihood, which gives"
+    )
+    return DataError(
+        f"{factors[0].likelihood.where}: the data in {columns} is impossible {under} some row "
+        "probability 0. Check the rows, or add a hypothesis that allows them all."
+    )

@@ -1,0 +1,1 @@
+"""Closed-form posteriors of blocks, given the outer variables."""

@@ -1,0 +1,1 @@
+"""Numerical integration over one or two continuous outer variables."""

@@ -1,0 +1,200 @@
+"""The exact posterior of a whole model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.progress import progress
+from bayeslab.common.quantities import Quantity
+from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.composite import joined
+from bayeslab.model.plan import Plan
+from bayeslab.model.structure import Block
+from bayeslab.reference import collapsed
+from bayeslab.reference.component import ComponentPosterior, Estimator
+from bayeslab.reference.derived import derived_marginal, evaluate_derived
+from bayeslab.reference.methods import components_of, solve_component
+from bayeslab.spec.expression import parameters_in
+
+_SEED = 20_260_101
+_DRAWN_AT_ONCE = 5_000_000
+
+
+def log_joint(plan: Plan, values: Values) -> Floats:
+    """The log of prior times likelihood at a batch of points, by way of the exact posterior."""
+    return np.asarray(sum(collapsed.joint(component, values) for component in components_of(plan)))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """All that the rest of the code knows of a posterior, whichever methods found it.
+
+    A batch of values has the shape (batch, *quantity.shape).
+    """
+
+    plan: Plan
+    components: Sequence[ComponentPosterior]
+    summaries: dict[tuple[str, float], Mapping[str, Floats]] = field(
+        default_factory=dict, repr=False
+    )
+    """Kept for `summarise`, by quantity and interval."""
+    _marginals: dict[str, Distribution] = field(default_factory=dict, repr=False)
+    _estimates: dict[Estimator, Values] = field(default_factory=dict, repr=False)
+    _draws: dict[tuple[int, frozenset[str]], Values] = field(default_factory=dict, repr=False)
+
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        return list(self.plan.quantities.values())
+
+    @property
+    def log_evidence(self) -> float:
+        return math.fsum(component.log_evidence for component in self.components)
+
+    @property
+    def quadrature_error(self) -> float | None:
+        """The largest relative error estimate, if any component was integrated numerically."""
+        return max(
+            (component.error for component in self.components if component.error is not None),
+            default=None,
+        )
+
+    @property
+    def integrals(self) -> int:
+        """How many numerical integrals it took, which is what solving it again would cost."""
+        return sum(solved.integrals for solved in self.components)
+
+    def relative_error(self, name: str) -> float:
+        """Return the error estimate of the quadratures behind a quantity; 0 if there are none."""
+        return max((each.error or 0 for each in self.owners.get(name, self.components)), default=0)
+
+    def method(self, name: str) -> str:
+        """Return how the figures of a quantity were found."""
+        quantity = self.plan.quantities[name]
+        if quantity.derived and not quantity.value_of:
+            return "by exact draws" if hasattr(self.marginal(name), "mcse") else "by quadrature"
+        return self.owners[quantity.title][0].method
+
+    @cached_property
+    def owners(self) -> Mapping[str, list[ComponentPosterior]]:
+        """The components that hold each parameter: several, if its cells are solved one by one."""
+        owners: dict[str, list[ComponentPosterior]] = {}
+        for solved in self.components:
+            for name in (
+                name for cells in solved.component.members for name in cells.parameter.names
+            ):
+                owners.setdefault(name, []).append(solved)
+        return owners
+
+    def _window(self, name: str, solved: ComponentPosterior) -> tuple[slice, ...]:
+        """The cells of a parameter that a component holds."""
+        pinned = solved.component.pinned
+        dims = self.plan.quantities[name].dims
+        return tuple(
+            slice(pinned[dim], pinned[dim] + 1) if dim in pinned else slice(None) for dim in dims
+        )
+
+    def marginal(self, name: str) -> Distribution:
+        """The distribution of each entry of a quantity, along one axis."""
+        if name not in self._marginals:
+            quantity = self.plan.quantities[name]
+            if quantity.derived:
+                self._marginals[name] = derived_marginal(self, self.plan.derived[name])
+            else:
+                self._marginals[name] = self._joined_marginal(quantity)
+        return self._marginals[name]
+
+    def _joined_marginal(self, quantity: Quantity) -> Distribution:
+        name, owners = quantity.name, self.owners[quantity.name]
+        entries = np.arange(quantity.entries).reshape([*map(len, quantity.entry_coords)])
+        places = [np.ravel(entries[self._window(name, solved)]) for solved in owners]
+        return joined([solved.marginals[name] for solved in owners], places)
+
+    def estimate(self, estimator: Estimator) -> Values:
+        """The ML or MAP value of every quantity, without a batch axis; NaN where there is none."""
+        if estimator not in self._estimates:
+            values = {name: np.empty(self.plan.quantities[name].shape) for name in self.owners}
+            for solved in self.components:
+                for name, value in solved.estimate(estimator).items():
+                    values[name][self._window(name, solved)] = value
+            derived = self.derive({name: value[None] for name, value in values.items()})
+            self._estimates[estimator] = values | {
+                name: value[0] for name, value in derived.items()
+            }
+        return self._estimates[estimator]
+
+    def dependence(self, name: str) -> Ints:
+        """A group number for each cell of a parameter. ParameterCells of unlike groups are independent."""
+        return self._groups[name].ravel()
+
+    @cached_property
+    def _groups(self) -> Mapping[str, Ints]:
+        groups = {name: np.empty(self.plan.quantities[name].shape, np.intp) for name in self.owners}
+        first = 0
+        for solved in self.components:
+            component, count = solved.component, 1
+            block = component.blocks[0] if component.blocks and not component.outer else None
+            by_cell = isinstance(block, Block) or (block and block.local and not block.shared)
+            for cells in component.members:
+                count = cells.size if by_cell else 1
+                for variable in cells.parameter.variables:
+                    numbers = (
+                        np.arange(count).reshape((*cells.scope.shape, *[1] * len(variable.own)))
+                        if by_cell
+                        else 0
+                    )
+                    groups[variable.name][self._window(variable.name, solved)] = first + numbers
+            first += count
+        return groups
+
+    def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
+        """Independent joint draws of the named quantities: shape (size, *quantity.shape)."""
+        derived = [d for d in self.plan.derived.values() if d.name in names]
+        mentioned = dict.fromkeys([*names, *parameters_in(*(d.expression for d in derived))])
+        needed = [name for name in mentioned if name in self.owners]
+        values: Values = {
+            name: np.empty((size, *q.shape), np.intp if q.states else float)
+            for name, q in self.plan.quantities.items()
+            if name in needed
+        }
+        for solved in {id(s): s for name in needed for s in self.owners[name]}.values():
+            stride = max(1, _DRAWN_AT_ONCE // collapsed.work(solved.component))
+            for start in range(0, size, stride):
+                with np.errstate(over="ignore", divide="ignore"):
+                    drawn = solved.draw(min(stride, size - start), rng)
+                batch = slice(start, start + stride)
+                for name in values.keys() & drawn.keys():
+                    values[name][batch, *self._window(name, solved)] = drawn[name]
+        values |= {d.name: evaluate_derived(self.plan, d, values, size) for d in derived}
+        return {name: values[name] for name in names}
+
+    def seeded_draws(self, size: int, names: Sequence[str]) -> Values:
+        """The same draws every time. The last are kept, for the next derived quantity."""
+        key = size, frozenset(names)
+        if key not in self._draws:
+            self._draws.clear()
+            self._draws[key] = self.sample(size, np.random.default_rng(_SEED), sorted(names))
+        return self._draws[key]
+
+    def derive(self, values: Values) -> Values:
+        """Every derived quantity that a batch of values of the parameters determines."""
+        size = max(map(len, values.values()), default=1)
+        known = [
+            d
+            for d in self.plan.derived.values()
+            if set(parameters_in(d.expression)) <= values.keys()
+        ]
+        return {d.name: evaluate_derived(self.plan, d, values, size) for d in known}
+
+
+def solve(plan: Plan) -> Solution:
+    components = [piece for component in components_of(plan) for piece in component.slices(plan)]
+    solved = []
+    with progress("Solving", len(components)) as advance:
+        for component in components:
+            solved.append(solve_component(component))
+            advance(1)
+    return Solution(plan, solved)

@@ -1,0 +1,65 @@
+"""The exact figures of every entry."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.quantities import Quantity
+from bayeslab.reference.solution import Solution
+
+COLUMNS = ("mean", "sd", "median", "lower", "upper", "ml", "map")
+
+
+def interval_levels(interval: float) -> Floats:
+    """The median's level, then those of an equal-tailed interval's ends."""
+    if not 0 < interval < 1:
+        raise BayeslabError(
+            f"the interval is {interval:g}, but must lie between 0 and 1, such as 0.9."
+        )
+    return np.array([0.5, (1 - interval) / 2, (1 + interval) / 2])
+
+
+def exact_entries(solution: Solution, interval: float) -> dict[str, dict[str, float | None]]:
+    """The figures of each entry, by label, with None for what does not exist."""
+    entries: dict[str, dict[str, float | None]] = {}
+    for quantity in solution.quantities:
+        columns = summarise(solution, quantity, interval)
+        rows = zip(*(nullable(values) for values in columns.values()), strict=True)
+        entries |= {
+            label: dict(zip(columns, row, strict=True))
+            for label, row in zip(quantity.labels, rows, strict=True)
+        }
+    return entries
+
+
+def nullable(values: Floats) -> list[float | None]:
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload, no-any-return]
+
+
+def summarise(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
+    """Each of `COLUMNS` for a quantity's entries, NaN for what does not exist; and any `mcse`."""
+    if (quantity.name, interval) not in solution.summaries:
+        solution.summaries[quantity.name, interval] = _summary(solution, quantity, interval)
+    return solution.summaries[quantity.name, interval]
+
+
+def _summary(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
+    distribution = solution.marginal(quantity.name)
+    median, lower, upper = distribution.ppf(interval_levels(interval)[:, None])
+    ml = as_entries(quantity, solution.estimate("ml")[quantity.name])
+    mode = as_entries(quantity, solution.estimate("map")[quantity.name])
+    figures = (distribution.mean(), distribution.std(), median, lower, upper, ml, mode)
+    columns = dict(zip(COLUMNS, figures, strict=True))
+    if (mcse := getattr(distribution, "mcse", None)) is not None:
+        columns["mcse"] = mcse
+    return {name: np.where(np.isfinite(values), values, np.nan) for name, values in columns.items()}
+
+
+def as_entries(quantity: Quantity, value: Floats) -> Floats:
+    """One value of a quantity, a discrete one being 1 at its state and 0 at the others."""
+    if quantity.states is None:
+        return value.ravel()
+    position = value.reshape(-1, 1)
+    return np.where(np.isnan(position), np.nan, position == np.arange(len(quantity.states))).ravel()

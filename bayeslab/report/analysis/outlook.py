@@ -1,0 +1,62 @@
+"""The next observation under ML, MAP and Bayes."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.api.posterior import Posterior
+from bayeslab.common.arrays import Floats
+from bayeslab.data import MISSING
+from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.predict import Predictions, default_target, predict_by_each_method
+from bayeslab.predict.predictives import Method
+from bayeslab.predict.simulation import given_columns, simulated
+from bayeslab.reference.solution import Solution
+from bayeslab.spec.records import Spec
+
+
+@dataclass(frozen=True)
+class NextRow:
+    """A column to predict in a new row."""
+
+    target: str
+    given: Mapping[str, str | float]
+    """The cells that the model takes as given, which are typical of the first rows."""
+    reducer: Reducer
+
+    @classmethod
+    def of(cls, posterior: Posterior, target: str) -> "NextRow":
+        spec, head = posterior.plan.spec, posterior.accumulated.statistics.head
+        needs = next(o.needs for o in spec.observations if target in o.columns)
+        given: dict[str, str | float] = {}
+        for column in given_columns(spec):
+            if not head or column not in needs or column == target:
+                continue
+            if (labels := head.rows.labels.get(column)) is None:
+                if len(known := (own := head.rows.numbers[column])[np.isfinite(own)]):
+                    given[column] = _round_mean(known)
+            elif counts := Counter(labels.names[code] for code in labels.codes if code != MISSING):
+                given[column] = max(sorted(counts), key=counts.__getitem__)
+        return cls(target, given, posterior.accumulated.reducer)
+
+    def predictions(self, solution: Solution, interval: float = 0.95) -> dict[Method, Predictions]:
+        """Under each method that has an answer."""
+        row = {column: [cell] for column, cell in self.given.items()}
+        return predict_by_each_method(solution, self.reducer, self.target, row or None, interval)
+
+
+def _round_mean(values: Floats) -> float:
+    """The mean to the first digit of the sd, or to its own first, so that it is no row's value."""
+    mean = float(values.mean())
+    scale = min(float(values.std()) if np.ptp(values) else math.inf, abs(mean)) or 1
+    digits = -math.floor(math.log10(scale))
+    return round(mean, digits if (values % 1).any() else min(digits, 0))
+
+
+def targets(spec: Spec) -> list[str]:
+    """The class if there is one, and else every column that can be predicted."""
+    columns = [column for observation in simulated(spec) for column in observation.columns]
+    return [target] if (target := default_target(spec)) in columns and target else columns

@@ -1,0 +1,156 @@
+"""The data beside data sets that the posterior invents in its place."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.api.posterior import Posterior
+from bayeslab.common.arrays import Array, Bools, Floats, Ints
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.settings import DEFAULT_SEED
+from bayeslab.data import Chunk
+from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.predict.simulation import given_columns, simulate, simulated
+from bayeslab.report.analysis.memory import remembered
+from bayeslab.spec.expression import Column
+from bayeslab.spec.records import Observation
+
+REPLICAS = 200
+_CELLS_A_REPLICA = 10_000
+_CHANCES_A_REPLICA = 300_000
+_FEWEST_ROWS = 100
+_MOST_ROWS = 2_500
+_MOST_PAIRED_COLUMNS = 8
+_MOST_PAIRED_STATES = 16
+_GRID = 100
+
+
+@dataclass(frozen=True)
+class Shares:
+    """How the rows fall among the states of some categorical columns, or below some values."""
+
+    columns: tuple[str, ...]
+    places: Sequence[str] | Floats
+    """The states, or the values."""
+    observed: Floats
+    replicated: Floats
+    """Shape (replica, place)."""
+    rows: int
+
+    @property
+    def surprise(self) -> float:
+        """The largest gap between data and replicas, in the replicas' sds and one row more."""
+        gap = np.abs(self.observed - self.replicated.mean(0))
+        return float(np.nanmax(gap / (self.replicated.std(0) + 1 / self.rows), initial=0))
+
+
+@dataclass(frozen=True)
+class Replicas:
+    """Labels are codes, and a missing cell is NaN."""
+
+    observations: Mapping[str, Observation]
+    """By column."""
+    states: Mapping[str, tuple[str, ...]]
+    observed: Mapping[str, Floats]
+    replicated: Mapping[str, Array]
+    """Shape (replica, row)."""
+    size: int
+
+    def known(self, *columns: str) -> Ints:
+        """The rows that have all these cells."""
+        return np.flatnonzero(~np.isnan([self.observed[column] for column in columns]).any(0))
+
+    def censored(self, column: str) -> Bools:
+        """The rows whose value is only a lower bound."""
+        flag = self.observations[column].likelihood.arguments.get("censored")
+        return (
+            self.observed[flag.name] > 0 if isinstance(flag, Column) else np.zeros(self.size, bool)
+        )
+
+    def shares(self, *columns: str, grid: Floats | None = None) -> Shares:
+        """Of the combinations of categorical columns, or of a numeric one along a `grid`.
+
+        By default the grid has values of the data.
+        """
+        rows = self.known(*columns)
+        if not self.observations[columns[0]].is_categorical:
+            return self._cumulative(columns[0], rows, grid)
+        states = [self.states[column] for column in columns]
+        codes = [
+            np.vstack([self.observed[column][rows], self.replicated[column][:, rows]]).astype(int)
+            for column in columns
+        ]
+        names = [", ".join(combination) for combination in itertools.product(*states)]
+        cells = np.ravel_multi_index(codes, [len(own) for own in states])
+        shares = np.array([np.bincount(own, minlength=len(names)) for own in cells]) / len(rows)
+        return Shares(columns, names, shares[0], shares[1:], len(rows))
+
+    def _cumulative(self, column: str, rows: Ints, grid: Floats | None) -> Shares:
+        from scipy import stats
+
+        values, invented = self.observed[column][rows], np.sort(self.replicated[column][:, rows])
+        censored, levels = self.censored(column)[rows], np.linspace(0, 1, _GRID)
+        if grid is None:
+            grid = np.union1d(
+                np.quantile(values, levels, method="nearest"),
+                np.quantile(invented[:20], levels[1:-1], method="nearest"),
+            )
+        # With censoring this is the Kaplan-Meier estimate, which says nothing past the last row.
+        estimate = stats.ecdf(stats.CensoredData.right_censored(values, censored)).cdf
+        grid = grid[np.isfinite(grid) & ((grid <= values.max()) | ~censored.any())]
+        below = np.array([own.searchsorted(grid, "right") for own in invented]) / len(rows)
+        return Shares((column,), grid, estimate.evaluate(grid), below, len(rows))
+
+    def checks(self) -> list[Shares]:
+        """Each column, and the pair of categorical ones that fits worst. The worst comes first."""
+        singles = [self.shares(column) for column in self.observations if len(self.known(column))]
+        pairs = sorted(self._pairs(), key=lambda shares: -shares.surprise)[:1]
+        return sorted([*singles, *pairs], key=lambda shares: -shares.surprise)
+
+    def _pairs(self) -> Iterator[Shares]:
+        columns = [column for column, own in self.observations.items() if own.is_categorical]
+        for first, second in itertools.combinations(columns[:_MOST_PAIRED_COLUMNS], 2):
+            size = len(self.states[first]) * len(self.states[second])
+            if size <= _MOST_PAIRED_STATES and len(self.known(first, second)):
+                yield self.shares(first, second)
+
+
+@remembered
+def replicas(posterior: Posterior) -> Replicas:
+    """Each replica has its own draw of the parameters, and the data's covariates."""
+    plan, rng = posterior.plan, np.random.default_rng(DEFAULT_SEED)
+    observations = {column: o for o in simulated(plan.spec) for column in o.columns}
+    if not observations:
+        raise BayeslabError("the model observes no column that can be simulated.")
+    states = sum(len(plan.states[c]) for c, o in observations.items() if o.is_categorical)
+    affordable = min(_CELLS_A_REPLICA // len(observations), _CHANCES_A_REPLICA // max(states, 1))
+    most = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
+    rows = _single_rows(posterior, most, rng)
+    template = rows.only(given_columns(plan.spec)).take(np.tile(np.arange(rows.size), REPLICAS))
+    worlds = np.arange(REPLICAS).repeat(rows.size)
+    invented = simulate(posterior.solution, template, rng, worlds=worlds)
+    codes = {k: np.where(v < 0, np.nan, v) for k, v in plan.rows(rows).codes.items()}
+    replicated = {column: invented[column].reshape(REPLICAS, -1) for column in observations}
+    return Replicas(observations, plan.states, {**rows.numbers, **codes}, replicated, rows.size)
+
+
+def _single_rows(posterior: Posterior, most: int, rng: np.random.Generator) -> Chunk:
+    """At most so many of the rows that the posterior keeps, each standing for one."""
+    spec, sample = posterior.plan.spec, posterior.accumulated.statistics.sample
+    if not sample:
+        raise BayeslabError("there are no rows to check the model against.")
+    columns = [column for o in spec.observations for column in o.needs]
+    rows = sample.rows.only({*columns} - sample.rows.texts.keys())
+    counts = posterior.accumulated.reducer.counts(sample.rows) * np.ones(rows.size)
+    for gap in gaps_in(rows.only(given_columns(spec))).values():
+        counts[gap] = 0
+    if not counts.any():
+        raise BayeslabError("no row has all the columns that the model takes as given.")
+    if (counts % 1).any():
+        size = int(np.clip(counts.sum(), 1, most))
+        return rows.take(np.sort(rng.choice(rows.size, size, p=counts / counts.sum())))
+    ends = np.cumsum(counts)
+    chosen = rng.choice(int(ends[-1]), min(most, int(ends[-1])), replace=False)
+    return rows.take(ends.searchsorted(np.sort(chosen), "right"))

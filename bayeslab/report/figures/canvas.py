@@ -1,0 +1,190 @@
+"""The look that all figures share: one small panel, which a narrow page shows whole.
+
+Margins are set in inches from measured text, since a layout engine would draw everything twice.
+"""
+
+import contextlib
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
+
+from bayeslab.common.errors import printable
+from bayeslab.predict.predictives import Method
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. No series differs from
+# another by colour alone, so that a grey print reads too.
+BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#d55e00"
+INK, GREY, PALE = "#1f2933", "#7b8794", "#cfe4f2"
+COLOURS = (BLUE, ORANGE, "#009e73", INK, "#cc79a7", "#56b4e9")
+MARKERS = "os^DvP"
+METHOD_NAMES: Mapping[Method, str] = {"ml": "ML", "map": "MAP", "bayes": "Bayes"}
+METHOD_LINES: Mapping[Method, Mapping[str, Any]] = {
+    "bayes": {"color": BLUE, "marker": "o", "linestyle": "-", "zorder": 4},
+    "map": {"color": ORANGE, "marker": "s", "linestyle": "--", "zorder": 3},
+    "ml": {
+        "color": INK,
+        "marker": "^",
+        "linestyle": ":",
+        "markerfacecolor": "none",
+        "markersize": 7,
+    },
+}
+
+WIDTH = 4.3
+FONT_SIZE = 9
+_TITLE_SIZE = 10
+_KEY_ROW = 0.2
+_KEY_HANDLE = 0.45
+_MOST_CHARACTERS = 120
+_NAME_WIDTH = 1.9
+_TWO_LINES = 0.29
+
+_STYLE: dict[str, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.formatter.limits": (-3, 5),
+    "axes.labelcolor": INK,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titley": 1.0,
+    "font.family": ["DejaVu Sans", "sans-serif"],
+    "font.size": FONT_SIZE,
+    "hatch.linewidth": 0.6,
+    "lines.linewidth": 1.7,
+    "lines.markersize": 4.5,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bayeslab",
+    "text.color": INK,
+    # A label such as `$a_{$` is text.
+    "text.parse_math": False,
+}
+
+
+@contextlib.contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # In an SVG, the viewer's fonts supply the letters that Matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+@styled()
+def as_svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return text.getvalue()
+
+
+def text_width(text: str, size: float = FONT_SIZE) -> float:
+    """In inches."""
+    font = FontProperties(family="DejaVu Sans", size=size)
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+
+
+def fitted(text: str, inches: float, size: float = FONT_SIZE) -> str:
+    """The text on one line, without its middle if it is too wide."""
+    shown = text = printable(text)
+    kept = min(len(text), _MOST_CHARACTERS)
+    while kept > 2:
+        shown = text if kept == len(text) else f"{text[: (kept + 1) // 2]}…{text[-(kept // 2) :]}"
+        if (width := text_width(shown, size)) <= inches:
+            break
+        kept = min(kept - 1, int(kept * inches / width))
+    return shown
+
+
+def _lines(name: str) -> list[str]:
+    """A long combination of states is broken before its last."""
+    first, comma, last = name.rpartition(", ")
+    whole = fitted(name, _NAME_WIDTH)
+    if whole == name or not comma:
+        return [whole]
+    return [fitted(f"{first},", _NAME_WIDTH), fitted(last, _NAME_WIDTH)]
+
+
+class Panel(Figure):
+    """A figure of one plot, whose size follows from that of the plot and of its margins."""
+
+    def __init__(self, title: str, across: str = "", up: str = "", *, height: float = 1.8) -> None:
+        super().__init__()
+        self.plot: Axes = self.add_axes((0, 0, 1, 1))
+        self._title, self._height, self._width = title, height, WIDTH
+        self._margins = {"left": 0.72, "right": 0.2, "bottom": 0.5 if across else 0.3, "top": 0.4}
+        # Ticks are made when the figure is drawn, under whatever settings hold then.
+        self.plot.tick_params(labelsize=FONT_SIZE, labelcolor=INK, color=GREY)
+        self.plot.set_xlabel(fitted(across, WIDTH - 1))
+        self.plot.set_ylabel(fitted(up, height + 0.4))
+        self.plot.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        self.plot.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        self.arrange()
+
+    def arrange(self, *, plot_width: float | None = None, **margins: float) -> None:
+        """Set some margins anew, and the width of the plot."""
+        self._margins |= margins
+        left, right, bottom, top = self._margins.values()
+        if plot_width is not None:
+            self._width = left + plot_width + right
+        width, height = self._width, bottom + self._height + top
+        inner = width - left - right
+        self.set_size_inches(width, height)
+        self.plot.set_position(
+            (left / width, bottom / height, inner / width, self._height / height)
+        )
+        self.plot.xaxis.set_label_coords(0.5, (0.2 - bottom) / self._height)
+        self.plot.yaxis.set_label_coords((0.18 - left) / inner, 0.5)
+        # Bold letters are wider.
+        title = fitted(self._title, (width - 0.1) / 1.14, _TITLE_SIZE)
+        place = {"x": 0.04 / width, "y": 1 - 0.05 / height, "ha": "left"}
+        self.suptitle(title, fontsize=_TITLE_SIZE, fontweight="bold", **place)
+
+    def name_rows(self, names: Sequence[str]) -> None:
+        """Label positions 0, 1, ... from the top down."""
+        has_room = self._height / len(names) >= _TWO_LINES
+        lines = [_lines(name) if has_room else [fitted(name, _NAME_WIDTH)] for name in names]
+        shown = ["\n".join(own) for own in lines]
+        self.plot.set_yticks(range(len(shown)), shown, linespacing=0.95)
+        self.plot.set_ylim(len(shown) - 0.5, -0.5)
+        self.plot.tick_params(axis="y", length=0)
+        beside = 0.36 if self.plot.get_ylabel() else 0.16
+        self.arrange(left=max(text_width(line) for own in lines for line in own) + beside)
+
+    def hide_heights(self) -> None:
+        self.plot.set_yticks([])
+        self.plot.spines["left"].set_visible(False)
+        self.arrange(left=0.2)
+
+    def key(self, handles: Mapping[str, Any]) -> "Panel":
+        """Name the series above the plot, where no key can hide one. This comes last."""
+        names = [fitted(name, 1.6) for name in handles]
+        widths = [text_width(name) + _KEY_HANDLE for name in names]
+        room = self._width - 0.05
+        columns = len(names) if sum(widths) <= room else max(1, int(room / max(widths)))
+        self.arrange(top=self._margins["top"] + _KEY_ROW * math.ceil(len(names) / columns))
+        self.legend(
+            list(handles.values()),
+            names,
+            loc="upper left",
+            bbox_to_anchor=(0, 1 - 0.24 / self.get_figheight()),
+            ncols=columns,
+            frameon=False,
+            borderaxespad=0,
+            columnspacing=1.1,
+            handlelength=1.9,
+            handletextpad=0.5,
+        )
+        return self
+
+    def _repr_svg_(self) -> str:
+        """A notebook shows a plain figure only once pyplot has been set up."""
+        return as_svg(self)

@@ -1,0 +1,1 @@
+"""A file a job: check, evaluate, compare, pin, save and resume."""

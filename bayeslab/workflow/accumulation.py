@@ -1,0 +1,215 @@
+"""What a model has learnt: its statistics, where they came from, and how to add to them."""
+
+import codecs
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayeslab.common.errors import BayeslabError, DataError, LimitError, SpecError, printable
+from bayeslab.data import (
+    DEFAULT_ENCODING,
+    Chunk,
+    Fingerprint,
+    Source,
+    are_varied_numbers,
+    new_fingerprints,
+    open_source,
+)
+from bayeslab.model.statistics.collection import Collected, all_rows, collect, join
+from bayeslab.model.statistics.encodings import Encodings
+from bayeslab.model.statistics.lineage import descended
+from bayeslab.model.statistics.record import Statistics
+from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.model.statistics.survey import require_same_kinds, surveyed
+from bayeslab.spec.build import build_spec
+from bayeslab.spec.document import Document
+from bayeslab.spec.records import Spec, Survey
+from bayeslab.spec.shorthands import stated_features
+from bayeslab.workflow.storage import Saved
+
+
+@dataclass(frozen=True)
+class Accumulated:
+    reducer: Reducer
+    statistics: Statistics
+    counted: Sequence[Fingerprint] = ()
+    """The files behind the statistics."""
+    sources: tuple[Source, ...] | None = ()
+    """Where to read the rows again; None if some came from a saved posterior."""
+    is_own_data: bool = False
+    """Whether the rows are the spec's own, of which its pins speak."""
+
+    @classmethod
+    def of(
+        cls, draft: Spec, data: Any, scheduler: str | None = None, *, allow_repeats: bool = False
+    ) -> "Accumulated":
+        """From `data`, or if that is None from the spec's own."""
+        source = source_of(draft.document, data)
+        reducer = Reducer(surveyed(draft, source, glance=True))
+        if source is None:
+            return cls(reducer, reducer.nothing, is_own_data=True)
+        files = _fingerprints(reducer, source, data is None, (), allow_repeats)
+        reducer, found = _first_pass(draft, reducer, source, scheduler)
+        counted = found.encodings.recorded_in(files)
+        return cls(reducer, found.statistics, counted, (source,), data is None)
+
+    @classmethod
+    def resumed(cls, saved: Saved, document: Document | None = None) -> "Accumulated":
+        """From a saved posterior, under its own spec or one that reduces rows in the same way."""
+        reducer, counted = Reducer(saved.spec), saved.counted
+        if document:
+            survey = _still_open(saved.spec.survey, document)
+            reducer, earlier = Reducer(build_spec(document, survey)), reducer
+            _require_same_reading(reducer, earlier)
+            encoding = document.fields.encoding
+            if encoding and codecs.lookup(encoding).name == DEFAULT_ENCODING:
+                # The spec now confirms what was presumed.
+                counted = Encodings().recorded_in(counted)
+        return cls(reducer, saved.statistics, counted, sources=None)
+
+    @property
+    def encodings(self) -> Encodings:
+        return Encodings.of_posterior(self.reducer.spec, self.statistics.labels, self.counted)
+
+    def adding(
+        self, data: Any, scheduler: str | None = None, *, allow_repeats: bool = False
+    ) -> "Accumulated":
+        """With more rows: `data`, or if that is None the spec's own."""
+        spec = self.reducer.spec
+        if not (source := source_of(spec.document, data)):
+            return self
+        if not (self.statistics.rows or self.statistics.dropped or self.counted):
+            # A prior has seen no data, so the kinds of its columns are still open.
+            draft = build_spec(spec.document, Survey())
+            return Accumulated.of(draft, data, scheduler, allow_repeats=allow_repeats)
+        files = _fingerprints(self.reducer, source, data is None, self.counted, allow_repeats)
+        new = collect(self.reducer, source, scheduler)
+        statistics = join(spec, [Collected(self.statistics, self.encodings), new]).statistics
+        require_same_kinds(spec, self.statistics.labels, statistics.labels)
+        return Accumulated(
+            self.reducer,
+            descended(spec, self.statistics, statistics),
+            (*self.counted, *new.encodings.recorded_in(files)),
+            None if self.sources is None else (*self.sources, source),
+        )
+
+    def rows(self) -> Chunk | None:
+        """All the rows, read again."""
+        if self.sources is None:
+            raise BayeslabError(
+                "this needs the rows, and a saved posterior holds only their statistics."
+            )
+        rows = all_rows(self.reducer, self.sources)
+        found = np.sum(self.reducer.counts(rows) * np.ones(rows.size)) if rows else 0
+        if not math.isclose(found, self.statistics.rows):
+            raise DataError(
+                f"the data had {self.statistics.rows:,.10g} rows when it was fitted, and now has"
+                f" {found:,.10g}. Fit it again."
+            )
+        return rows
+
+
+def source_of(document: Document, data: Any) -> Source | None:
+    if data is not None:
+        return open_source(data, encoding=document.fields.encoding)
+    if document.data is None:
+        return None
+    return open_source(
+        document.data, f"{document.where('data')}: the data", document.fields.encoding
+    )
+
+
+def _first_pass(
+    draft: Spec, reducer: Reducer, source: Source, scheduler: str | None
+) -> tuple[Reducer, Collected]:
+    """Read the data, and again only if a feature began as two numbers and went on to more."""
+
+    def revised() -> Reducer | None:
+        spec = surveyed(draft, source, glance=False)
+        return None if spec.survey == reducer.spec.survey else Reducer(spec)
+
+    try:
+        found = collect(reducer, source, scheduler)
+    except LimitError:
+        # Measurements that were taken for labels soon have too many states.
+        if not (better := revised()):
+            raise
+    else:
+        labels = found.statistics.labels
+        features = (labels.get(column, ()) for column in reducer.spec.survey.features)
+        if not (any(map(are_varied_numbers, features)) and (better := revised())):
+            return reducer, found
+    return better, collect(better, source, scheduler)
+
+
+def _fingerprints(
+    reducer: Reducer,
+    source: Source,
+    is_own: bool,
+    counted: Sequence[Fingerprint],
+    allow_repeats: bool,
+) -> list[Fingerprint]:
+    """Of what might be given twice by mistake: files, and the data that a spec holds."""
+
+    def named() -> Iterator[tuple[str, Source]]:
+        for part in source.parts():
+            if part.file_name or is_own:
+                yield printable(part.file_name or "the data in the spec"), part
+
+    return new_fingerprints(named(), reducer.request.columns, counted, allow_repeats=allow_repeats)
+
+
+def _still_open(survey: Survey, document: Document) -> Survey:
+    """The survey without the features whose kinds the spec now states."""
+    shorthand = document.fields.naive_bayes
+    stated = stated_features(shorthand) if shorthand else {}
+    return replace(survey, features={c: k for c, k in survey.features.items() if not stated.get(c)})
+
+
+def _require_same_reading(reducer: Reducer, earlier: Reducer) -> None:
+    now, before = _reading(reducer), _reading(earlier)
+    shorthand = reducer.spec.document.fields.naive_bayes
+    if shorthand and shorthand.features:
+        # Stating the kinds that the data had settled changes nothing.
+        before["features"] = now["features"] if _kinds(reducer) == _kinds(earlier) else None
+    if changed := next((aspect for aspect in now if now[aspect] != before[aspect]), None):
+        raise SpecError(
+            f"{reducer.spec.document.name} differs from the spec of the saved posterior in its"
+            f" {changed}, so the saved statistics do not serve it. Undo the change, or fit all the"
+            " data again."
+        )
+
+
+def _kinds(reducer: Reducer) -> dict[str, str | None]:
+    """The kind of each feature that the spec names, or else of each that the data has."""
+    shorthand, found = reducer.spec.document.fields.naive_bayes, reducer.spec.survey.features
+    stated = stated_features(shorthand) if shorthand else {}
+    return {column: stated.get(column) or found.get(column) for column in stated or found}
+
+
+def _reading(reducer: Reducer) -> dict[str, object]:
+    """All that decides which statistics some rows give, by its name in a message."""
+    spec, request = reducer.spec, reducer.request
+    fields, shorthand = spec.document.fields, spec.document.fields.naive_bayes
+    forms = {
+        form.observation.key: (
+            form.observation.likelihood.name,
+            form.kernel,
+            form.inputs,
+            form.regressors,
+            form.key_dims,
+            form.key_numbers,
+        )
+        for form in reducer.forms
+    }
+    columns = (*request.labels, *request.texts)
+    return {
+        "features": shorthand and (shorthand.features, set(shorthand.ignore)),
+        "observations": forms,
+        "states": ({column: spec.domains[column].states for column in columns}, request.flags),
+        "count column": spec.count,
+        "missing cells": (set(fields.missing), fields.incomplete_rows),
+    }

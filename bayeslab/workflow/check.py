@@ -1,0 +1,110 @@
+"""Samples a model and judges the draws. The two sides meet here, and only their results do."""
+
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+# First, since it inspects every frame of the imports under way: deeper in, that is much slower.
+import arviz_base  # noqa: F401
+import numpy as np
+
+from bayeslab.agreement import Draws, Judgement, judge, read_draws, settle
+from bayeslab.backend.environment import isolated
+from bayeslab.common.arrays import Bools
+from bayeslab.common.errors import BayeslabError, DataError
+from bayeslab.common.quantities import select
+from bayeslab.common.settings import Settings
+from bayeslab.data import Chunk
+from bayeslab.model.plan import Plan
+from bayeslab.reference.solution import Solution
+from bayeslab.spec.expression import parameters_in
+
+if TYPE_CHECKING:
+    from bayeslab.backend.centring import Parametrisation
+    from bayeslab.backend.packed import Packed
+
+_MOST_NAMED = 20_000
+"""A parameter with more entries is spot-checked even if it is named as a whole."""
+
+
+def run_check(
+    solution: Solution,
+    settings: Settings,
+    draws: Any,
+    all_rows: Callable[[], Chunk | None],
+    log_weights: Any = None,
+) -> tuple[Judgement, Draws, str | None]:
+    """The judgement on draws from elsewhere or else our own, the draws, and any sampler's name."""
+    solution.plan.spec.require_parameters("check")
+    if draws is None:
+        if settings.rename:
+            raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")
+        if settings.count_from is not None or log_weights is not None:
+            raise BayeslabError("--count-from and log_weights apply to draws from elsewhere.")
+        with isolated():
+            return _sample_and_judge(solution, settings, all_rows)
+    read = read_draws(
+        draws,
+        solution.quantities,
+        settings.rename,
+        log_weights=log_weights,
+        count_from=settings.count_from,
+    )
+    return judge(solution, read, **_rule(settings)), read, None
+
+
+def _rule(settings: Settings) -> dict[str, Any]:
+    return {"error_rate": settings.error_rate, "only": settings.only, "seed": settings.seed}
+
+
+def _sample_and_judge(
+    solution: Solution, settings: Settings, all_rows: Callable[[], Chunk | None]
+) -> tuple[Judgement, Draws, str]:
+    from bayeslab.backend.packed import SpotCheck, pack
+    from bayeslab.backend.samplers import packed_sampler, plain_sampler
+    from bayeslab.workflow.density_check import density_fault
+
+    plan = solution.plan
+    choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
+    packed = pack(plan, choice, spot=SpotCheck(settings.seed, _named(plan, settings)))
+    whole = pack(plan, choice) if packed.sampled_entries else packed
+    fault = density_fault(solution, whole, settings.seed)
+    is_packed = settings.sampler == "nutpie"
+    sampler = (
+        packed_sampler(packed) if is_packed else plain_sampler(plan, all_rows(), settings.sampler)
+    )
+
+    def sample(draws: int, attempt: int) -> Draws:
+        seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
+        run = sampler.run(draws, seed)
+        return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
+
+    first = _first_length(packed) if is_packed else 1000
+    judgement, draws = settle(solution, sample, first=first, **_rule(settings))
+    return (judgement.overruled(fault) if fault else judgement), draws, sampler.name
+
+
+def _named(plan: Plan, settings: Settings) -> dict[str, Bools]:
+    """For each quantity, the entries that `only` or `labels` names, or needs for a derived one."""
+    quantities = list(plan.quantities.values())
+    named = select(quantities, settings.only or ())
+    for key in plan.spec.document.fields.labels:
+        # A label may speak of a state that these rows lack.
+        with contextlib.suppress(DataError):
+            named = {name: named[name] | each for name, each in select(quantities, key).items()}
+    wholes = {name for name, each in named.items() if each.all()}
+    wholes.update(parameters_in(*(d.expression for d in plan.spec.derived if named[d.name].any())))
+    for name in wholes:
+        if named[name].size <= _MOST_NAMED:
+            named[name][:] = True
+        elif named[name].all():
+            named[name][:] = False
+    return named
+
+
+def _first_length(packed: "Packed") -> int:
+    """Enough draws a chain that a second run is seldom needed."""
+    if packed.size != 1:
+        return 1000
+    # In one dimension NUTS gives under half an effective draw a draw. PyMC's own costs more.
+    return 1300 if packed.discrete else 2000

@@ -1,0 +1,103 @@
+"""How well held-out rows were predicted."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.predict.predictives import Method
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Rows binned by the probability of their predicted state. Empty bins are left out."""
+
+    predicted: Floats
+    """The mean of that probability."""
+    observed: Floats
+    """The share of the predictions that were right."""
+    rows: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    accuracy: float
+    log_loss: float
+    """The mean over rows, in nats. Infinite if a true state got probability 0, or no answer."""
+    undecided: float
+    """The rows for which the method has no answer. They count as wrong."""
+    confusion: Floats
+    """The other rows, by true state and then predicted state."""
+    calibration: Calibration
+
+
+class Scorer:
+    """Running totals for one method."""
+
+    def __init__(self, states: int) -> None:
+        self._confusion = np.zeros((states, states))
+        self._by_bin = np.zeros((3, _BINS))
+        self._loss = self._undecided = 0.0
+
+    def add(self, log_probabilities: Floats, truth: Ints, weights: Floats) -> None:
+        """Count some rows of positive weight. One with no answer has NaN for each state."""
+        decided = ~np.isnan(log_probabilities[:, 0])
+        self._undecided += float(weights[~decided].sum())
+        logs, truth, weights = log_probabilities[decided], truth[decided], weights[decided]
+        self._loss -= float(weights @ logs[np.arange(len(truth)), truth])
+        winners, confidence = logs.argmax(1), np.exp(logs.max(1))
+        np.add.at(self._confusion, (truth, winners), weights)
+        bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
+        amounts = (weights * confidence, weights * (winners == truth), weights)
+        self._by_bin += [np.bincount(bins, each, _BINS) for each in amounts]
+
+    @property
+    def rows(self) -> float:
+        return _plain(float(self._confusion.sum()) + self._undecided)
+
+    def scores(self) -> Scores:
+        confidence, right, rows = self._by_bin[:, self._by_bin[-1] > 0]
+        return Scores(
+            float(self._confusion.trace()) / self.rows,
+            math.inf if self._undecided else self._loss / self.rows,
+            _plain(self._undecided),
+            self._confusion,
+            Calibration(confidence / rows, right / rows, rows),
+        )
+
+
+def _plain(count: float) -> float:
+    return int(count) if count.is_integer() else count
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """The cross-validated scores of each method on one categorical column."""
+
+    target: str
+    states: tuple[str, ...]
+    rows: float
+    """The rows that were scored, each as often as its count."""
+    folds: int
+    scores: Mapping[Method, Scores]
+
+    def summary(self) -> "pd.DataFrame":
+        """A row a method: accuracy, log_loss and undecided."""
+        import pandas as pd
+
+        rows = [(s.accuracy, s.log_loss, s.undecided) for s in self.scores.values()]
+        methods = pd.Index(list(self.scores), name="method")
+        return pd.DataFrame(rows, methods, ["accuracy", "log_loss", "undecided"])
+
+    def __repr__(self) -> str:
+        from bayeslab.workflow.evaluation.views import evaluation_text
+
+        return evaluation_text(self)

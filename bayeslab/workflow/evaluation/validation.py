@@ -1,0 +1,123 @@
+"""Cross-validation in two passes: one for the statistics of each fold, one to predict its rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+import numpy as np
+
+from bayeslab.api.posterior import Posterior
+from bayeslab.common import limits
+from bayeslab.common.errors import BayeslabError, DataError
+from bayeslab.common.settings import DEFAULT_SEED
+from bayeslab.data import MISSING, Chunk
+from bayeslab.model.plan import make_plan
+from bayeslab.model.statistics.collection import complete_chunks
+from bayeslab.model.statistics.record import Statistics, merge
+from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.predict import Forecast
+from bayeslab.predict.predictives import METHODS
+from bayeslab.reference.solution import Solution, solve
+from bayeslab.spec.records import Spec
+from bayeslab.workflow.accumulation import Accumulated
+from bayeslab.workflow.evaluation.folds import dealt
+from bayeslab.workflow.evaluation.scores import Evaluation, Scorer
+
+_KEPT_FOLDS = 20
+"""How many folds' solutions are held from one chunk of rows to the next."""
+
+
+def evaluate(
+    posterior: Posterior,
+    *,
+    target: str | None = None,
+    folds: int = 10,
+    seed: int = DEFAULT_SEED,
+    most_rows: int | None = None,
+) -> Evaluation:
+    """Score ML, MAP and Bayes on each fold of the posterior's data, having learnt from the rest.
+
+    Data of more than `most_rows` rows is not read: the sample that the posterior keeps stands in.
+    With fewer rows than `folds`, each row is a fold.
+    """
+    if folds < 2 or seed < 0:
+        raise BayeslabError("cross-validation needs 2 or more folds, and a seed of 0 or more.")
+    limits.require_at_most(limits.FOLDS, folds, "{} folds are asked for")
+    whole, reducer = posterior.forecast(target), posterior.accumulated.reducer
+    spec, target, states = reducer.spec, whole.target, whole.predictor.states
+    if states is None:
+        raise BayeslabError(f"evaluate needs a categorical target, and '{target}' is numeric.")
+
+    def held_out() -> Iterator[tuple[int, Chunk]]:
+        return dealt(
+            _rows(posterior.accumulated, most_rows), spec.document.fields.count, folds, seed
+        )
+
+    training = _training(reducer, held_out())
+
+    @lru_cache(maxsize=_KEPT_FOLDS)
+    def forecasts(fold: int) -> list[Forecast]:
+        solution = _solved(posterior, training[fold])
+        return [Forecast(solution, reducer, target, method) for method in METHODS]
+
+    scorers = {method: Scorer(len(states)) for method in reversed(METHODS)}
+    for fold, chunk in held_out():
+        truth = posterior.plan.rows(chunk).codes[target]
+        weights = np.broadcast_to(reducer.counts(chunk), chunk.size)
+        if len(rows := np.flatnonzero((truth != MISSING) & (weights > 0))):
+            chunk = chunk.take(rows)
+            for forecast in forecasts(fold):
+                logs = forecast.log_probabilities(chunk, strict=False)
+                scorers[forecast.method].add(logs, truth[rows], weights[rows])
+    if not (scored := scorers["bayes"].rows):
+        raise DataError(f"no row has a value of '{target}' to compare a prediction with.")
+    scores = {method: scorer.scores() for method, scorer in scorers.items()}
+    return Evaluation(target, states, scored, len(training), scores)
+
+
+def _rows(accumulated: Accumulated, most_rows: int | None) -> Iterator[Chunk]:
+    sample = accumulated.statistics.sample
+    if (
+        sample
+        and most_rows is not None
+        and (accumulated.statistics.rows > most_rows or not accumulated.sources)
+    ):
+        yield sample.rows
+    elif accumulated.sources is None:
+        raise BayeslabError(
+            "cross-validation needs the rows, and a saved posterior holds only their statistics."
+        )
+    else:
+        for source in accumulated.sources:
+            yield from complete_chunks(accumulated.reducer, source)
+
+
+def _training(reducer: Reducer, held_out: Iterable[tuple[int, Chunk]]) -> dict[int, Statistics]:
+    """For each fold that has rows, the statistics of the others."""
+    own: dict[int, Statistics] = {}
+    for fold, chunk in held_out:
+        more = reducer.reduce(chunk, keep_rows=False)
+        own[fold] = merge(reducer.spec, [own[fold], more]) if fold in own else more
+    if len(own) < 2:
+        raise DataError("cross-validation needs 2 or more rows of data.")
+    return dict(zip(own, _complements(reducer.spec, list(own.values())), strict=True))
+
+
+def _complements(spec: Spec, parts: Sequence[Statistics]) -> Iterator[Statistics]:
+    """For each part, the statistics of all the others: those before it with those after it."""
+    before = list(accumulate(parts[:-1], lambda total, part: merge(spec, [total, part])))
+    after = list(accumulate(parts[:0:-1], lambda total, part: merge(spec, [part, total])))[::-1]
+    yield after[0]
+    yield from (merge(spec, pair) for pair in zip(before[:-1], after[1:], strict=True))
+    yield before[-1]
+
+
+def _solved(posterior: Posterior, training: Statistics) -> Solution:
+    """The states are those of all the data. Default priors and vocabularies are the training's."""
+    reducer, states = posterior.accumulated.reducer, dict(posterior.plan.states)
+    for column in reducer.request.texts:
+        domain = reducer.spec.domains[column]
+        if not domain.states and len(domain.members) == 1:
+            codes = np.unique(training.tables[column].codes[column]).tolist()
+            states[column] = tuple(training.labels[column][c] for c in codes) or states[column]
+    return solve(make_plan(reducer, training, states))

@@ -1,0 +1,96 @@
+"""Checks the exact figures that a spec's `expect` pins."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from bayeslab.common.errors import BayeslabError, SpecError, suggestion
+from bayeslab.common.quantities import tight
+from bayeslab.data import Source, open_source
+from bayeslab.data.files import FileSource
+from bayeslab.reference.solution import Solution
+from bayeslab.reference.summary import COLUMNS, exact_entries
+from bayeslab.spec.document import Document
+from bayeslab.spec.schema import Pin
+
+_ABSOLUTE_TOLERANCE = 1e-6
+_TOLERANCE_IN_SDS = 0.01
+_STATED_ERRORS = 5
+
+
+@dataclass(frozen=True)
+class Miss:
+    label: str
+    figure: str
+    expected: float | None
+    exact: float | None
+    tolerance: float
+
+
+def misses(solution: Solution) -> list[Miss]:
+    """The pinned values that the exact posterior does not have."""
+    document = solution.plan.spec.document
+    if not (pins := document.pins()):
+        return []
+    entries, found = exact_entries(solution, 0.95), []
+    defaults = default_tolerances(solution)
+    labels = {tight(label): label for label in entries}
+    for written, pin in pins.items():
+        if (label := labels.get(tight(written))) is None:
+            raise SpecError(
+                f"{document.where('expect', written)}: the model has no entry '{written}'. "
+                f"{suggestion(written, entries)} `bayeslab pin --overwrite` drops its pin."
+            )
+        if not (pinned := pinned_figures(pin)):
+            raise SpecError(
+                f"{document.where('expect', written)}: nothing is pinned. Give a mean or an sd."
+            )
+        tolerance = defaults[label] if pin.tolerance is msgspec.UNSET else pin.tolerance
+        for figure, expected in pinned.items():
+            exact = entries[label][figure]
+            is_met = (
+                exact == expected
+                if exact is None or expected is None
+                else abs(exact - expected) <= tolerance
+            )
+            if not is_met:
+                found.append(Miss(label, figure, expected, exact, tolerance))
+    return found
+
+
+def pinned_figures(pin: Pin) -> dict[str, float | None]:
+    return {name: value for name in COLUMNS if (value := getattr(pin, name)) is not msgspec.UNSET}
+
+
+def default_tolerances(solution: Solution) -> dict[str, float]:
+    """Return, by label, the tolerance of a pin that states none."""
+    entries, tolerances = exact_entries(solution, 0.95), {}
+    for quantity in solution.quantities:
+        quadrature_error = solution.relative_error(quantity.name)
+        for label in quantity.labels:
+            spread = spread_of(entries[label])
+            error = max(entries[label].get("mcse") or 0, quadrature_error * spread)
+            least = min(_ABSOLUTE_TOLERANCE, _TOLERANCE_IN_SDS * spread or math.inf)
+            tolerances[label] = max(least, _STATED_ERRORS * error)
+    return tolerances
+
+
+def spread_of(entry: Mapping[str, float | None]) -> float:
+    """Return an entry's sd, or if it has none the width of its interval."""
+    return entry["sd"] or (entry["upper"] or 0) - (entry["lower"] or 0)
+
+
+def are_own_files(document: Document, sources: Sequence[Source]) -> bool:
+    """Return whether `sources` are just the files that the spec names, by whatever paths."""
+    parts = [part for source in sources for part in source.parts()]
+    given = [part.path.resolve() for part in parts if isinstance(part, FileSource)]
+    if not (given and len(given) == len(parts) and isinstance(document.data, str | Path | list)):
+        return False
+    try:
+        own = open_source(document.data).parts()
+    except BayeslabError:
+        return False
+    return sorted(given) == sorted(p.path.resolve() for p in own if isinstance(p, FileSource))
