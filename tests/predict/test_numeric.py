@@ -238,7 +238,7 @@ def test_a_die_of_unknown_sides():
     }
     posterior = bl.load(spec).fit({"y": [1, 3]})
     # By hand: 1/9 against 1/16, and then rolls with means of 2 and 2.5.
-    assert list(posterior["n"].pmf([4, 6, 8, 12])) == pytest.approx([0, 0, 16 / 25, 9 / 25])
+    assert list(posterior["n"].pmf([1, 2, 3, 4])) == pytest.approx([0, 0, 16 / 25, 9 / 25])
     row = posterior.predict(at_least=4).iloc[0]
     assert list(row[["mean", "lower", "upper", "at_least"]]) == pytest.approx([2.18, 1, 4, 0.09])
 
