@@ -59,7 +59,7 @@ class Distribution:
         return self.transform
 
     def select(self, pick: Callable[[Array], Array]) -> Self:
-        """The distribution with `pick` applied to each array that has the batch's shape."""
+        """Return the distribution with `pick` applied to each array that has the batch's shape."""
         return replace(
             self,
             **{
@@ -79,11 +79,11 @@ class Distribution:
         raise NotImplementedError
 
     def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the variance."""
+        """Return the mean and the variance."""
         raise NotImplementedError
 
     def guess(self, q: Floats, upper: bool) -> Floats:
-        """Where the search for a quantile starts."""
+        """Return where the search for a quantile starts."""
         return np.nan_to_num(self.mean(), nan=1.0, posinf=1.0)
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
@@ -92,7 +92,7 @@ class Distribution:
         return invert(self, q, upper, self.guess(q, upper))
 
     def tail(self, x: ArrayLike, upper: bool) -> Floats:
-        """The probability above `x` if `upper`, and else at or below it."""
+        """Return the probability above `x` if `upper`, and else at or below it."""
         with np.errstate(all="ignore"):
             values = np.asarray(x, dtype=float)
             return self._tail(np.floor(values) if self.whole else values, upper)
@@ -102,7 +102,7 @@ class Distribution:
             return self._quantile(np.asarray(q, dtype=float), upper)
 
     def logpdf(self, x: ArrayLike) -> Floats:
-        """The log density, or for whole numbers the log probability."""
+        """Return the log density, or for whole numbers the log probability."""
         with np.errstate(all="ignore"):
             return self._logpdf(np.asarray(x, dtype=float))
 
@@ -137,7 +137,7 @@ class Distribution:
         return np.sqrt(self.var())
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        """One value from each distribution of the batch."""
+        """Return one value from each distribution of the batch."""
         return self.ppf(rng.random(self.shape))
 
 

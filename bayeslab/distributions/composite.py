@@ -94,7 +94,7 @@ class Mixture(Distribution):
         return len(self.weights) == self.weights.size > _THINNED_FROM and not self.whole
 
     def _thinned(self, least: float) -> "Mixture":
-        """With the components lighter than `least` replaced by an even sample of that weight."""
+        """Return the mixture with components lighter than `least` resampled at that weight."""
         weights = self.weights.ravel()
         passed = np.floor(np.cumsum(np.where(weights < least, weights, 0)) / least + 0.5)
         weights = np.where(weights < least, np.diff(passed, prepend=0) * least, weights)
@@ -143,7 +143,7 @@ class Mixture(Distribution):
 def mixed(
     component: Distribution, weights: Floats, boundary_mass: Floats | None = None
 ) -> Distribution:
-    """The mixture over nodes of a batch of shape (nodes, entries). One node needs no mixing."""
+    """Return the mixture over nodes of a batch of shape (nodes, entries)."""
     if component.shape[0] == 1:
         return component.select(lambda array: array[..., 0, :])
     return Mixture(component, weights[:, None], boundary_mass)
@@ -151,7 +151,7 @@ def mixed(
 
 @dataclass(frozen=True)
 class Joined(Distribution):
-    """Batches of any kinds of distribution, whose entries stand at the given places of one last axis."""
+    """Batches of any kinds, whose entries stand at the given places of one last axis."""
 
     distributions: Sequence[Distribution]
     places: Sequence[Ints]

@@ -32,7 +32,7 @@ def _is_count(k: Floats) -> Bools:
 
 
 def _bounded(tail: Floats, k: Floats, most: Floats | float, upper: bool) -> Floats:
-    """A tail, with its values outside 0 to `most` put right."""
+    """Return a tail, with its values outside 0 to `most` put right."""
     return np.where(k < 0, float(upper), np.where(k >= most, float(not upper), tail))
 
 
@@ -182,7 +182,7 @@ class _BetaCount(Distribution):
         return np.minimum(total, 1)
 
     def _chance_below(self, other: Beta) -> Floats:
-        """The probability that the chance of success is below a draw of `other`."""
+        """Return the probability that the chance of success is below a draw of `other`."""
         own = Beta(self.alpha, self.beta)
         q = special.ndtr(_SCORES).reshape(-1, *[1] * max(len(other.shape), len(self.shape)))
         # Integrate over the narrower of the two, along which the other's tail is smooth.

@@ -202,7 +202,7 @@ class TruncatedNormal(Distribution):
     upper: Floats
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
-        """The whole Normal's log probability of an interval, by the tail that keeps its digits."""
+        """Return the untruncated log probability of an interval, by the more exact tail."""
         low, high = (low - self.mu) / self.sigma, (high - self.mu) / self.sigma
         less, more = (
             special.log_ndtr(np.minimum(low, -high)),

@@ -16,7 +16,7 @@ _LOG_FACTORIALS = special.gammaln(np.arange(4096) + 1)
 
 
 def _stirling_rest(x: Floats) -> Floats:
-    """log Gamma(x) - x log x + x."""
+    """Return log Gamma(x) - x log x + x."""
     x = np.asarray(x, dtype=float)
     rest, small = np.empty(x.shape), x < _SERIES_FROM
     few, inverse = x[small], 1 / x[~small]
@@ -27,13 +27,13 @@ def _stirling_rest(x: Floats) -> Floats:
 
 
 def rising_rest(base: Floats, count: Floats) -> Floats:
-    """log(Gamma(base + count) / Gamma(base)), less count * (log(base + count) - 1)."""
+    """Return log(Gamma(base + count) / Gamma(base)), less count * (log(base + count) - 1)."""
     rests = _stirling_rest(base + count) - _stirling_rest(compact(base))
     return rests + base * np.log1p(count / base)
 
 
 def log_beta_ratio(alpha: Floats, beta: Floats, successes: Floats, failures: Floats) -> Floats:
-    """log(B(alpha + successes, beta + failures) / B(alpha, beta))."""
+    """Return log(B(alpha + successes, beta + failures) / B(alpha, beta))."""
     odds = (alpha + successes) / (beta + failures)
     rests = rising_rest(alpha, successes) + rising_rest(beta, failures)
     rests = rests - rising_rest(compact(alpha) + compact(beta), successes + failures)
@@ -41,13 +41,13 @@ def log_beta_ratio(alpha: Floats, beta: Floats, successes: Floats, failures: Flo
 
 
 def log_gamma_peak(shape: Floats) -> Floats:
-    """The least upper bound of the log density of a Gamma of rate 1."""
+    """Return the least upper bound of the log density of a Gamma of rate 1."""
     above_one = -_stirling_rest(shape - 1) - np.log(shape - 1)
     return np.where(shape > 1, above_one, np.where(shape == 1, 0, np.inf))
 
 
 def log_dirichlet_peak(a: Floats) -> Floats:
-    """The least upper bound of the log density of a Dirichlet along the last axis."""
+    """Return the least upper bound of the log density of a Dirichlet along the last axis."""
     total, states = (a - 1).sum(-1, keepdims=True) + 1, a.shape[-1]
     if states == 1:
         return np.zeros(a.shape[:-1])

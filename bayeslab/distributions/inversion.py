@@ -8,8 +8,8 @@ from scipy import special
 from bayeslab.common.arrays import Floats
 from bayeslab.distributions.transforms import Transform
 
-# Not `scipy.optimize.elementwise.find_root`: it ignores the density, and so sums a mixture of
-# thousands of nodes about four times as often as Newton's method does.
+# Not `scipy.optimize.elementwise.find_root`: given a bracket, which Newton's method does not need,
+# it took 1.3 times as long on a mixture of 3,000 nodes, and importing it adds 0.07 s to a `fit`.
 _STEPS = 200
 
 
@@ -26,7 +26,7 @@ class Invertible(Protocol):
 def invert(
     distribution: Invertible, q: Floats, upper: bool, start: Floats, last_miss: float = 1e-6
 ) -> Floats:
-    """Newton's method on the normal score of the tail, kept inside a bracket.
+    """Return quantiles by Newton's method on the tail's normal score, inside a bracket.
 
     The step from a score that is within `last_miss` squares that miss, and is taken unchecked.
     """
@@ -57,7 +57,7 @@ def invert(
 
 
 def invert_whole(distribution: Invertible, q: Floats, upper: bool) -> Floats:
-    """The least whole number, 0 or more, at which the tail has passed `q`."""
+    """Return the least whole number, 0 or more, at which the tail has passed `q`."""
 
     def passed(k: Floats) -> Floats:
         tail = distribution.tail(k, upper)

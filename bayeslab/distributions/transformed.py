@@ -17,7 +17,7 @@ _SCORES = np.linspace(-8, 8, 321)
 
 @dataclass(frozen=True)
 class Transformed(Distribution):
-    """The distribution of `onto.constrain(base)`: a LogNormal, a LogitNormal, and their kin with heavy tails."""
+    """The distribution of `onto.constrain(base)`, such as a LogNormal or a LogitNormal."""
 
     base: Distribution
     onto: Transform

@@ -41,7 +41,7 @@ class Transform:
         return z
 
     def unconstrain(self, x: Floats) -> Floats:
-        """The inverse of `constrain`."""
+        """Return the inverse of `constrain`."""
         x = np.clip(x, self.lower, self.upper)
         below, above = self.bounded
         if not (below or above):
@@ -51,7 +51,7 @@ class Transform:
             return np.asarray(rise - (np.log(self.upper - x) if above else 0.0))
 
     def log_jacobian(self, z: Floats) -> Floats:
-        """The log of the derivative of `constrain`."""
+        """Return the log of the derivative of `constrain`."""
         match self.bounded:
             case True, True:
                 width = np.log(self.upper - self.lower)

@@ -29,7 +29,7 @@ class _Use:
 def cell_statistics(
     cells: ParameterCells, role: Role, factors: tuple[Factor, ...], values: Mapping[str, Array]
 ) -> tuple[Values, Array]:
-    """The statistics of each cell, and the log likelihood that the parameter does not change.
+    """Return each cell's statistics, and the log likelihood that is free of the parameter.
 
     Those of trials, a rate or a scale have a leading batch axis, since `values` may enter them.
     """
@@ -71,7 +71,7 @@ def _joined(arrays: Sequence[Array]) -> Array:
 
 
 def _terms(use: _Use) -> tuple[Mapping[str, Array], Array]:
-    """What each row of a table adds to the two sums of a role, and to the log likelihood."""
+    """Return what each row of a table adds to the two sums of a role, and its log constant."""
     form, sums, scope = use.factor.form, use.factor.table.sums, use.scope
     if form.kernel == "trials":
         return sums, np.zeros(1)
@@ -89,7 +89,7 @@ def _terms(use: _Use) -> tuple[Mapping[str, Array], Array]:
 
 
 def _terms_of_rows(use: _Use) -> tuple[Mapping[str, Array], Array]:
-    """The same for rows that were kept apart, because what they add depends on a parameter."""
+    """Return the same for distinct rows, whose sums depend on another parameter."""
     factor = use.factor
     ranges, table = factor.likelihood.definition.ranges, factor.table
     given = use.scope.arguments(factor.likelihood)
@@ -104,7 +104,7 @@ def _terms_of_rows(use: _Use) -> tuple[Mapping[str, Array], Array]:
 
 
 def _root(cells: ParameterCells, role: Role, uses: Sequence[_Use]) -> tuple[Array, Array]:
-    """Each cell's root of its deviations' products, and what whitening them adds to the log."""
+    """Return a root of each cell's scatter matrix, and the log Jacobian of whitening it."""
     blocks, log_multiple = [], np.zeros(())
     for use in uses:
         factor = use.factor

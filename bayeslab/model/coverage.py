@@ -9,7 +9,7 @@ from bayeslab.spec.expression import parameters_in, refs_to
 
 
 def prior_only(plan: Plan) -> list[str]:
-    """The entries of cells that no row reached, in a model that has rows."""
+    """Return the entries of cells that no row reached, in a model that has rows."""
     users: dict[str, list[Factor]] = {}
     for factor in plan.factors:
         for name in factor.form.parameters:

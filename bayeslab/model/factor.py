@@ -41,7 +41,7 @@ class Factor:
         return deviations(self, self.scope.given(values))
 
     def within(self, pinned: Mapping[str, int]) -> "Factor":
-        """The rows that have the pinned states. The constant stays with the first states."""
+        """Return the rows that have the pinned states. The constant stays with the first states."""
         if not pinned:
             return self
         held = np.all([self.table.codes[dim] == code for dim, code in pinned.items()], axis=0)
@@ -57,7 +57,7 @@ def factor_of(form: Form, table: Table, scope: Scope) -> Factor:
 
 
 def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Tensor:
-    """A term for each row of the table, without its constant. NaN stands for impossible."""
+    """Return a term for each row of the table, less its constant; NaN if it is impossible."""
     xp, form = scope.xp, factor.form
 
     def total(name: str) -> Tensor:
@@ -97,7 +97,7 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
 
 
 def logit(p: Expr) -> Expr | None:
-    """x, if p is 1 / (1 + exp(-x)), whose log would overflow if it were taken as written."""
+    """Return x if p is 1 / (1 + exp(-x)), whose log would overflow as written."""
     match p:
         case Apply("/", (top, Apply("+", (left, Apply("exp", (power,)))))) if top == left == ONE:
             return Apply("neg", (power,))
@@ -105,7 +105,7 @@ def logit(p: Expr) -> Expr | None:
 
 
 def complement(p: Expr) -> Expr:
-    """1 - p, in a form that keeps its digits where a logistic or a share is close to 1."""
+    """Return 1 - p, in a form that keeps its digits where a logistic or a share is close to 1."""
     match p:
         case Apply("/", (part, Apply("+", (left, right)))) if part in (left, right):
             rest = right if part == left else left
@@ -114,7 +114,7 @@ def complement(p: Expr) -> Expr:
 
 
 def spanning_rows(moments: Moments) -> Floats:
-    """For each group, rows of (1, columns) with the same sums of products as its data rows."""
+    """Return rows of (1, columns) with each group's sums of products: (groups, rows, width)."""
     groups, width = moments.mean.shape
     rows = np.zeros((groups, 1 + moments.root.shape[1], 1 + width))
     rows[:, 0, 0], rows[:, 0, 1:], rows[:, 1:, 1:] = 1.0, moments.mean, moments.root
@@ -123,7 +123,7 @@ def spanning_rows(moments: Moments) -> Floats:
 
 
 def deviations(factor: Factor, scope: Scope) -> Tensor:
-    """Observed minus expected, for each spanning row: shape (groups, rows, observed columns)."""
+    """Return observed minus expected in each spanning row: shape (groups, rows, columns)."""
     form, rows = factor.form, spanning_rows(factor.moments)
     ones = scope.lift(rows[:, :, :1])
     if form.kernel == "vector":
@@ -147,7 +147,7 @@ def deviations(factor: Factor, scope: Scope) -> Tensor:
 def whitening(
     arguments: Mapping[str, Expr], event: tuple[str, ...], scope: Scope
 ) -> tuple[Tensor, Tensor]:
-    """For each place, W such that W'W is a Normal's precision, and the log determinant of W."""
+    """Return W such that W'W is a Normal's precision, and the log determinant of W."""
     xp = scope.xp
     if not event:
         sigma = scope.wide(arguments["sigma"])

@@ -76,6 +76,6 @@ class LogDensity:
 
     @np.errstate(all="ignore")
     def at_points(self, points: Floats, states: Values) -> Floats:
-        """Return the log density at unconstrained points of shape (batch, dim), and these states."""
+        """Return the log density at unconstrained points (batch, dim), given discrete states."""
         values, log_jacobian = self.space.constrain(points, states)
         return self.at_values(values) + log_jacobian

@@ -29,7 +29,7 @@ from bayeslab.spec.records import Observation, Parameter
 
 
 def jointly_normal(parameters: Iterable[Parameter], forms: Iterable[Form]) -> set[str]:
-    """The parameters with Normal priors that enter only the means of Normals, and linearly."""
+    """Return the parameters with Normal priors that enter only Normal means, and linearly."""
     parameters, forms = list(parameters), list(forms)
     names = {p.first.name for p in parameters if p.prior.definition in (NORMAL, MV_NORMAL)}
     while True:
@@ -111,7 +111,7 @@ class Normals:
         return max((place.stop for place in self.shared.values()), default=0)
 
     def unpack(self, local: Array, shared: Array) -> Values:
-        """The value of each parameter, from unknowns of shape (batch, cells) and (batch, width)."""
+        """Return the parameters, from unknowns of shape (batch, cells) and (batch, width)."""
         flat = {
             name: shared[:, self.shared[name]] if name in self.shared else local
             for name in self.shapes
@@ -119,7 +119,7 @@ class Normals:
         return {name: value.reshape(len(value), *self.shapes[name]) for name, value in flat.items()}
 
     def pack(self, values: Values) -> tuple[Array, Array]:
-        """The inverse of `unpack`."""
+        """Return the inverse of `unpack`."""
         flat = {name: values[name].reshape(len(values[name]), -1) for name in self.shapes}
         none = next(iter(flat.values()))[:, :0]
         local = next((value for name, value in flat.items() if name not in self.shared), none)
@@ -131,7 +131,7 @@ class Normals:
         return np.zeros(rows.shape, np.intp)
 
     def design(self, deviation: Callable[[Values], Array], others: Mapping[str, Array]) -> Floats:
-        """The columns of a deviation, in the layout of `Rows`, given the other parameters."""
+        """Return the columns of a deviation, laid out as in `Rows`, given the other parameters."""
         units = np.eye(1 + self.width)
         directions = {
             name: units[:, 1:][:, self.shared[name]].reshape(-1, *shape)
@@ -173,7 +173,7 @@ class Normals:
     def with_priors(
         self, data: Rows, values: Mapping[str, Array]
     ) -> tuple[Floats, Floats, Floats, Floats]:
-        """What `eliminate` gives for the data and the priors together, and their log normaliser."""
+        """Return what `eliminate` gives for data and priors together, and the log normaliser."""
         shared = self.rows((self.priors[name] for name in self.shared), values)
         local = self.rows(
             (prior for name, prior in self.priors.items() if name not in self.shared), values
@@ -218,7 +218,7 @@ def _stacked(columns: list[Floats]) -> Floats:
 
 
 def prior_as_factor(cells: ParameterCells) -> Factor:
-    """A Normal prior, as one observation of 0 in each cell with a mean of `mu` less the cell."""
+    """Return a Normal prior as an observation of 0 in each cell, whose mean is `mu` less it."""
     parameter, prior = cells.parameter, cells.parameter.prior
     variable = parameter.first
     grid = cells.prior_scope.flattened()

@@ -89,7 +89,7 @@ class Plan:
         return math.prod(len(self.states[dim]) for dim in dims)
 
     def rows(self, chunk: Chunk) -> Scope:
-        """The scope of some data rows. A label that is no state counts as missing."""
+        """Return the scope of some data rows. A label that is no state counts as missing."""
         labels = {dim: column.names for dim, column in chunk.labels.items()}
         places = positions(self.spec, self.states, labels)
         codes = {
@@ -99,7 +99,7 @@ class Plan:
         return replace(self.scope, shape=(chunk.size,), codes=codes, numbers=chunk.numbers)
 
     def on(self, statistics: Statistics) -> "Plan":
-        """The same model, with the same states and priors, on the statistics of other rows."""
+        """Return the same model, with its states and priors, on the statistics of other rows."""
         places = positions(self.spec, self.states, statistics.labels)
         factors = tuple(
             factor_of(f.form, statistics.tables[f.form.observation.key].recoded(places), self.scope)
@@ -147,7 +147,7 @@ def _check_size(plan: Plan) -> None:
 
 
 def _check_labels(plan: Plan) -> None:
-    """Results are keyed by label, and commas within states can give two entries the same one."""
+    """Refuse two entries with one label, which commas within states can give them."""
     for quantity in plan.quantities.values():
         if sum(", " in "\n".join(axis) for axis in quantity.entry_coords) > 1:
             [(label, count)] = Counter(quantity.labels).most_common(1)
@@ -159,7 +159,7 @@ def _check_labels(plan: Plan) -> None:
 
 
 def _scaled(parameter: Parameter, factor: Factor) -> Parameter:
-    """A weak prior that moves and scales with its column."""
+    """Return a weak prior that moves and scales with its column."""
     table = factor.table
     rows = table.sums["rows"].sum()
     if not rows:

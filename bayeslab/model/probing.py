@@ -8,7 +8,7 @@ from bayeslab.common.arrays import Array, Values
 
 
 def probe(deviation: Callable[[Values], Array], directions: Values) -> Array:
-    """The columns (X, y), along a last axis, of a function that is y - X @ unknowns.
+    """Return the columns (X, y), along a last axis, of a function that is y - X @ unknowns.
 
     Each item of the batch in `directions` sets one unknown to 1 and the others to 0. The steps are
     taken along the imaginary axis, so that a large y cannot swamp a small X.

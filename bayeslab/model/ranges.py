@@ -32,7 +32,7 @@ def check_distribution(distribution: DistributionSpec, scope: Scope) -> None:
 
 
 def _with_every_state(distribution: DistributionSpec, scope: Scope) -> Scope:
-    """The scope given each combination of the discrete parameters' states, if they are few."""
+    """Return the scope given each combination of discrete states, if they are few."""
     discrete = [name for name in distribution.parameters if scope.variables[name].discrete]
     lengths = [len(scope.states[name]) for name in discrete]
     is_small = math.prod(lengths) * math.prod(scope.shape) <= limits.NODES * 10

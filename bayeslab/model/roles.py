@@ -36,7 +36,7 @@ _POWERS: Mapping[float | None, Role] = {1: "rate", -1: "scale"}
 
 
 def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
-    """The parameter's role, if any. Only if `coupled` may other parameters share the form."""
+    """Return the parameter's role, if any. Only if `coupled` may others share the form."""
     names, arguments = parameter.names, form.arguments
     refs = {ref for name in names for ref in refs_to(name, *form.shared)}
     cells = {ref.indices[: len(parameter.first.index)] for ref in refs}
@@ -77,7 +77,7 @@ def role_in(parameter: Parameter, form: Form, *, coupled: bool) -> Role | None:
 
 
 def _is_regression(form: Form, coefficients: str, variance: str) -> bool:
-    """Whether the mean is linear in the coefficients, and sigma goes as the variance's root."""
+    """Return whether the mean is linear in the coefficients, and sigma is the variance's root."""
     if form.kernel != "normal":
         return False
     sigma, mean = form.arguments["sigma"], (form.arguments["offset"], *form.slopes)
@@ -90,7 +90,7 @@ def _is_regression(form: Form, coefficients: str, variance: str) -> bool:
 
 
 def _role_in_rows(likelihood: DistributionSpec, name: str, cell: tuple[Index, ...]) -> Role | None:
-    """The role beside a shape or a number of trials that is itself unknown."""
+    """Return the role beside a shape or a number of trials that is itself unknown."""
     given, sufficient = likelihood.arguments, likelihood.definition.sufficient
     if not isinstance(sufficient, Trials | Events):
         return None
@@ -103,7 +103,7 @@ def _role_in_rows(likelihood: DistributionSpec, name: str, cell: tuple[Index, ..
 
 
 def _power(expr: Expr, name: str) -> float | None:
-    """The exponent, if the expression is a power of the parameter times something free of it."""
+    """Return the exponent, if the expression is a multiple of a power of the parameter."""
     own = [(base, power) for base, power in factors(expr) if name in parameters_in(base)]
     return sum(power for _, power in own) if all(isinstance(b, Ref) for b, _ in own) else None
 
@@ -121,7 +121,7 @@ class ParameterCells:
         return int(np.prod(self.scope.shape))
 
     def shape(self, position: int = 0) -> tuple[int, ...]:
-        """Of the value of one of the parameter's variables."""
+        """Return the shape of the value of one of the parameter's variables."""
         return (*self.scope.shape, *self.own_shape(position))
 
     def own_shape(self, position: int = 0) -> tuple[int, ...]:
@@ -133,11 +133,11 @@ class ParameterCells:
         return self.scope.flattened().along(self.parameter.cell_dims[len(self.scope.shape) :])
 
     def prior(self, values: Mapping[str, Array]) -> Values:
-        """The arguments of the prior, each of shape (batch, cells, ...)."""
+        """Return the arguments of the prior, each of shape (batch, cells, ...)."""
         return self.prior_scope.given(values).arguments(self.parameter.prior)
 
     def of_rows(self, expressions: tuple[Expr, ...], rows: Scope) -> Ints:
-        """The cell that these expressions use in each row."""
+        """Return the cell that these expressions use in each row."""
         variable = self.parameter.variables[-1]
         ref = next(iter(refs_to(variable.name, *expressions)))
         numbered = np.arange(self.size).reshape(1, *self.scope.shape)
@@ -145,18 +145,18 @@ class ParameterCells:
         return np.asarray(rows.full(rows.given({ref.name: numbered}).gather(cell))[0])
 
     def filled(self, value: float) -> Values:
-        """Each variable with one value in all its cells."""
+        """Return each variable with one value in all its cells."""
         return {v.name: np.full((1,) * (1 + len(v.dims)), value) for v in self.parameter.variables}
 
 
 def design(cells: ParameterCells, deviation: Callable[[Values], Array]) -> Array:
-    """The columns (X, y) of a deviation y - X @ coefficients, along a last axis."""
+    """Return the columns (X, y) of a deviation y - X @ coefficients, along a last axis."""
     variable, own = cells.parameter.first, cells.own_shape()
     units = np.eye(int(np.prod(own))).reshape(-1, *[1] * len(variable.index), *own)
     return probe(lambda at: deviation(cells.filled(1.0) | at), {variable.name: units})
 
 
 def regression_prior(arguments: Mapping[str, Tensor], *, has_terms: bool) -> dict[str, Tensor]:
-    """A NormalInverseGamma's arguments with a last axis of terms for `mu` and `kappa` alone."""
+    """Return a NormalInverseGamma's arguments, with an axis of terms for `mu` and `kappa`."""
     terms = {name: value if has_terms else value[..., None] for name, value in arguments.items()}
     return terms | {name: terms[name][..., 0] for name in ("alpha", "beta")}

@@ -14,7 +14,7 @@ _MOST_PIECES = 40_000
 
 
 def _clenshaw_curtis(order: int) -> tuple[Floats, Floats]:
-    """Nodes and weights on [0, 1]. The rule has both ends, so no jump hides between pieces."""
+    """Return nodes and weights on [0, 1], both ends included so that no jump hides."""
     nodes = -np.cos(np.pi * np.arange(order + 1) / order)
     integrals = np.zeros(order + 1)
     integrals[::2] = 1 / (1 - np.arange(0, order + 1, 2) ** 2)
@@ -29,7 +29,10 @@ def integrals(
     ends: tuple[float, float],
     tolerance: Floats,
 ) -> tuple[Floats, Bools]:
-    """The integrals of `count` functions with several outputs, and whether each output converged.
+    """Return the integrals of `count` functions, and whether each of their outputs converged.
+
+    The rule is adaptive Clenshaw-Curtis. `scipy.integrate.cubature` would give all the functions
+    the same nodes, which took 400 times as long on 200 functions that each jump somewhere else.
 
     `function(which, x)` has shape (outputs, len(x)), and `tolerance` is absolute, by output.
     """

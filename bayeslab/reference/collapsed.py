@@ -31,7 +31,7 @@ def _outside_blocks(component: Component, outer: Values) -> Floats:
 
 
 def integrated(component: Component, outer: Values) -> Floats:
-    """The log of the joint density of the outer variables and the data."""
+    """Return the log of the joint density of the outer variables and the data."""
     return sum(
         (block.log_evidence for block in solve_blocks(component, outer)),
         _outside_blocks(component, outer),
@@ -39,13 +39,13 @@ def integrated(component: Component, outer: Values) -> Floats:
 
 
 def at_block_modes(component: Component, outer: Values) -> Floats:
-    """The log of the joint density of everything, with each block at its mode."""
+    """Return the log of the joint density of everything, with each block at its mode."""
     peaks = (block.log_evidence + block.peak() for block in solve_blocks(component, outer))
     return sum(peaks, _outside_blocks(component, outer))
 
 
 def profile_likelihood(component: Component, outer: Values) -> Floats:
-    """The log likelihood of the outer variables, with each block at its maximum."""
+    """Return the log likelihood of the outer variables, with each block at its maximum."""
     moved = [f for f in component.factors if any(name in outer for name in f.form.parameters)]
     values = dict(outer)
     if len(moved) > len(component.outer_factors):
@@ -58,7 +58,7 @@ def profile_likelihood(component: Component, outer: Values) -> Floats:
 
 
 def joint(component: Component, values: Values) -> Floats:
-    """The log of the joint density of everything, as the evidence times the exact posterior."""
+    """Return the log joint density of everything, as the evidence times the exact posterior."""
     outer = {name: values[name] for cells in component.outer for name in cells.parameter.names}
     with np.errstate(all="ignore"):
         terms = (
@@ -68,7 +68,7 @@ def joint(component: Component, values: Values) -> Floats:
 
 
 def work(component: Component) -> int:
-    """Roughly how many numbers one node takes."""
+    """Return roughly how many numbers one node takes."""
     width = 1 + sum(getattr(block, "width", 0) for block in component.blocks)
     cells = sum(c.size * math.prod(c.own_shape()) for c in component.members)
     return 1 + width * (
@@ -77,7 +77,7 @@ def work(component: Component) -> int:
 
 
 def evaluate(density: Density, component: Component, outer: Values) -> Floats:
-    """A density at each of a batch of nodes, in bounded memory. Impossible nodes get -inf."""
+    """Return a density at each of a batch of nodes, in bounded memory; -inf if impossible."""
     size, stride = max(map(len, outer.values()), default=1), max(1, _BLOCK // work(component))
     result = np.empty(size)
     with np.errstate(all="ignore"):

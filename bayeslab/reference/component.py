@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
@@ -22,6 +22,15 @@ from bayeslab.reference.collapsed import BlockPosterior, Density
 type Estimator = Literal["ml", "map"]
 
 _MOST_HELD = 200_000_000
+
+
+class PairDensity(Protocol):
+    @property
+    def entries(self) -> list[tuple[str, int]]:
+        """The name and the flat position of each of two entries."""
+
+    def logp(self, first: Floats, second: Floats) -> Floats:
+        """Return their joint log density on a grid, up to a constant: shape (second, first)."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,11 @@ class ComponentPosterior:
     @property
     def boundary_mass(self) -> Floats | None:
         """The part of each node's weight that lies at the rim of a grid."""
+        return None
+
+    @property
+    def pair_density(self) -> PairDensity | None:
+        """The joint density of two entries, where a method has one to draw."""
         return None
 
     @cached_property

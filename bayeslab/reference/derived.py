@@ -40,7 +40,7 @@ class ParameterPosterior(Protocol):
 
 
 def evaluate_derived(plan: Plan, derived: Derived, values: Values, size: int) -> Floats:
-    """A derived quantity for a batch of values; NaN wherever a value that it needs is."""
+    """Return a derived quantity for a batch of values; NaN wherever a value that it needs is."""
     given, unknown = {}, np.zeros(size, dtype=bool)
     for name in parameters_in(derived.expression):
         given[name] = value = values[name]
@@ -63,7 +63,7 @@ def evaluate_derived(plan: Plan, derived: Derived, values: Values, size: int) ->
 
 
 def derived_marginal(solution: ParameterPosterior, derived: Derived) -> Distribution:
-    """By quadrature for a function of one or two independent cells, and else by seeded draws."""
+    """Return the marginals: by quadrature over one or two independent cells, else by draws."""
     plan, expression = solution.plan, derived.expression
     quantity = plan.quantities[derived.name]
     if quantity.value_of:

@@ -1,4 +1,4 @@
-"""The distribution of a function of one or two independent quantities, by quadrature over their scores."""
+"""The distribution of a function of one or two independent quantities, by quadrature."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -195,7 +195,7 @@ class Pushforward(Distribution):
         return np.array(levels, ndmin=1)
 
     def _level(self, share: float) -> float:
-        """Bisection over the ends of the pieces, then within one, dropping those settled."""
+        """Return the quantile at `share`, by bisection over the pieces and then within one."""
         segments = self._segments
         if np.isnan(segments[0]).any():
             return np.nan

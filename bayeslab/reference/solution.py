@@ -15,7 +15,7 @@ from bayeslab.distributions.composite import joined
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block
 from bayeslab.reference import collapsed
-from bayeslab.reference.component import ComponentPosterior, Estimator
+from bayeslab.reference.component import ComponentPosterior, Estimator, PairDensity
 from bayeslab.reference.derived import derived_marginal, evaluate_derived
 from bayeslab.reference.methods import components_of, solve_component
 from bayeslab.spec.expression import parameters_in
@@ -25,7 +25,7 @@ _DRAWN_AT_ONCE = 5_000_000
 
 
 def log_joint(plan: Plan, values: Values) -> Floats:
-    """The log of prior times likelihood at a batch of points, by way of the exact posterior."""
+    """Return the log of prior times likelihood, as the evidence times the exact posterior."""
     return np.asarray(sum(collapsed.joint(component, values) for component in components_of(plan)))
 
 
@@ -67,6 +67,11 @@ class Solution:
         """How many numerical integrals it took, which is what solving it again would cost."""
         return sum(solved.integrals for solved in self.components)
 
+    @property
+    def pair_densities(self) -> list[PairDensity]:
+        """The joint density of two entries, for each component that has one to draw."""
+        return [pair for solved in self.components if (pair := solved.pair_density)]
+
     def relative_error(self, name: str) -> float:
         """Return the error estimate of the quadratures behind a quantity; 0 if there are none."""
         return max((each.error or 0 for each in self.owners.get(name, self.components)), default=0)
@@ -90,7 +95,7 @@ class Solution:
         return owners
 
     def _window(self, name: str, solved: ComponentPosterior) -> tuple[slice, ...]:
-        """The cells of a parameter that a component holds."""
+        """Return the cells of a parameter that a component holds."""
         pinned = solved.component.pinned
         dims = self.plan.quantities[name].dims
         return tuple(
@@ -98,7 +103,7 @@ class Solution:
         )
 
     def marginal(self, name: str) -> Distribution:
-        """The distribution of each entry of a quantity, along one axis."""
+        """Return the distribution of each entry of a quantity, along one axis."""
         if name not in self._marginals:
             quantity = self.plan.quantities[name]
             if quantity.derived:
@@ -114,7 +119,7 @@ class Solution:
         return joined([solved.marginals[name] for solved in owners], places)
 
     def estimate(self, estimator: Estimator) -> Values:
-        """The ML or MAP value of every quantity, without a batch axis; NaN where there is none."""
+        """Return every quantity's ML or MAP value, without a batch axis; NaN if it has none."""
         if estimator not in self._estimates:
             values = {name: np.empty(self.plan.quantities[name].shape) for name in self.owners}
             for solved in self.components:
@@ -127,7 +132,7 @@ class Solution:
         return self._estimates[estimator]
 
     def dependence(self, name: str) -> Ints:
-        """A group number for each cell of a parameter. ParameterCells of unlike groups are independent."""
+        """Return a group number for each cell. Cells of unlike groups are independent."""
         return self._groups[name].ravel()
 
     @cached_property
@@ -151,7 +156,7 @@ class Solution:
         return groups
 
     def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
-        """Independent joint draws of the named quantities: shape (size, *quantity.shape)."""
+        """Return independent joint draws of the named quantities: shape (size, *quantity.shape)."""
         derived = [d for d in self.plan.derived.values() if d.name in names]
         mentioned = dict.fromkeys([*names, *parameters_in(*(d.expression for d in derived))])
         needed = [name for name in mentioned if name in self.owners]
@@ -172,7 +177,7 @@ class Solution:
         return {name: values[name] for name in names}
 
     def seeded_draws(self, size: int, names: Sequence[str]) -> Values:
-        """The same draws every time. The last are kept, for the next derived quantity."""
+        """Return the same draws every time. The last are kept, for the next derived quantity."""
         key = size, frozenset(names)
         if key not in self._draws:
             self._draws.clear()
@@ -180,7 +185,7 @@ class Solution:
         return self._draws[key]
 
     def derive(self, values: Values) -> Values:
-        """Every derived quantity that a batch of values of the parameters determines."""
+        """Return every derived quantity that a batch of values of the parameters determines."""
         size = max(map(len, values.values()), default=1)
         known = [
             d

@@ -13,7 +13,7 @@ COLUMNS = ("mean", "sd", "median", "lower", "upper", "ml", "map")
 
 
 def interval_levels(interval: float) -> Floats:
-    """The median's level, then those of an equal-tailed interval's ends."""
+    """Return the median's level, then those of an equal-tailed interval's ends."""
     if not 0 < interval < 1:
         raise BayeslabError(
             f"the interval is {interval:g}, but must lie between 0 and 1, such as 0.9."
@@ -22,7 +22,7 @@ def interval_levels(interval: float) -> Floats:
 
 
 def exact_entries(solution: Solution, interval: float) -> dict[str, dict[str, float | None]]:
-    """The figures of each entry, by label, with None for what does not exist."""
+    """Return the figures of each entry, by label, with None for what does not exist."""
     entries: dict[str, dict[str, float | None]] = {}
     for quantity in solution.quantities:
         columns = summarise(solution, quantity, interval)
@@ -39,7 +39,7 @@ def nullable(values: Floats) -> list[float | None]:
 
 
 def summarise(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
-    """Each of `COLUMNS` for a quantity's entries, NaN for what does not exist; and any `mcse`."""
+    """Return each of `COLUMNS`, and any `mcse`, for a quantity's entries; NaN if absent."""
     if (quantity.name, interval) not in solution.summaries:
         solution.summaries[quantity.name, interval] = _summary(solution, quantity, interval)
     return solution.summaries[quantity.name, interval]
@@ -58,7 +58,7 @@ def _summary(solution: Solution, quantity: Quantity, interval: float) -> Mapping
 
 
 def as_entries(quantity: Quantity, value: Floats) -> Floats:
-    """One value of a quantity, a discrete one being 1 at its state and 0 at the others."""
+    """Return a value as entries, a discrete one being 1 at its state and 0 at the others."""
     if quantity.states is None:
         return value.ravel()
     position = value.reshape(-1, 1)

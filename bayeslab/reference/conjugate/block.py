@@ -74,7 +74,7 @@ class ConjugatePosterior:
         return self._named(self.family.ml(self.data))
 
     def best_fit(self) -> Values:
-        """A maximum of the likelihood, with some value wherever the data leaves it open."""
+        """Return a maximum of the likelihood, with some value wherever the data leaves it open."""
         return {name: np.where(np.isnan(value), 1.0, value) for name, value in self.ml().items()}
 
     def draw(self, nodes: Ints, rng: np.random.Generator) -> Values:

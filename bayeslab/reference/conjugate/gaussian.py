@@ -84,7 +84,7 @@ class NormalPosterior:
         return np.asarray(self.peak() - squares / 2)
 
     def _least_squares(self) -> tuple[Values, Values]:
-        """A maximum of the likelihood, and where it is not the only one."""
+        """Return a maximum of the likelihood, and where it is not the only one."""
         rest, precision, line = eliminate(
             self.data.columns, self.data.cells, self.precision.shape[-1]
         )

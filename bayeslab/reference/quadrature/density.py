@@ -69,7 +69,7 @@ class OuterDensity:
         return transforms
 
     def values(self, points: Floats) -> Values:
-        """The outer variables at points of shape (batch, axes)."""
+        """Return the outer variables at points of shape (batch, axes)."""
         columns: dict[str, list[Floats]] = {}
         for (cells, _), transform, z in zip(self.axes, self.transforms, points.T, strict=True):
             columns.setdefault(cells.parameter.first.name, []).append(
@@ -82,7 +82,7 @@ class OuterDensity:
         return values
 
     def evaluate(self, density: Density, points: Floats) -> Floats:
-        """A density of the variables in their own units."""
+        """Return a density of the variables in their own units."""
         low, high = np.transpose([transform.reach for transform in self.transforms])
         inside = np.all((points >= low) & (points <= high) & np.isfinite(points), axis=1)
         logps = np.full(len(points), -np.inf)
@@ -91,7 +91,7 @@ class OuterDensity:
         return logps
 
     def log_density(self, points: Floats) -> Floats:
-        """The joint density of the data and the variables, on their unbounded scale."""
+        """Return the joint density of the data and the variables, on their unbounded scale."""
         slopes = (
             transform.log_jacobian(z)
             for transform, z in zip(self.transforms, points.T, strict=True)

@@ -55,7 +55,7 @@ class Grid:
         return self.place(np.meshgrid(*self.t, indexing="ij"))
 
     def place(self, t: Sequence[Floats]) -> Floats:
-        """The points at the given t of each variable."""
+        """Return the points at the given t of each variable."""
         points = np.stack(
             [s.free(each) for s, each in zip(self.stretches, t, strict=True)], axis=-1
         )
@@ -120,7 +120,7 @@ class Grid:
         return np.asarray(np.maximum(self.weights, (terms / np.maximum(totals, 1e-300)).max(0)))
 
     def _outermost(self, axis: int) -> Bools:
-        """The low and the high end of an axis: shape (2, nodes).
+        """Return the low and the high end of an axis: shape (2, nodes).
 
         A power-law tail falls so slowly in t that only a long stretch shows what lies beyond.
         """
@@ -189,7 +189,7 @@ class Grid:
         return float(self.roughness.max())
 
     def sees(self, peak: Peak) -> bool:
-        """Whether some node stands within a standard deviation of a peak."""
+        """Return whether some node stands within a standard deviation of a peak."""
         gaps = (self.points.reshape(-1, len(self.transforms)) - peak.point) @ np.linalg.pinv(
             peak.basis
         ).T
@@ -197,7 +197,7 @@ class Grid:
 
 
 def _spread(marked: Bools) -> Bools:
-    """With every node that is within a few of a marked one."""
+    """Return the marked nodes, and every node within a few of one."""
     marked = marked.copy()
     for axis, shift in itertools.product(range(marked.ndim), (1, 2, 2)):
         lines = np.moveaxis(marked, axis, 0)

@@ -1,8 +1,9 @@
 """Integrates a density of one or two variables on a grid that is widened, then refined.
 
 The rule is the trapezoid on a stretched axis. For a smooth density its error falls exponentially
-with the number of nodes, so the gap to the grid of half the resolution is a generous bound. Each
-axis is refined on its own, so that a kink along one does not multiply the nodes of the other.
+with the number of nodes (Trefethen and Weideman 2014), so the gap to the grid of half the
+resolution is a generous bound. Each axis is refined on its own, so that a kink along one does not
+multiply the nodes of the other.
 """
 
 from collections.abc import Sequence
@@ -49,7 +50,7 @@ class Integral:
         return np.cumsum(special.softmax(log_mass)), axes
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
-        """Points from the interpolated density. The nodes alone would give a lattice."""
+        """Return points from the interpolated density. The nodes alone would give a lattice."""
         cumulative, axes = self._fine
         flat = np.searchsorted(cumulative, rng.random(size) * cumulative[-1])
         cells = np.unravel_index(flat, [len(t) for t in axes])
@@ -97,7 +98,7 @@ def _converged(
 
 
 def _around(density: LogDensity, transforms: Sequence[Transform], peaks: Sequence[Peak]) -> Grid:
-    """A coarse grid that is centred on the largest peak and reaches past all the others."""
+    """Return a coarse grid, centred on the largest peak, that reaches past all the others."""
     centre, basis = peaks[0].point, peaks[0].basis
     scales, shear = np.linalg.norm(basis, axis=1), 0.0
     if len(transforms) == 2 and abs(basis[0] @ basis[1]) > _SHEARED_FROM * scales.prod():

@@ -27,6 +27,7 @@ from bayeslab.reference.quadrature.density import OuterDensity
 from bayeslab.reference.quadrature.optimum import local_maxima
 from bayeslab.reference.quadrature.resolution import resolving_nodes
 from bayeslab.reference.quadrature.result import QuadratureResult, quadrature_of
+from bayeslab.reference.quadrature.surface import Surface
 from bayeslab.reference.quadrature.tabulated import Tabulated
 
 _RESOLVING_NUMBERS = 20_000_000
@@ -47,6 +48,11 @@ class QuadraturePosterior(ComponentPosterior):
     @property
     def integrals(self) -> int:
         return len(self.quadratures)
+
+    @property
+    def pair_density(self) -> Surface | None:
+        targets = [quadrature.target for quadrature in self.quadratures]
+        return Surface(targets) if targets[0].axes[1:] or self.component.blocks else None
 
     @cached_property
     def boundary_mass(self) -> Floats:
@@ -78,7 +84,7 @@ class QuadraturePosterior(ComponentPosterior):
         return joined(entries, list(np.arange(len(entries))[:, None]))
 
     def _block_marginals(self) -> dict[str, Distribution]:
-        """Return moments from the grid, with distribution functions from nodes that resolve them."""
+        """Return moments from the grid, with CDFs from nodes that are close enough for them."""
         if not self.blocks:
             return {}
         most = min(_MOST_RESOLVING, _RESOLVING_NUMBERS // collapsed.work(self.component))

@@ -1,8 +1,8 @@
 """Nodes for the distribution function of a block, which the grid's own nodes may not resolve.
 
-Where a hierarchy pools tightly, a group's distribution given the outer variables is narrower than the gap
-between nodes. Its moments are still right, but the mixture over the grid would be a staircase.
-So each line of the grid gets the spacing that the distributions along it need, be that finer or coarser.
+Where a hierarchy pools tightly, a group's distribution given the outer variables is narrower than
+the gap between nodes. Its moments are still right, but the mixture over the grid would be a
+staircase. So each line of the grid gets the spacing that it needs, be that finer or coarser.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 def resolving_nodes(quadrature: QuadratureResult, share: float, most: int) -> tuple[Values, Floats]:
-    """About `most` nodes or fewer, and their weights, for a quadrature with a `share` of the mass."""
+    """Return about `most` nodes or fewer, and their weights, which add up to `share`."""
     grid = quadrature.integral.grid
     axes = range(len(grid.t))
     lines = [_lines(share * grid.weights, axis) for axis in axes]
@@ -55,19 +55,19 @@ def resolving_nodes(quadrature: QuadratureResult, share: float, most: int) -> tu
 
 
 def _ceiling(fineness: Floats, lengths: Ints, most: int) -> float:
-    """The greatest fineness that the lines can be allowed, with `most` nodes in all."""
+    """Return the greatest fineness that the lines can be allowed, with `most` nodes in all."""
     ceilings = 2.0 ** np.arange(16)
     fitting = np.minimum(fineness, ceilings[:, None]) @ lengths <= most
     return float(ceilings[fitting].max(initial=1))
 
 
 def _lines(values: Floats, axis: int) -> Floats:
-    """A grid as its lines along an axis: shape (lines, nodes, ...)."""
+    """Return a grid as its lines along an axis: shape (lines, nodes, ...)."""
     return values[None] if values.ndim == 1 else np.swapaxes(values, 1 - axis, 0)
 
 
 def _gaps(quadrature: QuadratureResult, axis: int, places: Ints) -> Floats:
-    """For each line, the most that any distribution moves from the node at its place to the next."""
+    """Return, for each line, the most that a block's marginal moves from one node to the next."""
     grid = quadrature.integral.grid
     points = grid.points[None] if len(grid.t) == 1 else _lines(grid.points, axis)
     pairs = np.minimum(places, points.shape[1] - 2) + np.array([[0], [1]])

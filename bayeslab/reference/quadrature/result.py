@@ -49,7 +49,7 @@ class QuadratureResult:
 
 @np.errstate(all="ignore")
 def quadrature_of(target: OuterDensity) -> QuadratureResult | None:
-    """None if the data is impossible everywhere on the target."""
+    """Return the integral of a density, or None if the data is impossible everywhere."""
     if not (peaks := _peaks(target)):
         return None
     highest = max(peaks, key=lambda peak: peak.logp)

@@ -37,7 +37,7 @@ class Peak:
 def maximise(
     density: LogDensity, start: Floats, basis: Floats, reach: float, known: Sequence[Peak] = ()
 ) -> Peak:
-    """Newton's method by differences over `reach` standard deviations, which it learns as it goes.
+    """Return the peak that Newton's method reaches, by differences over `reach` sds.
 
     A wide reach measures the bulk and ignores kinks; a narrow one finds the very top.
     """
@@ -85,7 +85,7 @@ def _derivatives(logps: Floats, step: float) -> tuple[Floats, Floats]:
 
 
 def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
-    """The peaks that hold any mass, largest first; none if the density is zero all over `scan`.
+    """Return the peaks that hold any mass, largest first; none if `scan` has no density.
 
     `scan` is a grid of shape (..., variables) that spans the prior. A second scan, at distances
     that grow geometrically from the first peak, looks for peaks that it was too coarse to show.
@@ -126,7 +126,7 @@ def find_peaks(density: LogDensity, scan: Floats) -> list[Peak]:
 
 
 def tops(density: LogDensity, grid: Floats) -> Floats:
-    """The highest few points of a grid that no neighbour tops."""
+    """Return the highest few points of a grid that no neighbour tops."""
     width = grid.shape[-1]
     logps = density(grid.reshape(-1, width)).reshape(grid.shape[:-1])
     padded = np.pad(logps, 1, constant_values=-np.inf)

@@ -17,7 +17,7 @@ _LEAST_LOG = -600.0
 
 
 def refined(values: Floats, factor: int, overshoot: float) -> Floats:
-    """Equally spaced values at `factor` times the resolution of their first axis, by polynomials.
+    """Return equally spaced values, interpolated to `factor` times their resolution.
 
     Beside a jump a polynomial rings, so none may pass its neighbours by more than `overshoot`.
     """
@@ -49,7 +49,7 @@ class Stretch:
         return self.centre + self.scale * self._BEND * np.sinh(t / self._BEND)
 
     def even(self, z: Floats) -> Floats:
-        """The inverse of `free`."""
+        """Return the inverse of `free`."""
         return self._BEND * np.arcsinh((z - self.centre) / (self.scale * self._BEND))
 
     def log_jacobian(self, t: Floats) -> Floats:
@@ -106,7 +106,7 @@ class Profile:
 
 @dataclass(frozen=True)
 class Tabulated(Distribution):
-    """One entry's distribution: a blend of profiles, one for each state of the discrete variables."""
+    """One entry's marginal: a mixture of profiles, one for each state of the discrete variables."""
 
     profiles: Sequence[tuple[float, Profile]]
     known_mean: Floats

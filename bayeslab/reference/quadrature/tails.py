@@ -17,7 +17,7 @@ _FAR = np.array([60.0, 80.0, 100.0])
 def support(
     density: LogDensity, transforms: Sequence[Transform], peak: Peak, scan: Floats
 ) -> list[Transform]:
-    """The transforms, narrowed where the likelihood cuts an axis off, as Uniform(0, x) does.
+    """Return the transforms, narrowed where the likelihood cuts an axis off, as Uniform(0, x) does.
 
     On the narrower transform the jump lies at infinity, so that the grid sees a smooth density.
     """
@@ -38,7 +38,7 @@ def support(
 def _edge(
     density: LogDensity, axis: int, z: Floats, peak: Peak, others: Floats
 ) -> tuple[float, float] | None:
-    """The last z with any density and the first with none, whatever the other variable is."""
+    """Return the last z with any density and the first with none, whatever the other is."""
 
     def logps(z: Floats, bases: Floats) -> Floats:
         points = np.tile(bases, (len(z), 1))
@@ -60,7 +60,7 @@ def _edge(
 
 
 def tail_indices(density: LogDensity, transforms: Sequence[Transform], peak: Peak) -> Floats:
-    """For each variable, the order from which its moments are infinite.
+    """Return, for each variable, the order from which its moments are infinite.
 
     Data can push a power-law tail far below what a grid notices, and yet never ends it.
     """

@@ -40,7 +40,7 @@ class Family(ABC):
 
     @classmethod
     def of(cls, arguments: Values) -> Self:
-        """The prior, from its arguments in the spec."""
+        """Return the prior, from its arguments in the spec."""
         return cls(**arguments)
 
     def select(self, pick: Callable[[Array], Array]) -> Self:
@@ -48,40 +48,40 @@ class Family(ABC):
 
     @abstractmethod
     def update(self, data: Values) -> tuple[Self, Floats]:
-        """The posterior given the role's statistics, and each cell's log evidence."""
+        """Return the posterior given the role's statistics, and each cell's log evidence."""
 
     @abstractmethod
     def marginals(self) -> tuple[Distribution, ...]:
-        """Each of shape (nodes, entries)."""
+        """Return each variable's marginals, of shape (nodes, entries)."""
 
     @abstractmethod
     def logpdf(self, *values: Floats) -> Floats:
-        """The joint log density of each cell."""
+        """Return the joint log density of each cell."""
 
     @abstractmethod
     def mode(self) -> tuple[Floats, ...]:
-        """The joint mode of each cell; NaN where it is unbounded or not unique."""
+        """Return the joint mode of each cell; NaN where it is unbounded or not unique."""
 
     def peak(self) -> Floats:
-        """The least upper bound of each cell's log density."""
+        """Return the least upper bound of each cell's log density."""
         return np.nan_to_num(self.logpdf(*self.mode()), nan=np.inf, neginf=np.inf, posinf=np.inf)
 
     @staticmethod
     @abstractmethod
     def ml(data: Values) -> tuple[Floats, ...]:
-        """The maximum of the likelihood, without the nodes axis; NaN where there is none."""
+        """Return the maximum of the likelihood, without the nodes axis; NaN where there is none."""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> tuple[Floats, ...]:
-        """One value for each node and cell."""
+        """Return one value for each node and cell."""
 
     @abstractmethod
     def predictive(self, rows: NewRows) -> Predictive:
-        """The distribution of each new row's observation."""
+        """Return the distribution of each new row's observation."""
 
 
 def flat(distribution: Distribution) -> Distribution:
-    """A batch of shape (nodes, cells, ...) as one of shape (nodes, entries)."""
+    """Return a batch of shape (nodes, cells, ...) as one of shape (nodes, entries)."""
     rank = len(distribution.shape)
     return distribution.select(
         lambda array: array.reshape(*array.shape[: array.ndim - rank + 1], -1)

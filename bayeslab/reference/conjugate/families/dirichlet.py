@@ -46,5 +46,5 @@ class Dirichlet(multivariate.Dirichlet, Family):
 
 
 def _others(a: Floats) -> Floats:
-    """The sum of the other states. A total less one state would lose a small rest."""
+    """Return the sum of the other states. A total less one state would lose a small rest."""
     return multivariate.sums_before(a) + multivariate.sums_before(a[..., ::-1])[..., ::-1]

@@ -62,7 +62,7 @@ class InverseWishart(multivariate.InverseWishart, Family):
 
 
 def diagonals(matrix: Floats) -> tuple[Floats, Floats]:
-    """For each entry, the diagonal entry of its row and that of its column."""
+    """Return, for each entry, the diagonal entry of its row and that of its column."""
     diagonal = np.diagonal(matrix, axis1=-2, axis2=-1)
     row, column = np.broadcast_arrays(diagonal[..., :, None], diagonal[..., None, :])
     return row, column
@@ -71,7 +71,7 @@ def diagonals(matrix: Floats) -> tuple[Floats, Floats]:
 def matrix_entries(
     diagonal: Distribution, scale: Floats, given_diagonal: Callable[[Floats], Distribution]
 ) -> Distribution:
-    """The entries of a random matrix, from the distribution of each given the diagonal of its row."""
+    """Return the marginals of a random matrix, from each entry's given its row's diagonal."""
     on = np.broadcast_to(np.eye(scale.shape[-1], dtype=bool), scale.shape[1:]).ravel()
     row, column = diagonals(scale)
     # The closer the correlation is to 1, the narrower the components, and the more it takes.
