@@ -32,7 +32,7 @@ class Grouping:
         return np.argsort(self.ids.astype(np.min_scalar_type(self.size)), kind="stable")
 
     def sum(self, values: Array | float) -> Floats:
-        """Each group's total along the last axis. A scalar stands for every row."""
+        """Return each group's total, shape (..., size). A scalar stands for every row."""
         if not isinstance(values, np.ndarray) or values.ndim == 0:
             return self.counts * float(values)
         if self.size == 1:
@@ -42,7 +42,7 @@ class Grouping:
         return self.sum_sorted(values[..., self.order])
 
     def sum_sorted(self, values: Floats) -> Floats:
-        """`sum`, for values that are already in `order`. It adds pairwise, which is more exact."""
+        """Return each group's total of values that are in `order`: shape (..., size)."""
         totals = np.zeros((*values.shape[:-1], self.size))
         filled = np.flatnonzero(self.counts)
         if len(filled):
@@ -57,7 +57,7 @@ class Grouping:
         return largest
 
     def root(self, rows: Floats) -> Floats:
-        """For each group of `rows` (rows, width), a triangular R with R'R = rows'rows."""
+        """Return each group's triangular R with R'R = rows'rows: shape (size, width, width)."""
         return self.root_sorted(rows[self.order])
 
     def root_sorted(self, rows: Floats) -> Floats:

@@ -36,10 +36,10 @@ def gram(rows: Floats) -> Floats:
 
 
 def least_squares(root: Floats) -> tuple[Floats, Floats, Floats]:
-    """From the root of (X, y): a solution, the residual sum of squares, and X's null directions.
+    """Return a solution, the residual sum of squares and X's null directions, by the SVD.
 
-    The null directions are the columns of a matrix, zero where X has none. An unknown is
-    determined where its row of that matrix is zero.
+    `root` is the triangular root of (X, y), and the shapes are (..., k), (...) and (..., k, k).
+    The directions are columns, zero where X has none. An unknown is determined if its row is zero.
     """
     design, target = np.nan_to_num(root[..., :-1, :-1]), root[..., :-1, -1]
     norms = np.linalg.norm(design, axis=-2, keepdims=True)

@@ -19,7 +19,7 @@ _RUN = "bayeslab_run"
 def write_draws(
     draws: "DataTree", run: str | None, path: str | os.PathLike[str], *, overwrite: bool
 ) -> None:
-    """`run` is a digest of what made the draws, or None if they came from elsewhere."""
+    """Save draws, labelled with `run`: a digest of what made them, or None for foreign ones."""
     with replacing(path, partial(lost_draws, run, draws), overwrite=overwrite) as temporary:
         labelled, content = draws.copy(), io.BytesIO()
         labelled.attrs = {_RUN: run} if run else {}
@@ -32,7 +32,7 @@ def write_draws(
 
 
 def lost_draws(run: str | None, draws: "DataTree | None", path: Path) -> str | None:
-    """What saving over `path` would lose. Before there are `draws`, what is already sure to be."""
+    """Return what saving over `path` would lose, if anything; with no `draws`, by `run` alone."""
     import xarray as xr
 
     try:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.arrays import Bools
+from bayeslab.common.arrays import Bools, Floats
 from bayeslab.common.errors import DataError, suggestion
 
 
@@ -74,6 +74,14 @@ def value_name(parameter: str) -> str:
 def are_integers(states: Iterable[str]) -> bool:
     """Return whether every state is written as a whole number."""
     return all(re.fullmatch(r"0|-?[1-9]\d{0,14}", state) for state in states)
+
+
+def as_numbers(states: Iterable[str]) -> Floats | None:
+    """Return the number that each state spells, shape (states,), or None if any spells none."""
+    try:
+        return np.array([float(state) for state in states])
+    except ValueError:
+        return None
 
 
 def tight(label: str) -> str:

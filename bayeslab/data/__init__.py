@@ -4,17 +4,26 @@ A `Source` reads batches of raw cells, and its `chunks` gives them their meaning
 package imports NumPy alone: the library that a format needs is loaded when that format is read.
 """
 
-from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Chunk, Labels, Request, Words
+from bayeslab.data.chunk import (
+    FLAG_SPELLINGS,
+    MISSING,
+    Chunk,
+    Labels,
+    Request,
+    Words,
+    recoding,
+    unite,
+)
 from bayeslab.data.escaping import csv_safe
 from bayeslab.data.fingerprints import Fingerprint, new_fingerprints
 from bayeslab.data.frames import DaskSource
-from bayeslab.data.labels import twins
+from bayeslab.data.labels import near_duplicates
 from bayeslab.data.memory import Matrix
 from bayeslab.data.merging import concatenate
-from bayeslab.data.opening import open_source
+from bayeslab.data.opening import matching_files, open_source
 from bayeslab.data.profiling import Profile, are_varied_numbers, profile
 from bayeslab.data.source import Source
-from bayeslab.data.text import DEFAULT_ENCODING, is_known_encoding
+from bayeslab.data.text import DEFAULT_ENCODING, is_known_encoding, text_lines
 
 __all__ = [
     "DEFAULT_ENCODING",
@@ -33,8 +42,12 @@ __all__ = [
     "concatenate",
     "csv_safe",
     "is_known_encoding",
+    "matching_files",
+    "near_duplicates",
     "new_fingerprints",
     "open_source",
     "profile",
-    "twins",
+    "recoding",
+    "text_lines",
+    "unite",
 ]

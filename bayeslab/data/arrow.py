@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayeslab.common.arrays import Array, Bools, Floats, Ints
-from bayeslab.data.cells import Cells, Coded, factorize, occurring
+from bayeslab.data.cells import Coded, RawColumn, factorize, occurring
 from bayeslab.data.chunk import MISSING
 from bayeslab.data.memory import MemorySource
 
@@ -25,11 +25,14 @@ class ArrowSource(MemorySource):
         self._table = pa.table(data)
         super().__init__(name, self._table.column_names, self._table.num_rows)
 
-    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
-        return [arrow_cells(self._table.column(position)[rows]) for position in positions]
+    def _column(self, position: int) -> Any:
+        return self._table.column(position)
+
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[RawColumn]:
+        return [arrow_cells(self._column(position)[rows]) for position in positions]
 
     def _ordered_categories(self, position: int) -> Sequence[Any]:
-        return ordered_categories(self._table.column(position))
+        return ordered_categories(self._column(position))
 
 
 def ordered_categories(array: Any) -> Sequence[Any]:
@@ -39,7 +42,7 @@ def ordered_categories(array: Any) -> Sequence[Any]:
     return ()
 
 
-def arrow_cells(array: Any) -> Cells:
+def arrow_cells(array: Any) -> RawColumn:
     """A typed Arrow column, chunked or not, as cells."""
     if len(array) == 1:
         return factorize(array.to_pylist())
@@ -70,7 +73,7 @@ def decoded(array: Any) -> Coded:
 
 
 @dataclass(frozen=True)
-class WrittenColumn:
+class ArrowTextColumn:
     """A binary array of a text file's cells, which are likely to be numbers."""
 
     array: Any
@@ -78,8 +81,8 @@ class WrittenColumn:
     def __len__(self) -> int:
         return len(self.array)
 
-    def __getitem__(self, rows: slice) -> "WrittenColumn":
-        return WrittenColumn(self.array[rows])
+    def __getitem__(self, rows: slice) -> "ArrowTextColumn":
+        return ArrowTextColumn(self.array[rows])
 
     def coded(self) -> Coded:
         return decoded(self.array.dictionary_encode())
@@ -117,12 +120,12 @@ class WrittenColumn:
         plain = _bits(is_plain, buffer=1)
         numbers = np.empty(len(cells))
         numbers[plain] = _values(cells.filter(is_plain).cast(pa.float64()))
-        others = WrittenColumn(self.array.filter(pc.invert(is_plain)))
+        others = ArrowTextColumn(self.array.filter(pc.invert(is_plain)))
         return numbers, np.flatnonzero(~plain), others.coded()
 
 
 def _values(array: Any) -> Array:
-    """A view of a numeric array, with anything at all where it is null."""
+    """Return a NumPy view of a numeric array, whose values are undefined where it is null."""
     kind = "f" if pa.types.is_floating(array.type) else str(array.type)[0]
     width = array.type.byte_width
     return np.frombuffer(

@@ -10,10 +10,10 @@ import pyarrow as pa
 from pyarrow import csv
 
 from bayeslab.common.arrays import Array, Ints
-from bayeslab.data.arrow import WrittenColumn, contiguous, decoded
-from bayeslab.data.cells import INVISIBLE, Coded, Written
+from bayeslab.data.arrow import ArrowTextColumn, contiguous, decoded
+from bayeslab.data.cells import INVISIBLE, Coded, TextColumn
 from bayeslab.data.layout import Block, Layout, quotes_close
-from bayeslab.data.selection import Selection
+from bayeslab.data.rows import Selection
 
 _MOST_THREADS = 4
 
@@ -87,6 +87,6 @@ class _Parser:
         return not (may_be_blank and self._blank_line.search(b"\n" + content))
 
 
-def _cells(column: pa.ChunkedArray) -> Coded | Written:
+def _cells(column: pa.ChunkedArray) -> Coded | TextColumn:
     array = contiguous(column)
-    return decoded(array) if pa.types.is_dictionary(array.type) else WrittenColumn(array)
+    return decoded(array) if pa.types.is_dictionary(array.type) else ArrowTextColumn(array)

@@ -1,4 +1,4 @@
-"""Columns as a source holds them, before a request gives them a meaning."""
+"""Columns as a source holds them, before they are read as labels, numbers or words."""
 
 import datetime
 import re
@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayeslab.common.arrays import Array, Bools, Floats, Ints
-from bayeslab.data.chunk import MISSING, Words
+from bayeslab.data.chunk import MISSING, Words, code_type, recode
 
 type Row = Sequence[Any]
 
@@ -61,13 +61,13 @@ class Coded:
         return [values[code] for code in self.codes.tolist()]
 
     def matches(self, pattern: str) -> Bools:
-        """Which cells are text in which a regular expression is found."""
+        """Return which cells are text in which a regular expression is found: shape (rows,)."""
         search = re.compile(pattern).search
         found = [isinstance(value, str) and bool(search(value)) for value in self.values]
         return np.array([*found, False]).take(self.codes)
 
     def read_values[T](self, read: Callable[[Any], T]) -> list[T]:
-        """Read each distinct value once, giving a `CellError` the first row that holds it."""
+        """Return `read` of each distinct value. A `CellError` gets the first row that holds it."""
         results: list[T] = []
         try:
             for value in self.values:
@@ -78,29 +78,29 @@ class Coded:
         return results
 
 
-class Written(Protocol):
+class TextColumn(Protocol):
     """Text cells that convert to numbers in bulk."""
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, rows: slice) -> "Written": ...
+    def __getitem__(self, rows: slice) -> "TextColumn": ...
 
     def coded(self) -> Coded: ...
 
     def marks(self) -> set[str]:
-        """Which of the point and the comma any cell may hold."""
+        """Return those of "." and "," that may occur in a cell."""
 
     def matches(self, pattern: str) -> Bools:
-        """In which cells a regular expression is found."""
+        """Return in which cells a regular expression is found: shape (rows,)."""
 
     def are_filled_without(self, stems: Sequence[str]) -> bool:
         """True only if no cell is blank or holds any of these lower-case `stems`, in any case."""
 
     def plain_numbers(self, decimal_mark: str) -> tuple[Floats, Ints, Coded]:
-        """The value of each plainly written number, then the other cells' rows and contents."""
+        """Return each plain number's value, shape (rows,), and the others' rows and cells."""
 
 
-type Cells = Array | Coded | Written | Words
+type RawColumn = Array | Coded | TextColumn | Words
 """A column of a batch. An array is of booleans, integers or floats."""
 
 
@@ -119,14 +119,14 @@ class RowNames:
 class Batch:
     """Consecutive rows of those requested columns that the source has."""
 
-    columns: Mapping[str, Cells]
+    columns: Mapping[str, RawColumn]
     rows: RowNames
     presumed_marks: Mapping[str, str] | None = None
-    """What the file around these cells says of `1,234` and `1.234`; see `presume_marks`."""
+    """The decimal mark by which to read `1,234` and `1.234`; see `presume_marks`."""
     presumed_file: str | None = None
     """As in `Chunk`."""
-    captions: Mapping[str, Coded | Written] = field(default_factory=dict)
-    amounts: Coded | Written | None = None
+    captions: Mapping[str, Coded | TextColumn] = field(default_factory=dict)
+    amounts: Coded | TextColumn | None = None
     """With `captions`, the columns by which a row of totals is known; see `watched_columns`."""
 
     @property
@@ -139,24 +139,8 @@ def spans(size: int, step: int = CHUNK_ROWS) -> Iterator[slice]:
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
 
 
-def code_type(count: int) -> type[np.signedinteger[Any]]:
-    """The narrowest type that holds `count` codes and `MISSING`."""
-    return np.int8 if count < 1 << 7 else np.int16 if count < 1 << 15 else np.int32
-
-
-def recode(codes: Ints, new_codes: Sequence[int]) -> Ints:
-    """Replace each code by its item of `new_codes`, keeping `MISSING`."""
-    if len(codes) == 1:
-        code = codes.item()
-        return np.array([MISSING if code == MISSING else new_codes[code]], np.int32)
-    dtype = code_type(max(new_codes, default=0))
-    if new_codes == list(range(len(new_codes))):
-        return codes.astype(dtype, copy=False)
-    return np.array([*new_codes, MISSING], dtype).take(codes)
-
-
 def occurring(codes: Ints, values: Sequence[Any], categorical: bool = False) -> Coded:
-    """Code cells by only those of `values` that they use."""
+    """Return the cells, coded by only those of `values` that they use."""
     # The first rows usually show every value, which spares a pass over the rest.
     for sample in (codes[:_SAMPLE_ROWS], codes):
         used = np.zeros(len(values) + 1, bool)
@@ -169,8 +153,6 @@ def occurring(codes: Ints, values: Sequence[Any], categorical: bool = False) -> 
 
 def factorize(cells: Sequence[Any]) -> Coded:
     """Code Python objects in order of appearance."""
-    if len(cells) == 1:
-        return Coded(np.zeros(1, np.int8), cells)
     try:
         positions = {value: code for code, value in enumerate(dict.fromkeys(cells))}
     except TypeError:
@@ -180,7 +162,7 @@ def factorize(cells: Sequence[Any]) -> Coded:
     return Coded(codes, list(positions))
 
 
-def as_coded(cells: Cells) -> Coded:
+def as_coded(cells: RawColumn) -> Coded:
     """Any column as its distinct values and a code a row."""
     if isinstance(cells, Coded):
         return cells

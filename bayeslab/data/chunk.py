@@ -1,7 +1,8 @@
 """What a reader is asked for, and the typed, encoded rows that it gives back."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -108,3 +109,35 @@ class Chunk:
             numbers={name: column for name, column in self.numbers.items() if name in columns},
             texts={name: column for name, column in self.texts.items() if name in columns},
         )
+
+
+def code_type(count: int) -> type[np.signedinteger[Any]]:
+    """The narrowest type that holds `count` codes and `MISSING`."""
+    return np.int8 if count < 1 << 7 else np.int16 if count < 1 << 15 else np.int32
+
+
+def recode(codes: Ints, new_codes: Sequence[int]) -> Ints:
+    """Replace each code by its item of `new_codes`, keeping `MISSING`."""
+    if len(codes) == 1:
+        code = codes.item()
+        return np.array([MISSING if code == MISSING else new_codes[code]], np.int32)
+    dtype = code_type(max(new_codes, default=0))
+    if new_codes == list(range(len(new_codes))):
+        return codes.astype(dtype, copy=False)
+    return np.array([*new_codes, MISSING], dtype).take(codes)
+
+
+def recoding(labels: Iterable[str], states: Sequence[str]) -> Ints:
+    """Return each label's position among `states`, or `MISSING`: shape (labels + 1,).
+
+    The last item is `MISSING` too, so that indexing the result by old codes gives the new ones.
+    """
+    positions = {state: position for position, state in enumerate(states)}
+    return np.array([*(positions.get(label, MISSING) for label in labels), MISSING])
+
+
+def unite(label_sets: Iterable[Sequence[str]]) -> tuple[tuple[str, ...], list[list[int]]]:
+    """Return the union of some sets of labels, and the positions in it of each set's own."""
+    union: dict[str, int] = {}
+    positions = [[union.setdefault(name, len(union)) for name in names] for names in label_sets]
+    return tuple(union), positions

@@ -1,7 +1,9 @@
 """CSV, TSV and other delimited text.
 
 The standard library's parser defines what is read. Arrow's takes over for the large blocks on
-which the two agree, which are nearly all.
+which the two agree, which are nearly all. Neither would do alone: the first takes ten times as
+long (0.13 s against 0.013 s for 300,000 rows of three cells), and Arrow's cannot read the ragged
+rows among which the header is sought, or a quoted cell with a space before it.
 """
 
 import csv
@@ -18,12 +20,11 @@ from bayeslab.data.cells import CHUNK_ROWS, Batch, Row, RowNames, spans
 from bayeslab.data.chunk import Request
 from bayeslab.data.files import FileSource
 from bayeslab.data.layout import Block, Layout, find_layout, quotes_close, split_rows
-from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
-from bayeslab.data.selection import Selection
+from bayeslab.data.rows import TAIL_ROWS, Selection, refuse_footer, row_batches
 from bayeslab.data.text import Decoder, line_blocks
 
 BLOCK_BYTES = 4 << 20
-# Below this, parsing in Python takes less time than importing Arrow.
+# Below this, parsing in Python takes less time than importing Arrow (0.04 s).
 ARROW_BYTES = 1 << 17
 
 _TAIL_BYTES = 1 << 16

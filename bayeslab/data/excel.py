@@ -14,8 +14,7 @@ from bayeslab.data.chunk import Request
 from bayeslab.data.extents import Extent, sheet_extents
 from bayeslab.data.files import FileSource, reading
 from bayeslab.data.header import HEAD_ROWS, Header, find_header
-from bayeslab.data.rows import TAIL_ROWS, refuse_footer, row_batches
-from bayeslab.data.selection import Selection
+from bayeslab.data.rows import TAIL_ROWS, Selection, refuse_footer, row_batches
 
 type _Corner = tuple[int, int]
 
@@ -76,7 +75,7 @@ class ExcelSource(FileSource):
 
 @lru_cache(maxsize=1)
 def _visible_sheets(source: ExcelSource) -> list[_Sheet]:
-    """Calamine loads a sheet whole, so the latest workbook is kept for the next pass."""
+    """Return the visible sheets. Calamine loads each whole, so the latest result is cached."""
     knows_merges = source.path.suffix.lower() != ".ods"
     with reading(source.name), source.path.open("rb") as file:
         extents = sheet_extents(file)

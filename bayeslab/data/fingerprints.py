@@ -1,4 +1,4 @@
-"""Knowing rows that were counted before, by how their file begins.
+"""Detects a file that was counted before, by a hash of its first rows.
 
 The first rows stay the same when a file is renamed, compressed, saved in another format, or grows
 at its end, and a hash of the whole file would survive only the first of these.
@@ -16,8 +16,8 @@ from bayeslab.data.source import Source
 # Saved posteriors hold fingerprints, so a change in how they are made is a change of format.
 _CELLS = 20_000
 # With fewer rows than these, two files may well begin alike by chance.
-_TELLING_ROWS = 10
-_TELLING_DISTINCT_ROWS = 3
+_FEWEST_ROWS = 10
+_FEWEST_DISTINCT_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def new_fingerprints(
     *,
     allow_repeats: bool = False,
 ) -> list[Fingerprint]:
-    """One for each named source that has rows.
+    """Return a fingerprint for each named source that has rows.
 
     A source that repeats the rows of another, or of a `counted` one, is refused.
     """
@@ -101,8 +101,8 @@ def _refuse_repeat(
             if other is source or is_elsewhere:
                 continue
             has_grown = (
-                rows >= _TELLING_ROWS
-                or len(set(lines[:rows])) >= _TELLING_DISTINCT_ROWS
+                rows >= _FEWEST_ROWS
+                or len(set(lines[:rows])) >= _FEWEST_DISTINCT_ROWS
                 or (other is None and old.name == new.name)
             )
             if rows == new.rows or has_grown:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bayeslab.data.cells import Batch, Cells
+from bayeslab.data.cells import Batch, RawColumn
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
-from bayeslab.data.memory import MemorySource, pandas_order, slice_column
+from bayeslab.data.memory import MemorySource, slice_column
 from bayeslab.data.source import Source
 
 
@@ -22,15 +22,12 @@ class PandasSource(MemorySource):
         ]
         super().__init__(name, columns + self._levels, len(frame))
 
-    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[RawColumn]:
         if self._size == 1 and not self._levels:
             # Taking a column out of a frame costs more than all else that a single row needs.
             row = self._frame.to_numpy(dtype=object)[0].tolist()
             return [slice_column([row[position]], rows) for position in positions]
-        return [slice_column(self._column(position), rows) for position in positions]
-
-    def _ordered_categories(self, position: int) -> Sequence[Any]:
-        return pandas_order(self._column(position))
+        return super()._slice(positions, rows)
 
     def _column(self, position: int) -> Any:
         if position < self._width:

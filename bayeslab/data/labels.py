@@ -13,11 +13,10 @@ from bayeslab.data.cells import (
     Coded,
     clean,
     quoted,
-    recode,
     refuse_spreadsheet_error,
     text_of,
 )
-from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels
+from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels, recode
 from bayeslab.data.columns import fold
 from bayeslab.data.numerals import parse_number
 
@@ -64,12 +63,12 @@ def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
     return Labels(codes, pairs[0] if pairs else (), is_flag=True)
 
 
-def twins(labels: Iterable[str]) -> tuple[str, str] | None:
-    """Two labels that are probably one, written in two ways."""
+def near_duplicates(labels: Iterable[str]) -> tuple[str, str] | None:
+    """Return two labels that are probably one written in two ways, if there are any."""
     first_spelling: dict[str, str] = {}
     for label in labels:
-        if (twin := first_spelling.setdefault(_plain(label), label)) != label:
-            return twin, label
+        if (first := first_spelling.setdefault(_plain(label), label)) != label:
+            return first, label
     return None
 
 

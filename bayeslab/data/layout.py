@@ -9,7 +9,7 @@ from operator import length_hint
 
 from bayeslab.common import limits
 from bayeslab.common.errors import DataError
-from bayeslab.data.cells import Coded, Written
+from bayeslab.data.cells import Coded, TextColumn
 from bayeslab.data.header import HEAD_ROWS, Header, extent, find_header
 from bayeslab.data.text import not_text
 
@@ -41,7 +41,7 @@ class Block:
     """Whole lines of a file's body, with their cells if they could be parsed in bulk."""
 
     content: bytes
-    columns: Mapping[int, Coded | Written] | None = None
+    columns: Mapping[int, Coded | TextColumn] | None = None
     size: int = 0
 
 
@@ -78,14 +78,14 @@ def find_layout(name: str, block: bytes, expected: Sequence[str]) -> Layout:
         layout = _layout(raw_lines, lines, separator, expected)
         if layout and (separator != " " or (layout.header.matches and layout.is_regular)):
             layouts.append(layout)
-            if expected and _merit(layout) >= (len(expected), True, True):
+            if expected and _score(layout) >= (len(expected), True, True):
                 break
     if not layouts:
         raise DataError(f"{name} is empty: it has no header among its first {HEAD_ROWS} rows.")
-    return max(layouts, key=_merit)
+    return max(layouts, key=_score)
 
 
-def _merit(layout: Layout) -> tuple[int, bool, bool, int]:
+def _score(layout: Layout) -> tuple[int, bool, bool, int]:
     width = len(layout.header.names) if layout.separator != " " else 0
     return layout.header.matches, width > 1, layout.is_regular, width
 

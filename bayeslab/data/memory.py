@@ -13,8 +13,8 @@ from bayeslab.common.errors import DataError
 from bayeslab.data.cells import (
     EXACT_INTEGERS,
     Batch,
-    Cells,
     Coded,
+    RawColumn,
     Row,
     RowNames,
     as_coded,
@@ -51,8 +51,11 @@ class MemorySource(Source):
         self._size = size
 
     @abstractmethod
-    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
-        """These rows of the columns at `positions`."""
+    def _column(self, position: int) -> Any:
+        """Return a whole column, in the source's own type."""
+
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[RawColumn]:
+        return [slice_column(self._column(position), rows) for position in positions]
 
     def header(self, expected: Sequence[str]) -> tuple[str, ...]:
         return self._header
@@ -69,8 +72,9 @@ class MemorySource(Source):
         return {name: tuple(map(text_of, order)) for name, order in found.items() if order}
 
     def _ordered_categories(self, position: int) -> Sequence[Any]:
-        """The categories of a column, if its type puts them in an order."""
-        return ()
+        """Return the categories of a column, if its type puts them in an order."""
+        dtype: Any = getattr(self._column(position), "dtype", None)
+        return list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else ()
 
     def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
         width = len(self._header)
@@ -98,17 +102,8 @@ class ColumnsSource(MemorySource):
                 )
         super().__init__(name, list(columns), sizes[0] if sizes else 0)
 
-    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
-        return [slice_column(self._columns[position], rows) for position in positions]
-
-    def _ordered_categories(self, position: int) -> Sequence[Any]:
-        return pandas_order(self._columns[position])
-
-
-def pandas_order(column: Any) -> Sequence[Any]:
-    """The categories of an ordered pandas Categorical; of anything else, none."""
-    dtype: Any = getattr(column, "dtype", None)
-    return list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else ()
+    def _column(self, position: int) -> Any:
+        return self._columns[position]
 
 
 def _sliceable(source: str, key: Any, column: Any) -> Any:
@@ -130,7 +125,7 @@ def _sliceable(source: str, key: Any, column: Any) -> Any:
     )
 
 
-def slice_column(column: Any, rows: slice) -> Cells:
+def slice_column(column: Any, rows: slice) -> RawColumn:
     """Some rows of a sequence, a NumPy array, a pandas series, index or array, or `Words`."""
     if isinstance(column, list | tuple | range):
         return factorize(column[rows])
@@ -141,7 +136,7 @@ def slice_column(column: Any, rows: slice) -> Cells:
     return _pandas_cells(getattr(column, "array", column)[rows])
 
 
-def _pandas_cells(array: Any) -> Cells:
+def _pandas_cells(array: Any) -> RawColumn:
     if array.dtype.name == "category":
         return occurring(array.codes, array.categories.tolist(), categorical=True)
     if array.dtype.kind == "O" and array.dtype.type is not str:
@@ -155,7 +150,7 @@ def _pandas_cells(array: Any) -> Cells:
     return Coded(codes, values.tolist())
 
 
-def _array_cells(array: Array) -> Cells:
+def _array_cells(array: Array) -> RawColumn:
     if array.dtype.kind in "biuf" and type(array) is np.ndarray:
         return array
     if array.dtype.kind in "mM":
@@ -176,7 +171,10 @@ class MatrixSource(MemorySource):
             )
         super().__init__(name, matrix.names, len(self._array))
 
-    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[Cells]:
+    def _column(self, position: int) -> Any:
+        return self._array[:, position]
+
+    def _slice(self, positions: Sequence[int], rows: slice) -> Sequence[RawColumn]:
         block = self._array[rows]
         is_strided = block.dtype.kind in "biuf" and block.strides[0] > block.itemsize
         columns = _transpose(block) if is_strided and len(block) > 1 and positions else block.T
@@ -185,16 +183,8 @@ class MatrixSource(MemorySource):
 
 def _transpose(block: Array) -> Array:
     """The columns of `block`, each contiguous, and as single bytes if they are small integers."""
-    tiles = list(spans(len(block), max(_TILE_BYTES // block[0].nbytes, 16)))
-    if block.dtype.kind in "iu":
-        columns = np.empty(block.shape[::-1], np.int8)
-        for tile in tiles:
-            if not 0 <= np.bitwise_or.reduce(block[tile], axis=None) <= np.iinfo(np.int8).max:
-                break
-            columns[:, tile] = block[tile].astype(np.int8).T
-        else:
-            return columns
-    columns = np.empty(block.shape[::-1], block.dtype)
-    for tile in tiles:
-        columns[:, tile] = block[tile].T
+    is_small = block.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(block, axis=None) <= 127
+    columns = np.empty(block.shape[::-1], np.int8 if is_small else block.dtype)
+    for tile in spans(len(block), max(_TILE_BYTES // block[0].nbytes, 16)):
+        columns[:, tile] = block[tile].astype(columns.dtype, copy=False).T
     return columns

@@ -3,13 +3,12 @@
 import bisect
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bayeslab.common.arrays import Ints
-from bayeslab.data.cells import recode
-from bayeslab.data.chunk import Chunk, Labels, Words
+from bayeslab.data.chunk import Chunk, Labels, Words, recode, unite
 
 
 def concatenate(chunks: Iterable[Chunk]) -> Chunk:
@@ -24,40 +23,32 @@ def concatenate(chunks: Iterable[Chunk]) -> Chunk:
         labels={name: _join_labels([p.labels[name] for p in parts]) for name in first.labels},
         numbers={name: np.concatenate([p.numbers[name] for p in parts]) for name in first.numbers},
         texts={name: _join_words([p.texts[name] for p in parts]) for name in first.texts},
-        locate=_JoinedRows(starts, [part.locate for part in parts]),
+        locate=partial(_locate, starts, [part.locate for part in parts]),
     )
 
 
-@dataclass(frozen=True)
-class _JoinedRows:
-    starts: Sequence[int]
-    locators: Sequence[Callable[[int], str]]
-
-    def __call__(self, row: int) -> str:
-        part = bisect.bisect_right(self.starts, row) - 1
-        return self.locators[part](row - self.starts[part])
+def _locate(starts: Sequence[int], locators: Sequence[Callable[[int], str]], row: int) -> str:
+    part = bisect.bisect_right(starts, row) - 1
+    return locators[part](row - starts[part])
 
 
-def _unite(columns: Sequence[Labels | Words]) -> tuple[Ints, tuple[str, ...]]:
-    """All the columns' codes, as positions in the union of their names."""
-    union: dict[str, int] = {}
-    codes = [
-        recode(column.codes, [union.setdefault(name, len(union)) for name in column.names])
-        for column in columns
-    ]
-    return np.concatenate(codes), tuple(union)
+def _joined_codes(columns: Sequence[Labels | Words]) -> tuple[Ints, tuple[str, ...]]:
+    """Return all the columns' codes as positions in the union of their names, and that union."""
+    names, positions = unite(column.names for column in columns)
+    codes = [recode(column.codes, own) for column, own in zip(columns, positions, strict=True)]
+    return np.concatenate(codes), names
 
 
 def _join_labels(columns: Sequence[Labels]) -> Labels:
     if not any(column.is_flag for column in columns):
-        return Labels(*_unite(columns))
+        return Labels(*_joined_codes(columns))
     # A flag's codes mean the same however it is spelt.
     names = next((column.names for column in columns if column.names), ())
     return Labels(np.concatenate([column.codes for column in columns]), names, is_flag=True)
 
 
 def _join_words(columns: Sequence[Words]) -> Words:
-    codes, names = _unite(columns)
+    codes, names = _joined_codes(columns)
     lengths = np.concatenate([[0], *(np.diff(column.starts) for column in columns)])
     return Words(
         starts=np.cumsum(lengths),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayeslab.common.arrays import Floats
-from bayeslab.data.cells import CellError, Cells, Coded, Written, as_coded, quoted, text_of
+from bayeslab.data.cells import CellError, Coded, RawColumn, TextColumn, as_coded, quoted, text_of
 from bayeslab.data.chunk import Words
 
 _SAMPLE_ROWS = 256
@@ -44,13 +44,18 @@ def parse_number(text: str, decimal_mark: str = ".") -> float | None:
     return float(text.replace(",", "."))
 
 
+def number_in(text: str) -> float | None:
+    """Return the number that `text` spells with a decimal point, or else with a decimal comma."""
+    number = parse_number(text)
+    return parse_number(text, ",") if number is None else number
+
+
 def is_number(text: str) -> bool:
-    """Whether `text` spells a number with either decimal mark."""
-    return any(parse_number(text, mark) is not None for mark in _NUMERALS)
+    return number_in(text) is not None
 
 
 def presume_marks(cells: Iterable[Any], separator: str = ",") -> dict[str, str]:
-    """How to read `1,234` and `1.234` in a column that does not settle it, given others.
+    """Return how to read `1,234` and `1.234` in a column whose own numbers do not tell.
 
     `cells` are those of the file's numeric columns in use. Maps the mark in such a number to the
     column's decimal mark. A mark left out is ambiguous.
@@ -84,20 +89,20 @@ class NumberReader:
         self._presumed = {".": "."} if presumed_marks is None else presumed_marks
         self._mark: str | None = None
         self._groups_thousands = False
-        # Whether only custom says that the point of `1.200` is a decimal one.
+        # Whether nothing in the file has yet shown that the point of `1.200` is a decimal one.
         self._doubts_point = presumed_marks == {".": "."}
         self._has_hundreds = False
         self._doubtful: float | None = None
 
-    def read(self, cells: Cells) -> Floats:
+    def read(self, cells: RawColumn) -> Floats:
         if isinstance(cells, np.ndarray):
             numbers: Floats = cells.astype(np.float64, copy=False)
         elif isinstance(cells, Coded | Words):
             numbers = self._read_coded(as_coded(cells))
         else:
             numbers = self._read_written(cells)
-        for stand_in in _missing_numbers(self._missing):
-            numbers = np.where(numbers == stand_in, np.nan, numbers)
+        for sentinel in _missing_numbers(self._missing):
+            numbers = np.where(numbers == sentinel, np.nan, numbers)
         if np.count_nonzero(infinite := np.isinf(numbers)):
             raise CellError(
                 "the number is infinite. Give a finite one, or leave the cell empty.",
@@ -107,8 +112,8 @@ class NumberReader:
             self._refuse_point_among_hundreds(cells, numbers)
         return numbers
 
-    def _refuse_point_among_hundreds(self, cells: Coded | Written, numbers: Floats) -> None:
-        """Beside 950, and with no number such as 1.5, `1.200` is as likely to be 1200."""
+    def _refuse_point_among_hundreds(self, cells: Coded | TextColumn, numbers: Floats) -> None:
+        """Raise on `1.200` beside 950, where it may be 1200, unless a number such as 1.5 occurs."""
         rows = np.zeros(len(numbers), bool)
         if isinstance(cells, Coded) or "." in cells.marks():
             rows = cells.matches(_POINT_THEN_THREE)
@@ -126,7 +131,7 @@ class NumberReader:
             error.row = int(rows.argmax())
             raise error
 
-    def _read_written(self, cells: Written) -> Floats:
+    def _read_written(self, cells: TextColumn) -> Floats:
         if self._mark is None and (marks := cells.marks()):
             self._settle_mark(cells[:_SAMPLE_ROWS].coded())
             if self._mark is None and marks == {"."} == {self._presumed.get(".")}:
@@ -179,7 +184,7 @@ class NumberReader:
         )
 
     def _presume_mark(self, text: str) -> str:
-        """The mark to read `text` by while the column has shown none. Presuming one settles it."""
+        """Return the decimal mark for `text` in a column that has shown none, and keep it."""
         by_point, by_comma = parse_number(text, "."), parse_number(text, ",")
         if by_point == by_comma:
             return "."
@@ -196,7 +201,7 @@ class NumberReader:
 
 
 def _refuse_stray_mark(text: str, mark: str) -> None:
-    """Among numbers such as 1.5, a lone `1,234` is as likely a slip as a thousand."""
+    """Raise on a lone `1,234` among numbers such as 1.5, where it may be a slip for 1.234."""
     if _OTHER_MARK[mark] in text:
         by_point, by_comma = parse_number(text, "."), parse_number(text, ",")
         if by_point is not None and by_comma is not None:

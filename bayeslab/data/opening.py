@@ -58,7 +58,7 @@ def _is_dask_frame(data: Any) -> bool:
 
 
 def _open_files(patterns: Sequence[str | os.PathLike[str]], encoding: str | None) -> Source:
-    paths = [path for pattern in patterns for path in _expand(os.fspath(pattern))]
+    paths = [path for pattern in patterns for path in matching_files(pattern)]
     if not paths:
         raise DataError("The list of data files is empty.")
     [(commonest, times)] = Counter(path.resolve() for path in paths).most_common(1)
@@ -68,8 +68,9 @@ def _open_files(patterns: Sequence[str | os.PathLike[str]], encoding: str | None
     return files[0] if len(files) == 1 else FileSequence(files)
 
 
-def _expand(pattern: str) -> list[Path]:
-    with reading(pattern):
+def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
+    """Return the file at a path, or those that a glob matches in order of name: at least one."""
+    with reading(os.fspath(pattern)):
         path = Path(pattern).expanduser()
         if path.is_dir():
             kinds = ("*.parquet", "*=*/**/*.parquet")

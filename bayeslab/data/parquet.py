@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from bayeslab.data.arrow import arrow_cells, ordered_categories
-from bayeslab.data.cells import CHUNK_ROWS, Batch, Cells, Coded, Row, RowNames, clean, text_of
+from bayeslab.data.cells import CHUNK_ROWS, Batch, Coded, RawColumn, Row, RowNames, clean, text_of
 from bayeslab.data.chunk import Request
 from bayeslab.data.columns import find_columns
 from bayeslab.data.files import FileSource, reading
@@ -23,7 +23,7 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 class ParquetSource(FileSource):
     @property
     def partition(self) -> Mapping[str, str | None]:
-        """From folders such as `site=a`, in which a partitioned table keeps that column."""
+        """The column and its one cell for each enclosing folder such as `site=a`."""
         folders = itertools.takewhile(lambda name: "=" in name, Path(self.name).parent.parts[::-1])
         pairs = [map(unquote, folder.split("=", 1)) for folder in folders]
         return {key: None if cell == _NULL_PARTITION else cell for key, cell in pairs[::-1]}
@@ -59,7 +59,7 @@ class ParquetSource(FileSource):
             if first and field in ordered
         }
 
-    def _cells(self, batch: Any, field: str) -> Cells:
+    def _cells(self, batch: Any, field: str) -> RawColumn:
         if batch.schema.get_all_field_indices(field):
             return arrow_cells(batch.column(field))
         return Coded(np.zeros(batch.num_rows, np.int8), [self.partition[field]])
@@ -81,7 +81,7 @@ class ParquetSource(FileSource):
 
 
 def _batch_rows(metadata: Any, columns: int) -> int:
-    """Fewer rows where there are many columns, or long texts."""
+    """Return the rows of a batch, which are fewer with many columns or long texts."""
     stored = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
     row_bytes: int = max(stored // max(metadata.num_rows, 1), 8 * columns, 1)
     return min(_BATCH_BYTES // row_bytes + 1, CHUNK_ROWS)

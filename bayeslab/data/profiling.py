@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslab.data.cells import CellError, Cells, Coded, as_coded, missing_spellings, text_of
+from bayeslab.data.cells import CellError, Coded, RawColumn, as_coded, missing_spellings, text_of
 from bayeslab.data.chunk import Request, Words
-from bayeslab.data.encoding import cell_error
-from bayeslab.data.numerals import parse_number
+from bayeslab.data.conversion import cell_error
+from bayeslab.data.numerals import number_in
 from bayeslab.data.source import Source
 
 _FIRST_ROWS = 128
@@ -34,32 +34,32 @@ class Profile:
 def profile(
     source: Source, columns: Sequence[str], missing: Sequence[str] = (), *, glance: bool = False
 ) -> dict[str, Profile]:
-    """Profile `columns`, reading no further than it takes to tell numeric from categorical.
+    """Return each column's profile, reading no more than tells numeric from categorical.
 
-    That is to the end for a column of only two numbers, since a third may yet come. A `glance`
-    does not wait for one.
+    A column of only two numbers is read to its end, since a third may yet come. With `glance`,
+    reading stops at the first batch in which it has a value.
     """
     spellings = missing_spellings(tuple(missing))
-    surveys = {name: _Survey(spellings) for name in columns}
-    undecided = dict(surveys)
+    summaries = {name: _ColumnSummary(spellings) for name in columns}
+    undecided = dict(summaries)
     for batch in source.batches(Request(numbers=tuple(columns))) if columns else ():
-        for name, survey in undecided.items():
+        for name, summary in undecided.items():
             try:
-                survey.add(batch.columns[name])
+                summary.add(batch.columns[name])
             except CellError as error:
                 raise cell_error(error, batch, name) from None
         undecided = {
-            name: survey
-            for name, survey in undecided.items()
-            if not survey.texts and len(survey.numbers) <= (0 if glance else 2)
+            name: summary
+            for name, summary in undecided.items()
+            if not summary.texts and len(summary.numbers) <= (0 if glance else 2)
         }
         if not undecided:
             break
-    return {name: survey.profile for name, survey in surveys.items()}
+    return {name: summary.profile for name, summary in summaries.items()}
 
 
 @dataclass
-class _Survey:
+class _ColumnSummary:
     """What has been seen of one column."""
 
     missing: frozenset[str]
@@ -88,12 +88,12 @@ class _Survey:
         is_varied = measured > _MANY_NUMBERS or fractions > 2 or has_one_slip
         return is_varied and measured > len(self.texts) - with_units
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: RawColumn) -> None:
         if isinstance(cells, Words):
             self.texts.update(cells.names)
             return
         # Measurements show themselves at once, and have too many distinct values to list.
-        start = _Survey(self.missing)
+        start = _ColumnSummary(self.missing)
         start._add(as_coded(cells[:_FIRST_ROWS]))
         is_enough = len(start.numbers) > _MANY_NUMBERS and not (start.texts or start.counts_rows)
         self._add(as_coded(cells[:_FIRST_ROWS] if is_enough else cells))
@@ -101,7 +101,7 @@ class _Survey:
     def _add(self, cells: Coded) -> None:
         texts = cells.read_values(text_of)
         numbers = [
-            None if cells.categorical or text in self.missing else _number(text) for text in texts
+            None if cells.categorical or text in self.missing else number_in(text) for text in texts
         ]
         self.numbers.update(number for number in numbers if number is not None)
         self.texts.update(
@@ -121,9 +121,4 @@ class _Survey:
 
 def are_varied_numbers(labels: Sequence[str]) -> bool:
     """Whether more than two of these labels are numbers."""
-    return len(set(map(_number, labels)) - {None}) > 2
-
-
-def _number(text: str) -> float | None:
-    number = parse_number(text)
-    return parse_number(text, ",") if number is None else number
+    return len(set(map(number_in, labels)) - {None}) > 2

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from bayeslab.data.cells import Batch, Row
 from bayeslab.data.chunk import Chunk, Request
 from bayeslab.data.columns import is_named
-from bayeslab.data.encoding import Encoder
+from bayeslab.data.conversion import Converter
 
 
 class Source(ABC):
@@ -35,9 +35,9 @@ class Source(ABC):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         """One pass over the requested columns, in bounded memory."""
-        encoder = Encoder(request)
+        converter = Converter(request)
         for part in self.parts():
-            yield from encoder.encode(part.batches(request))
+            yield from converter.convert(part.batches(request))
 
     def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
         """The labels in order, for each requested column whose own type gives them one."""
@@ -48,5 +48,5 @@ class Source(ABC):
         return (self,)
 
     def first_rows(self, expected: Sequence[str], cells: int) -> Iterable[Row]:
-        """Every column of the first rows: about as many as hold this many `cells`, or more."""
+        """Return at least enough of the first rows, whole, to hold this many `cells`."""
         return ()

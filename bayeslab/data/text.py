@@ -19,6 +19,7 @@ DEFAULT_ENCODING = "cp1252"
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 _STANDARD_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_SMALL_BLOCK_BYTES = 1 << 16
 _PADDING = b" \r\n\x1a"
 
 
@@ -41,7 +42,7 @@ class Decoder:
     used_default: bool = False
 
     def in_utf8(self, pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
-        """ASCII is UTF-8 already. From the first piece that is more, chardet names the encoding."""
+        """Yield the pieces in UTF-8, from the encoding of the first that is not plain ASCII."""
         for piece in pieces:
             if piece.isascii():
                 yield piece
@@ -63,6 +64,12 @@ class Decoder:
                     yield text.encode()
             except UnicodeError:
                 raise not_text(name, self.code_page) from None
+
+
+def text_lines(path: Path, encoding: str) -> Iterator[str]:
+    """Yield the lines of a file, without their ends. `encoding` is for one that is not Unicode."""
+    for block in line_blocks(path, str(path), _SMALL_BLOCK_BYTES, Decoder(encoding)):
+        yield from map(bytes.decode, block.splitlines())
 
 
 def line_blocks(path: Path, name: str, size: int, decoder: Decoder) -> Generator[bytes]:

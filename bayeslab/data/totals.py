@@ -13,7 +13,7 @@ from bayeslab.data.cells import (
     CellError,
     Coded,
     Row,
-    Written,
+    TextColumn,
     as_coded,
     missing_spellings,
     text_of,
@@ -36,9 +36,9 @@ _DISPLAY_ERROR = 1e-3
 def watched_columns(
     header: Header, sample: Sequence[Row], positions: Mapping[str, int], request: Request
 ) -> tuple[dict[str, int], int | None]:
-    """The positions of the text columns that could caption a total, by name.
+    """Return the positions, by name, of the text columns that could mark a row as a total.
 
-    Second comes that of a column of numbers to add up, if the request itself has none.
+    Also return that of a column of numbers to add up, if the request itself has none.
     """
     if request.optional:
         return {}, None
@@ -63,7 +63,7 @@ def watched_columns(
 
 
 class TotalsCheck:
-    """Follows the batches of one file, in bounded memory."""
+    """Looks for a row of totals in the batches of one file, in bounded memory."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -102,7 +102,7 @@ class TotalsCheck:
             return None
 
 
-def _empty_and_worded(cells: Coded | Written, states: Sequence[str]) -> tuple[Bools, Bools]:
+def _empty_and_worded(cells: Coded | TextColumn, states: Sequence[str]) -> tuple[Bools, Bools]:
     """Which cells are empty, and which say "total" without being one of the `states`."""
     if not isinstance(cells, Coded) and cells.are_filled_without(_STEMS):
         return np.zeros(len(cells), bool), np.zeros(len(cells), bool)

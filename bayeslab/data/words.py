@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslab.data.cells import Cells, as_coded, refuse_spreadsheet_error, text_of
+from bayeslab.data.cells import RawColumn, as_coded, refuse_spreadsheet_error, text_of
 from bayeslab.data.chunk import Words
 
 
@@ -42,13 +42,13 @@ def tokenize(texts: Sequence[str | None]) -> Words:
 
 
 def _word_pattern(texts: Sequence[str]) -> re.Pattern[str]:
-    """The pattern of a word. Python's letters lack the combining marks, such as vowel signs."""
+    """Return the pattern of a word, with the combining marks that Python's letters lack."""
     characters = set("".join(text for text in texts if not text.isascii()))
     marks = sorted(c for c in characters if unicodedata.category(c).startswith("M"))
     return re.compile(rf"\w[\w{''.join(marks)}]+")
 
 
-def read_words(cells: Cells, missing: frozenset[str]) -> Words:
+def read_words(cells: RawColumn, missing: frozenset[str]) -> Words:
     """Count the words of a column, splitting each distinct text once."""
     if isinstance(cells, Words):
         return cells

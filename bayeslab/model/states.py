@@ -1,18 +1,19 @@
 """The states of every axis, from the spec where it gives them and else from the data."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from bayeslab.common.arrays import Ints
 from bayeslab.common.errors import DataError, SpecError
-from bayeslab.data import FLAG_SPELLINGS, MISSING, twins
+from bayeslab.common.quantities import as_numbers
+from bayeslab.data import FLAG_SPELLINGS, near_duplicates, recoding
 from bayeslab.spec.evaluation import States, term_labels
 from bayeslab.spec.records import Domain, Spec
 
 
 def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
+    """Return the states of each axis in order, given the `labels` that the data holds."""
     states: dict[str, tuple[str, ...]] = {}
     texts = {o.key for o in spec.observations if o.is_text}
     # The terms of a regression are named after the states of other columns, so they come last.
@@ -49,20 +50,17 @@ def _states(domain: Domain, labels: States, texts: set[str]) -> tuple[str, ...]:
         return seen[0] if seen else FLAG_SPELLINGS[0]
     if not seen:
         return tuple(map(str, range(domain.length or 0)))
-    distinct = {label for names in seen for label in names}
+    distinct = sorted({label for names in seen for label in names})
     if texts.isdisjoint(domain.members):
-        _refuse_twins(domain.members[0], sorted(distinct))
-    try:
-        numbers = {label: float(label) for label in distinct}
-    except ValueError:
-        return tuple(sorted(distinct))
-    if not all(map(math.isfinite, numbers.values())):
-        return tuple(sorted(distinct))
-    return tuple(sorted(distinct, key=lambda label: (numbers[label], label)))
+        _refuse_near_duplicates(domain.members[0], distinct)
+    numbers = as_numbers(distinct)
+    if numbers is None or not np.isfinite(numbers).all():
+        return tuple(distinct)
+    return tuple(distinct[at] for at in numbers.argsort(kind="stable"))
 
 
-def _refuse_twins(column: str, labels: list[str]) -> None:
-    if pair := twins(labels):
+def _refuse_near_duplicates(column: str, labels: list[str]) -> None:
+    if pair := near_duplicates(labels):
         raise DataError(
             f"the column '{column}' has both '{pair[0]}' and '{pair[1]}', which differ only in "
             f"case or in form. Declare `states: {{{column}: [...]}}` with one of them if they are "
@@ -71,13 +69,9 @@ def _refuse_twins(column: str, labels: list[str]) -> None:
 
 
 def positions(spec: Spec, states: States, labels: States) -> Mapping[str, Ints]:
-    """For each column coded by `labels`, the position of each among the column's `states`.
-
-    A last item keeps `MISSING` as it is. Columns that need no recoding are left out.
-    """
-    found = {}
-    for dim, names in labels.items():
-        if names != states[dim] and not spec.domains[dim].flag:
-            places = {state: place for place, state in enumerate(states[dim])}
-            found[dim] = np.array([*(places.get(name, MISSING) for name in names), MISSING])
-    return found
+    """Return the `recoding` from `labels` to `states` of each column that needs one."""
+    return {
+        dim: recoding(names, states[dim])
+        for dim, names in labels.items()
+        if names != states[dim] and not spec.domains[dim].flag
+    }

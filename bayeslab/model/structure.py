@@ -5,9 +5,10 @@ A *block* is conjugate given the outer variables. Whatever is in no block is *ou
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from bayeslab.common.disjoint_sets import DisjointSets
 from bayeslab.model.factor import Factor
 from bayeslab.model.normals import Normals, jointly_normal
 from bayeslab.model.plan import Plan
@@ -98,13 +99,13 @@ def split(plan: Plan, families: Collection[tuple[str, Role]], *, coupled: bool) 
 
     If `coupled`, a rate or a scale may share its likelihood with outer variables.
     """
-    group = _connected(_links(plan.parameters, plan.factors))
+    group = _linked(plan.parameters, plan.factors, plan.spec.variables)
     members: dict[str | None, list[ParameterCells]] = {}
     factors: dict[str | None, list[Factor]] = {}
     for parameter in plan.parameters:
-        members.setdefault(group[parameter.first.name], []).append(cells_of(plan, parameter))
+        members.setdefault(group[parameter.first.name][0], []).append(cells_of(plan, parameter))
     for factor in plan.factors:
-        name = next((group[name] for name in factor.form.parameters), None)
+        name = next((group[name][0] for name in factor.form.parameters), None)
         factors.setdefault(name, []).append(factor)
     return [
         _component(members.get(name, []), factors.get(name, []), families, coupled)
@@ -124,10 +125,7 @@ def _component(
     parameters = [cells.parameter for cells in members]
     candidates: list[Block | Normals] = []
     normal = jointly_normal(parameters, (factor.form for factor in factors))
-    links = _links(parameters, factors)
-    group = _connected([name for name in link if name in normal] for link in links)
-    for root in dict.fromkeys(group.values()):
-        names = [name for name in group if group[name] == root]
+    for names in _linked(parameters, factors, normal).sets():
         linked = tuple(cells for cells in members if cells.parameter.first.name in names)
         candidates.append(Normals(linked, uses(names)))
 
@@ -158,22 +156,13 @@ def _entries(block: Block | Normals) -> int:
     return sum(cells.size * math.prod(cells.own_shape()) for cells in block.members)
 
 
-def _links(parameters: Iterable[Parameter], factors: Iterable[Factor]) -> list[list[str]]:
-    """The names of the parameters that each prior and each observation ties together."""
-    priors = [[*p.names, *p.prior.parameters] for p in parameters]
-    return priors + [list(factor.form.parameters) for factor in factors]
-
-
-def _connected(links: Iterable[list[str]]) -> dict[str, str]:
-    """For each name, one name that stands for all those linked to it."""
-    leader: dict[str, str] = {}
-
-    def find(name: str) -> str:
-        while leader.setdefault(name, name) != name:
-            leader[name] = name = leader[leader[name]]
-        return name
-
+def _linked(
+    parameters: Iterable[Parameter], factors: Iterable[Factor], among: Container[str]
+) -> DisjointSets:
+    """Return the sets of parameters, `among` some, that priors and observations tie together."""
+    links = [(*p.names, *p.prior.parameters) for p in parameters]
+    links += (factor.form.parameters for factor in factors)
+    linked = DisjointSets()
     for link in links:
-        for name in link:
-            leader[find(name)] = find(link[0])
-    return {name: find(name) for name in leader}
+        linked.join(*(name for name in link if name in among))
+    return linked

@@ -57,7 +57,7 @@ class Names:
     """The keys of all the derived quantities."""
 
     def own_axes(self, name: str, met: tuple[str, ...] = ()) -> tuple[str, ...]:
-        """The axes of one cell of a parameter, named after the first that they meet."""
+        """Return the axes of one cell of a parameter. The first call names them after `met`."""
         variable, rank = self.variables[name], self.ranks[name]
         if rank and not variable.own:
             axis = met[0] if met and met[0] not in variable.index else f"{name}_dim"
@@ -175,11 +175,11 @@ class Binder:
                         f"this prior varies with '{name}', so its parameter needs that index too. "
                         f"{suggestion(name, [*self.cells, *self.names.variables])}"
                     )
-                if self.deriving and name not in self.names.domains:
+                if self.deriving and name not in self.names.domains.axes:
                     raise SpecError(f"'{name}' is not an axis. Quote a label: \"{name}\".")
                 if self._is_typo(name):
                     raise self._unknown(name)
-                self.names.domains.add(name)
+                self.names.domains.join(name)
                 return Dim(name)
         raise SpecError(
             f"{unparse(node)} cannot be an index. Use a column, a discrete parameter or a label."
@@ -195,7 +195,7 @@ class Binder:
         indices += self._trailing(rank - len(indices), table.name, indices)
         for index, keys, length in zip(indices, table.keys, table.values.shape, strict=True):
             if not isinstance(index, Text):
-                self.names.domains.meet(index.name, keys, length, table.name, self.where)
+                self.names.domains.constrain(index.name, keys, length, table.name, self.where)
         return Lookup(table, tuple(indices))
 
     def _trailing(self, count: int, source: str, taken: list[Index]) -> list[Dim]:
@@ -211,7 +211,7 @@ class Binder:
 
     def _vector(self, node: Vector, items: tuple[Node, ...]) -> Expr:
         dim, *_ = self._trailing(_rank(node), unparse(node), [])
-        self.names.domains.meet(dim.name, None, len(items), unparse(node), self.where)
+        self.names.domains.constrain(dim.name, None, len(items), unparse(node), self.where)
         numbers = [fold(item) for item in items]
         if None not in numbers:
             return Lookup(Constant(unparse(node), (None,), np.array(numbers)), (dim,))
@@ -228,7 +228,7 @@ class Binder:
             case "linear", (coefficients, *terms):
                 return self._linear(coefficients, terms)
             case "states", (Name(dim, ()),):
-                self.names.domains.add(dim)
+                self.names.domains.join(dim)
                 return Size(dim)
             case "states", _:
                 raise SpecError("states() takes the name of one categorical column.")
@@ -289,7 +289,7 @@ class Binder:
         numeric: list[tuple[Expr, float]] = []
         for factor in _multiplied(node):
             if isinstance(factor, Name) and factor.name in self.names.categorical:
-                self.names.domains.add(factor.name)
+                self.names.domains.join(factor.name)
                 names.append(Dim(factor.name))
                 continue
             expr = self.bind(factor)
@@ -311,7 +311,7 @@ def _rank(node: Node) -> int:
 
 
 def _pairwise(function: str, operands: list[Expr]) -> Expr:
-    """A balanced tree, so that many operands do not nest deeply."""
+    """Return `function` of all the operands as a balanced tree, which does not nest deeply."""
     if len(operands) == 1:
         return operands[0]
     half = len(operands) // 2

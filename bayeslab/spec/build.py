@@ -53,7 +53,7 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     derived = tuple(_derived(document, key, names) for key in fields.derived)
     _check_observations(observations, parameters)
     _declare_states(document, names.domains)
-    domains = names.domains.settle(fields.constants)
+    domains = names.domains.resolve(fields.constants)
     return Spec(document, survey, parameters, observations, derived, domains)
 
 
@@ -90,7 +90,7 @@ def _declare_variables(line: Line, names: Names) -> None:
         names.variables[name] = Variable(name, line.index, discrete=values.whole)
         names.ranks[name] = values.rank
     for dim in line.index:
-        names.domains.add(dim)
+        names.domains.join(dim)
 
 
 def _in_order(priors: list[Line]) -> list[Line]:
@@ -124,9 +124,9 @@ def _observation(line: Line, names: Names) -> Observation:
             )
         elif support in (STATE, WORDS):
             event = columns
-            names.domains.add(columns[0])
+            names.domains.join(columns[0])
         elif support is FLAG:
-            names.domains.add(columns[0])
+            names.domains.join(columns[0])
             names.domains.flags.add(columns[0])
         likelihood = bind_distribution(call, Binder(names, line.where), event, columns)
     return Observation(columns, likelihood)
@@ -138,12 +138,11 @@ def _parameter(line: Line, names: Names) -> Parameter:
         definition = definition_of(call, "prior")
         own = names.own_axes(first)
         for name in line.names[1:]:
-            for axis in names.own_axes(name, own):
-                names.domains.join(own[0], axis)
+            names.domains.join(*own[:1], *names.own_axes(name, own))
         event: tuple[str, ...] = ()
         if definition.support is STATE:
             event = (first,)
-            names.domains.add(first)
+            names.domains.join(first)
         elif rank := max(allowed.rank for allowed in definition.ranges.values()):
             event = (own[0], f"{own[0]}_bis")[:rank]
             names.domains.join(own[0], event[-1])
@@ -152,7 +151,7 @@ def _parameter(line: Line, names: Names) -> Parameter:
         if definition is NORMAL_INVERSE_GAMMA:
             _require_one_variance(prior, own)
     if definition.support is FLAG:
-        names.domains.meet(first, None, 2, "a Bernoulli prior", line.where)
+        names.domains.constrain(first, None, 2, "a Bernoulli prior", line.where)
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
         prior = replace(prior, name=CATEGORICAL.name, least=0)
@@ -238,8 +237,9 @@ def _declare_states(document: Document, domains: Domains) -> None:
         if not states or not all(states) or len(set(states)) < len(states):
             raise SpecError(f"{where}: the states of {dim} must be one or more distinct labels.")
         # Naive Bayes may yet find the column in the data.
-        if dim not in domains and not shorthand:
+        if dim not in domains.axes and not shorthand:
             raise SpecError(
-                f"{where}: the model has no categorical column '{dim}'. {suggestion(dim, domains)}"
+                f"{where}: the model has no categorical column '{dim}'. "
+                + suggestion(dim, domains.axes)
             )
         domains.declare(dim, states, f"states: {dim}", where)

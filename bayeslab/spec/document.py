@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from bayeslab.common import limits
 from bayeslab.common.errors import BayeslabError, SpecError, suggestion
 from bayeslab.spec.constants import are_equal
 from bayeslab.spec.schema import Fields, Pin, validate
-from bayeslab.spec.yaml_tree import Keys, Span, Tree, as_tree, read_yaml
+from bayeslab.spec.yaml_tree import Keys, Span, as_tree, read_yaml
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Document:
         if not isinstance(expect, str):
             return expect or {}
         path = self.beside(expect)
-        tree, spans = read_yaml(_read_text(path), str(path))
+        tree, spans = read_yaml(read_text(path), str(path))
         fields = validate({"expect": tree}, lambda keys: _where(str(path), spans, keys[1:]))
         if isinstance(fields.expect, str):
             raise SpecError(f"{path} should map labels to pinned values. Run `bayeslab pin`.")
@@ -93,17 +94,13 @@ def read_document(spec: str | os.PathLike[str] | Mapping[str, Any]) -> Document:
     """The document of a YAML file, or of a dict of the same shape."""
     if isinstance(spec, Mapping):
         tree = as_tree({key: value for key, value in spec.items() if key != "data"}, "the spec")
-        return Document(_validated(tree, "the spec", {}), frame=spec.get("data"))
+        return Document(validate(tree, partial(_where, "the spec", {})), frame=spec.get("data"))
     if not isinstance(spec, str | os.PathLike):
         raise SpecError(f"a spec is the path of a YAML file or a dict, not {type(spec).__name__}.")
     path = Path(spec)
-    text = _read_text(path)
+    text = read_text(path)
     tree, spans = read_yaml(text, str(path))
-    return Document(_validated(tree, str(path), spans), path, text, spans)
-
-
-def _validated(tree: Tree, name: str, spans: Mapping[Keys, Span]) -> Fields:
-    return validate(tree, lambda keys: _where(name, spans, keys))
+    return Document(validate(tree, partial(_where, str(path), spans)), path, text, spans)
 
 
 def _where(name: str, spans: Mapping[Keys, Span], keys: Keys) -> str:
@@ -113,7 +110,8 @@ def _where(name: str, spans: Mapping[Keys, Span], keys: Keys) -> str:
     return f"{name}, at {'.'.join(keys)}" if keys else name
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """Return the text of a spec or a file of pins, which is UTF-8."""
     try:
         with path.open("rb") as file:
             content = file.read(limits.SPEC_BYTES + 1)

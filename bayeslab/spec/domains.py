@@ -1,8 +1,9 @@
 """Which columns and axes share their states, and what the spec says that those are."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from bayeslab.common.disjoint_sets import DisjointSets
 from bayeslab.common.errors import SpecError, listing
 from bayeslab.data.chunk import FLAG_SPELLINGS
 from bayeslab.spec.expression import Term
@@ -10,7 +11,7 @@ from bayeslab.spec.records import Domain
 
 
 @dataclass(frozen=True)
-class _Claim:
+class _Constraint:
     """What one place in the spec says of an axis: its labels, or just how many it has."""
 
     dim: str
@@ -23,68 +24,57 @@ class _Claim:
 
 @dataclass
 class Domains:
-    """Gathers claims while a spec is read, and settles them at the end."""
+    """Gathers constraints while a spec is read, and resolves them at the end."""
 
-    _groups: dict[str, list[str]] = field(default_factory=dict)
-    _claims: list[_Claim] = field(default_factory=list)
+    axes: DisjointSets = field(default_factory=DisjointSets)
+    """Every axis so far, in a set with those that share its states."""
     flags: set[str] = field(default_factory=set)
     terms: dict[str, tuple[Term, ...]] = field(default_factory=dict)
+    _constraints: list[_Constraint] = field(default_factory=list)
 
-    def __contains__(self, dim: str) -> bool:
-        return dim in self._groups
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._groups)
-
-    def add(self, dim: str) -> list[str]:
-        return self._groups.setdefault(dim, [dim])
-
-    def join(self, first: str, second: str) -> None:
-        kept, absorbed = self.add(first), self.add(second)
-        if kept is not absorbed:
-            kept.extend(absorbed)
-            self._groups.update(dict.fromkeys(absorbed, kept))
+    def join(self, *dims: str) -> None:
+        """Note that these axes exist, and share their states."""
+        self.axes.join(*dims)
 
     def declare(self, dim: str, states: tuple[str, ...], source: str, where: str) -> None:
         """Fix the states of an axis, and their order."""
-        self.add(dim)
-        self._claims.append(_Claim(dim, states, len(states), source, where, ordered=True))
+        self.join(dim)
+        self._constraints.append(_Constraint(dim, states, len(states), source, where, ordered=True))
 
-    def meet(
+    def constrain(
         self, dim: str, keys: tuple[str, ...] | None, length: int, source: str, where: str
     ) -> None:
         """Note that a table with these keys, or a list of this length, runs along an axis."""
-        self.add(dim)
-        self._claims.append(_Claim(dim, keys, length, source, where, ordered=False))
+        self.join(dim)
+        self._constraints.append(_Constraint(dim, keys, length, source, where, ordered=False))
 
-    def settle(self, constants: Iterable[str]) -> Mapping[str, Domain]:
-        """Declared states fix the order, and else the keys of the first of the `constants`."""
+    def resolve(self, constants: Iterable[str]) -> Mapping[str, Domain]:
+        """Return each axis's domain, in its declared order or else that of the first constant."""
         places = {name: place for place, name in enumerate(constants)}
 
-        def precedence(claim: _Claim) -> tuple[bool, bool, int]:
-            return not claim.ordered, claim.labels is None, places.get(claim.source, len(places))
+        def precedence(each: _Constraint) -> tuple[bool, bool, int]:
+            return not each.ordered, each.labels is None, places.get(each.source, len(places))
 
-        claims: dict[str, list[_Claim]] = {}
-        for claim in sorted(self._claims, key=precedence):
-            claims.setdefault(self._groups[claim.dim][0], []).append(claim)
-        settled = {
-            dim: self._settle(tuple(group), claims.get(dim, []))
-            for dim, group in self._groups.items()
-            if group[0] == dim
+        constraints: dict[str, list[_Constraint]] = {}
+        for constraint in sorted(self._constraints, key=precedence):
+            constraints.setdefault(self.axes[constraint.dim][0], []).append(constraint)
+        resolved = {
+            first: self._resolve((first, *others), constraints.get(first, []))
+            for first, *others in self.axes.sets()
         }
-        return {dim: settled[group[0]] for dim, group in self._groups.items()}
+        return {dim: resolved[members[0]] for dim, members in self.axes.items()}
 
-    def _settle(self, members: tuple[str, ...], claims: list[_Claim]) -> Domain:
+    def _resolve(self, members: tuple[str, ...], constraints: list[_Constraint]) -> Domain:
         flag = not self.flags.isdisjoint(members)
         terms = next((self.terms[dim] for dim in members if dim in self.terms), ())
-        if not claims or terms:
+        if not constraints or terms:
             return Domain(members, flag=flag, terms=terms)
-        first, *others = claims
-        for claim in others:
-            same = claim.labels is None or set(claim.labels) == set(first.labels or ())
-            if not same or claim.length != first.length:
+        first, *others = constraints
+        for other in others:
+            same = other.labels is None or set(other.labels) == set(first.labels or ())
+            if not same or other.length != first.length:
                 raise SpecError(
-                    f"{claim.where}: for {claim.dim}, {_describe(claim)}, but {_describe(first)}. "
+                    f"{other.where}: for {other.dim}, {_describe(other)}, but {_describe(first)}. "
                     "Make them match."
                 )
         if flag and first.length != 2:
@@ -97,17 +87,17 @@ class Domains:
         return Domain(members, first.labels, first.length, flag and first.labels is None)
 
 
-def _describe(claim: _Claim) -> str:
-    found = listing(claim.labels) if claim.labels else f"{claim.length} items"
-    return f"{claim.source} has {found}"
+def _describe(constraint: _Constraint) -> str:
+    found = listing(constraint.labels) if constraint.labels else f"{constraint.length} items"
+    return f"{constraint.source} has {found}"
 
 
-def _failure_first(claim: _Claim) -> tuple[str, ...]:
-    """A table's keys say nothing of which is success, unless they are such as no and yes."""
-    states = tuple(sorted(claim.labels or (), key=str.casefold))
+def _failure_first(constraint: _Constraint) -> tuple[str, ...]:
+    """Return a table's two keys with failure first, if they are a pair such as no and yes."""
+    states = tuple(sorted(constraint.labels or (), key=str.casefold))
     if tuple(state.casefold() for state in states) not in FLAG_SPELLINGS:
         raise SpecError(
-            f"{claim.where}: which of {listing(states)} is success? "
-            f"Declare `states: {{{claim.dim}: [failure, success]}}`."
+            f"{constraint.where}: which of {listing(states)} is success? "
+            f"Declare `states: {{{constraint.dim}: [failure, success]}}`."
         )
     return states

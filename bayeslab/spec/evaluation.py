@@ -11,6 +11,8 @@ import numpy as np
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.common.linear_algebra import cholesky
+from bayeslab.common.quantities import as_numbers
+from bayeslab.data import MISSING, recoding
 from bayeslab.spec.expression import (
     Apply,
     Choice,
@@ -37,7 +39,7 @@ type Tensor = Any
 
 @dataclass(frozen=True)
 class Scope:
-    """A grid of places, such as the rows of a table or the cells of a parameter.
+    """Evaluates expressions over a grid, such as the rows of a table or the cells of a parameter.
 
     `codes` and `numbers` broadcast to `shape`. Each of `values` has a leading batch axis, of nodes
     or draws, and so has the value of any expression that mentions a parameter. An axis of length
@@ -94,12 +96,12 @@ class Scope:
         return self.states[dim]
 
     def full(self, value: Tensor) -> Tensor:
-        """A value spread over the whole grid, with a batch axis."""
+        """Return a value broadcast to shape (batch, *shape)."""
         batch = len(value) if np.ndim(value) > len(self.shape) else 1
         return np.broadcast_to(value, (batch, *self.shape))
 
     def wide(self, expr: Expr) -> Tensor:
-        """An expression's value with every axis of the grid."""
+        """Return an expression's value with shape (batch, *shape)."""
         return self.full(self(expr))
 
     def inner(self, left: Tensor, right: Tensor) -> Tensor:
@@ -120,7 +122,7 @@ class Scope:
         return Scope(self.states, self.variables, self.shape, self.codes, self.numbers)
 
     def lift(self, array: Any) -> Tensor:
-        """A NumPy array, made ready to meet a parameter's value."""
+        """Return a NumPy array as a tensor that can be combined with a parameter's value."""
         return array
 
     def __call__(self, expr: Expr) -> Tensor:
@@ -132,7 +134,7 @@ class Scope:
             case Size(dim):
                 return np.float64(len(self.states_of(dim)))
             case Ref(name) if self.variables[name].discrete:
-                return self.lift_table(self._states_as_numbers(name))[self.gather(expr)]
+                return self.lift_table(self.states_as_numbers(name))[self.gather(expr)]
             case Ref():
                 return self.gather(expr)
             case Lookup():
@@ -214,7 +216,7 @@ class Scope:
         return self.lift_table(values)[tuple(positions)]
 
     def lift_table(self, values: Floats) -> Tensor:
-        """A NumPy array, made ready to be indexed by a parameter's value."""
+        """Return a NumPy array as a tensor that a parameter's value can index."""
         return values
 
     def _require_length(self, dim: str, length: int, source: str) -> None:
@@ -225,21 +227,22 @@ class Scope:
                 f"{listing(states)}. Make them match, or list the states under states."
             )
 
-    def _states_as_numbers(self, name: str) -> Floats:
-        try:
-            return np.array([float(state) for state in self.states[name]])
-        except ValueError:
+    def states_as_numbers(self, name: str) -> Floats:
+        """Return the number that each state of an axis spells: shape (states,)."""
+        if (numbers := as_numbers(self.states[name])) is None:
             raise SpecError(
                 f"the states of {name} are not numbers. Index a constant by it, as in "
                 f'table[{name}], or compare it: {name} == "{self.states[name][0]}".'
-            ) from None
+            )
+        return numbers
 
 
 def _positions(wanted: tuple[str, ...], labels: tuple[str, ...], owner: str) -> Ints:
-    places = {label: place for place, label in enumerate(labels)}
-    if (label := next((each for each in wanted if each not in places), None)) is not None:
+    positions = recoding(wanted, labels)[:-1]
+    if MISSING in positions:
+        label = wanted[positions.argmin()]
         raise SpecError(f"{owner} has no label '{label}'. {suggestion(label, labels)}")
-    return np.array([places[label] for label in wanted])
+    return positions
 
 
 def term_labels(terms: tuple[Term, ...], states: States) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _widened(node: Any) -> Any:
-    """An editor's YAML takes `01` as a number and may take `1e-6` as text. We accept either."""
+    """Return the schema with any scalar for a text or a number, since editors retype `01`."""
     if isinstance(node, list):
         return [_widened(item) for item in node]
     if not isinstance(node, dict):

@@ -40,7 +40,7 @@ def stated_features(shorthand: NaiveBayes) -> dict[str, FeatureKind | None]:
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:
-    """With underscores added as needed: a column `p_value` may stand beside one called `value`."""
+    """Return `name` with as many underscores added as it takes not to be `taken`."""
     while name in taken:
         name += "_"
     return name
@@ -54,7 +54,7 @@ def _node(
     where: str,
     taken: set[str],
 ) -> tuple[Line, Line]:
-    """`taken` holds the names of the columns and of the parameters so far, and gains the new."""
+    """Return a column's parameter and observation, and add the new names to `taken`."""
     likelihood, prefixes = _LIKELIHOODS[kind]
     names = {key: unused_name(f"{prefix}_{column}", taken) for key, prefix in prefixes.items()}
     taken.update(names.values())

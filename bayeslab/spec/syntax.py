@@ -55,14 +55,14 @@ OPERATORS = frozenset(_BINDING)
 
 _PLAIN_NAME = r"[^\W\d]\w*"
 _GRAMMAR = rf"""
-?any: all | any "or" all -> either
-?all: negation | all "and" negation -> both
+!?any: all | any "or" all -> binary
+!?all: negation | all "and" negation -> binary
 ?negation: comparison | "not" negation -> deny
-?comparison: sum (COMPARE sum)*
-?sum: product | sum (PLUS | MINUS) product -> binary
-?product: signed | product (TIMES | OVER) signed -> binary
-?signed: power | MINUS signed -> negate | "+" signed
-?power: atom | atom POWER signed -> binary
+!?comparison: sum (("<=" | ">=" | "==" | "!=" | "<" | ">") sum)*
+!?sum: product | sum ("+" | "-") product -> binary
+!?product: signed | product ("*" | "/") signed -> binary
+?signed: power | "-" signed -> negate | "+" signed
+!?power: atom | atom "**" signed -> binary
 ?atom: NUMBER -> number
      | LABEL -> text
      | NAME ("[" any ("," any)* "]")? -> name
@@ -71,12 +71,6 @@ _GRAMMAR = rf"""
      | "(" any ")"
 ?argument: any | NAME "=" any -> keyword
 
-COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">"
-PLUS: "+"
-MINUS: "-"
-TIMES: "*"
-OVER: "/"
-POWER: "**"
 NUMBER: /([0-9][0-9_]*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 LABEL: /"[^"]*"|'[^']*'/
 NAME: /{_PLAIN_NAME}|`([^`]|``)+`/
@@ -130,7 +124,7 @@ class _Builder(lark.Transformer[lark.Token, Node]):
     def binary(self, left: Node, operator: str, right: Node) -> Node:
         return Call(str(operator), (left, right))
 
-    def negate(self, _: str, operand: Node) -> Node:
+    def negate(self, operand: Node) -> Node:
         if isinstance(operand, Number) and operand.value > 0:
             return Number(-operand.value, f"-{operand.text}")
         return Call("neg", (operand,))
@@ -138,16 +132,10 @@ class _Builder(lark.Transformer[lark.Token, Node]):
     def deny(self, operand: Node) -> Node:
         return Call("not", (operand,))
 
-    def both(self, left: Node, right: Node) -> Node:
-        return Call("and", (left, right))
-
-    def either(self, left: Node, right: Node) -> Node:
-        return Call("or", (left, right))
-
     def comparison(self, *chain: Node) -> Node:
         pairs = zip(chain[1::2], itertools.pairwise(chain[::2]), strict=True)
         links: list[Node] = [Call(str(operator), pair) for operator, pair in pairs]
-        return functools.reduce(self.both, links)
+        return functools.reduce(lambda left, right: Call("and", (left, right)), links)
 
 
 @functools.cache
@@ -166,11 +154,8 @@ def parse(text: str) -> Node:
     # Level by level, since recursion is what the limit protects.
     level, depth, size = [tree], 0, 0
     while level:
-        level, depth, size = (
-            [c for node in level for c in children(node)],
-            depth + 1,
-            size + len(level),
-        )
+        depth, size = depth + 1, size + len(level)
+        level = [child for node in level for child in children(node)]
         limits.require_at_most(limits.EXPRESSION_DEPTH, depth, "the expression nests {} deep")
         limits.require_at_most(limits.EXPRESSION_LENGTH, size, "the expression has {} parts")
     return tree

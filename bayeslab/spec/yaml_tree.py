@@ -98,14 +98,9 @@ class _Reader:
 def read_yaml(text: str, name: str) -> tuple[Tree, dict[Keys, Span]]:
     """The tree of a YAML text, and the span of each key."""
     reader = _Reader(yaml.parse(text, Loader=_Loader), name)
-    framing = (
-        yaml.StreamStartEvent,
-        yaml.StreamEndEvent,
-        yaml.DocumentStartEvent,
-        yaml.DocumentEndEvent,
-    )
+    events = (event for event in reader.events if isinstance(event, yaml.NodeEvent))
     try:
-        trees = [reader.read(e, (), 0) for e in reader.events if not isinstance(e, framing)]
+        trees = [reader.read(event, (), 0) for event in events]
     except yaml.MarkedYAMLError as error:
         raise SpecError(_yaml_message(error, text, name)) from None
     except (yaml.YAMLError, UnicodeError) as error:

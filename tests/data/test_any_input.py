@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,7 +22,7 @@ PIECES = [
     "inf", "1e400", "Total", "a,b\n", "x,2\n", "y,3.5\n", "y,3.5\n" * 5, '"x","4"\n', "sep=;\n",
 ]  # fmt: skip
 scraps = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
-MODELS = [bl.load(SPEC), bl.load({"naive_bayes": {"class": "a"}})]
+SHOP, CLASSIFIER = bl.load(SPEC), bl.load({"naive_bayes": {"class": "a"}})
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +30,12 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("any")
 
 
-def fit_or_refuse(path, content):
-    path.write_bytes(content)
-    for model in MODELS:
-        with contextlib.suppress(bl.BayeslabError):
-            assert model.fit(path).rows >= 0
+def fitted_rows(model, path):
+    """The rows counted, or None if the file is refused."""
+    try:
+        return model.fit(path).rows
+    except bl.BayeslabError:
+        return None
 
 
 def sound_files():
@@ -54,41 +56,71 @@ SOUND = sound_files()
 
 @seeded
 @given(st.binary(max_size=200), st.sampled_from([*SOUND, "zip", "zst", "xz", "xls", "ods"]))
-def test_any_bytes(folder, content, suffix):
-    fit_or_refuse(folder / f"any.{suffix}", content)
+def test_bytes_that_are_no_table_are_refused_by_name(folder, content, suffix):
+    path = folder / f"any.{suffix}"
+    path.write_bytes(content)
+    with pytest.raises(bl.DataError, match=re.escape(path.name)):
+        SHOP.fit(path)
 
 
-@seeded
-@given(st.sampled_from(["", "a,b\n", "a;b\n", "a\n"]), scraps, st.sampled_from(["utf-8", "utf-16"]))
-def test_any_text(folder, header, body, encoding):
-    fit_or_refuse(folder / "any.csv", (header + body).encode(encoding))
+@pytest.mark.parametrize("header", ["", "a,b\n", "a;b\n", "a\n"])
+def test_any_text_gives_no_more_rows_than_it_has_lines(folder, header):
+    path, counts = folder / "any.csv", []
+    start = header + header.replace("a", "x").replace("b", "2")
+
+    @settings(seeded, max_examples=50)
+    @given(scraps, st.sampled_from(["utf-8", "utf-16"]))
+    def fit(body, encoding):
+        path.write_bytes((start + body).encode(encoding))
+        counts.append(fitted_rows(CLASSIFIER, path))
+        assert counts[-1] is None or counts[-1] < len((start + body).splitlines())
+
+    fit()
+    assert any(counts) or not header
 
 
-@seeded
-@given(st.sampled_from(list(SOUND)), st.floats(0, 1), st.binary(min_size=1, max_size=4))
-def test_any_damage(folder, suffix, place, damage):
-    content = bytearray(SOUND[suffix])
-    start = int(place * len(content))
-    content[start : start + len(damage)] = damage
-    fit_or_refuse(folder / f"any.{suffix}", content)
+@pytest.mark.parametrize("suffix", SOUND)
+def test_damage_is_refused_or_costs_only_the_rows_that_it_touches(folder, suffix):
+    path = folder / f"any.{suffix}"
+    path.write_bytes(SOUND[suffix])
+    assert fitted_rows(SHOP, path) == len(ROWS)
+
+    @settings(seeded, max_examples=30)
+    @given(st.integers(0, len(SOUND[suffix])), st.binary(min_size=1, max_size=4))
+    def fit(start, damage):
+        content = bytearray(SOUND[suffix])
+        content[start : start + len(damage)] = damage
+        path.write_bytes(content)
+        rows = fitted_rows(SHOP, path)
+        assert rows is None or abs(rows - len(ROWS)) <= 1
+
+    fit()
 
 
-def outcome(path, request):
+def cells_or_none(path, request):
     try:
         return read(path, request)
     except bl.DataError:
-        return "refused"
+        return None
 
 
-@settings(seeded, max_examples=250)
-@given(scraps, st.integers(60, 120), st.booleans())
-def test_large_and_small_files_are_read_alike(folder, body, block_bytes, as_numbers):
-    path = folder / "alike.csv"
-    path.write_bytes(("a,b\n" + "x,0.5\n" * 120 + body).encode())
-    request = Request({"a": None}, numbers=("b",)) if as_numbers else Request(dict.fromkeys("ab"))
-    small = outcome(path, request)
-    with as_if_large(block_bytes):
-        assert outcome(path, request) == small
+@pytest.mark.parametrize(
+    "wanted", [Request({"a": None}, numbers=("b",)), Request(dict.fromkeys("ab"))]
+)
+def test_large_and_small_files_are_read_alike(folder, wanted):
+    path, lengths = folder / "alike.csv", set()
+
+    @settings(seeded, max_examples=125)
+    @given(scraps, st.integers(60, 120))
+    def compare(body, block_bytes):
+        path.write_bytes(("a,b\n" + "x,0.5\n" * 120 + body).encode())
+        small = cells_or_none(path, wanted)
+        with as_if_large(block_bytes):
+            assert cells_or_none(path, wanted) == small
+        lengths.add(len(small["a"]) if small else 0)
+
+    compare()
+    assert max(lengths) > 120, "no file with rows among its scraps was read"
 
 
 labels = st.text('xyé ,;"\n\t', max_size=6).map(lambda middle: f"<{middle}>")

@@ -3,6 +3,7 @@
 import pytest
 
 import bayeslab as bl
+from bayeslab.data import text_lines
 from bayeslab.report.records import posterior_record
 
 SPEC = {
@@ -81,3 +82,9 @@ def test_a_resume_may_confirm_the_default_but_not_overrule_it(sales, tmp_path):
     assert bl.load(SPEC | {"encoding": "windows-1252"}).fit(new, resume=saved).rows == 3
     with pytest.raises(bl.DataError, match="fit again"):
         bl.load(SPEC | {"encoding": "cp1250"}).fit(new, resume=saved)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_lines_of_a_text_file(file, encoding):
+    path = file("# Sète\r\n\r\n1,2\r\n".encode(encoding))
+    assert list(text_lines(path, "cp1252")) == ["# Sète", "", "1,2"]

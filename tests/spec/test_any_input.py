@@ -1,6 +1,5 @@
-"""Any spec gives a result or our own error."""
+"""Any spec gives a result or our own error, and a fair share of each kind give a result."""
 
-import contextlib
 import json
 import re
 import shutil
@@ -25,11 +24,23 @@ TOKENS = [
 DATA = {"g": ["a", "b", "a"], "k": [1, 0, 1], "x": [0.5, 2, 1.5], "y": [1, None, 4]}
 
 
-def outcome(spec, data=None):
-    """Fits a spec, and checks that a result holds no NaN or infinity."""
-    with contextlib.suppress(bl.BayeslabError):
-        posterior = bl.load(spec).fit(data)
-        assert json.loads(json.dumps(posterior_record(posterior), allow_nan=False))["parameters"]
+def share_fitted(specs, data=None):
+    """Fits 200 specs, and checks that no result holds a NaN or an infinity."""
+    fitted = []
+
+    @seeded
+    @given(specs)
+    def fit(spec):
+        try:
+            record = posterior_record(bl.load(spec).fit(data))
+        except bl.BayeslabError:
+            fitted.append(False)
+        else:
+            assert json.loads(json.dumps(record, allow_nan=False))["parameters"]
+            fitted.append(True)
+
+    fit()
+    return sum(fitted) / len(fitted)
 
 
 @pytest.fixture(scope="module")
@@ -41,19 +52,23 @@ def spec_file(tmp_path_factory):
 
 @seeded
 @given(st.binary() | st.text(" \n:-[]{},&*!|>'\"#?ab1").map(str.encode))
-def test_any_bytes(spec_file, content):
+def test_bytes_that_are_no_spec_are_refused_by_name(spec_file, content):
     spec_file.write_bytes(content)
-    outcome(spec_file)
+    with pytest.raises(bl.BayeslabError, match=re.escape(spec_file.name)):
+        bl.load(spec_file)
 
 
-@seeded
-@given(st.sampled_from(TOKENS), st.randoms(use_true_random=False))
-def test_a_model_with_a_slip(spec_file, tokens, random):
-    slipped = list(tokens)
+def test_a_model_with_a_slip(spec_file):
     odd = ["", "0", "-1", "1e308", "1e-320", "nan", "[", "{", "\n", ":", "`", "*", *CATALOGUE]
-    slipped[random.randrange(len(tokens))] = random.choice(random.choice([odd, tokens]))
-    spec_file.write_text("".join(slipped))
-    outcome(spec_file)
+
+    def with_slip(tokens, random):
+        slipped = list(tokens)
+        slipped[random.randrange(len(tokens))] = random.choice(random.choice([odd, tokens]))
+        spec_file.write_text("".join(slipped))
+        return spec_file
+
+    specs = st.builds(with_slip, st.sampled_from(TOKENS), st.randoms(use_true_random=False))
+    assert share_fitted(specs) > 0.1
 
 
 words = st.sampled_from(["", "a", "x", "g", "1", "class", "parents", "features", "Beta(1, 1)"])
@@ -64,11 +79,11 @@ trees = st.recursive(
 )
 
 
-@seeded
-@given(st.dictionaries(st.sampled_from(Fields.__struct_encode_fields__), trees, max_size=2))
-def test_any_shape(sections):
+def test_any_shape():
     coin = {"parameters": {"a": "Beta(1, 1)"}, "observed": {"k": "Bernoulli(a)"}, "data": DATA}
-    outcome(coin | sections)
+    keys = st.sampled_from(Fields.__struct_encode_fields__)
+    sections = st.dictionaries(keys, st.none() | words | trees, max_size=2)
+    assert share_fitted(sections.map(lambda changed: coin | changed)) > 0.1
 
 
 atoms = st.sampled_from(
@@ -86,28 +101,43 @@ expressions = st.recursive(
 )
 
 
+def mostly(plain, odd):
+    return st.integers(0, 4).flatmap(lambda n: odd if n == 4 else st.sampled_from(plain))
+
+
 @st.composite
-def distributions(draw, arguments):
-    name = draw(st.sampled_from(sorted(CATALOGUE)))
-    count = len(CATALOGUE[name].canonical)
-    given = draw(st.lists(arguments, min_size=max(1, count - 1), max_size=count))
-    return f"{name}({', '.join(given)})"
+def distributions(draw, arguments, use):
+    usable = {name: each for name, each in CATALOGUE.items() if each.use in (use, "either")}
+    scalars = [
+        name
+        for name, each in usable.items()
+        if not any(values.rank for values in (*each.supports, *each.ranges.values()))
+    ]
+    name = draw(mostly(sorted(scalars), st.sampled_from(sorted(CATALOGUE))))
+    count = len(set(CATALOGUE[name].canonical) - {"censored"})
+    size = draw(mostly([count], st.just(max(1, count - 1))))
+    return f"{name}({', '.join(draw(arguments) for _ in range(size))})"
 
 
-@seeded
-@given(
-    st.sampled_from(["a", "a", "a[g]", "a, b"]),
-    distributions(st.sampled_from(["1", "2", "0.5", "3", "c", "c[g]"])),
-    st.sampled_from(["k", "y", "g", "x, k"]),
-    distributions(expressions),
-)
-def test_any_lines(key, prior, column, likelihood):
-    lines = {"parameters": {key: prior}, "observed": {column: likelihood}}
-    outcome(lines | {"constants": {"c": {"a": 0.25, "b": 0.75}}}, DATA)
+@st.composite
+def lines(draw):
+    """A prior and a likelihood, each more often plain than odd, so that many get to be solved."""
+    key = draw(mostly(["a"], st.sampled_from(["a[g]", "a, b"])))
+    column = draw(mostly(["k", "y"], st.sampled_from(["g", "x, k"])))
+    numbers = mostly(["1", "2", "0.5", "3"], st.sampled_from(["c", "c[g]"]))
+    return {
+        "constants": {"c": {"a": 0.25, "b": 0.75}},
+        "parameters": {key: draw(distributions(numbers, "prior"))},
+        "observed": {column: draw(distributions(mostly(["a", "2"], expressions), "likelihood"))},
+    }
 
 
-@seeded
-@given(st.sampled_from(["a", "a[g]"]), expressions)
-def test_any_derived_quantity(key, expression):
-    lines = {"parameters": {key: "Beta(2, 3)"}, "observed": {"k": f"Bernoulli({key})"}}
-    outcome(lines | {"constants": {"c": {"a": 1, "b": 2}}, "derived": {"d": expression}}, DATA)
+def test_any_lines():
+    assert share_fitted(lines(), DATA) > 0.1
+
+
+@pytest.mark.parametrize("key", ["a", "a[g]"])
+def test_any_derived_quantity(key):
+    coin = {"parameters": {key: "Beta(2, 3)"}, "observed": {"k": f"Bernoulli({key})"}}
+    coin |= {"constants": {"c": {"a": 1, "b": 2}}}
+    assert share_fitted(expressions.map(lambda e: coin | {"derived": {"d": e}}), DATA) > 0.1

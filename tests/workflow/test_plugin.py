@@ -2,8 +2,8 @@ import textwrap
 
 import numpy as np
 import pytest
-from workflow.test_pins import COIN
 from scipy import stats
+from workflow.test_pins import COIN
 
 import bayeslab as bl
 

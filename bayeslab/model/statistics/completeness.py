@@ -1,14 +1,15 @@
 """Which rows and observations count, given their missing cells."""
 
 import functools
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayeslab.common.arrays import Bools, Floats
 from bayeslab.common.errors import DataError
-from bayeslab.data import MISSING, Chunk, Labels
+from bayeslab.data import MISSING, Chunk, Labels, Words
+from bayeslab.data.cells import occurring
 from bayeslab.spec.records import Spec
 
 
@@ -22,6 +23,7 @@ class Complete:
 
 
 def gaps_in(chunk: Chunk) -> dict[str, Bools]:
+    """Return where each column with a missing cell has one: shape (rows,)."""
     # One pass for the minimum spares a mask for each of the many columns with no gap.
     gaps = {name: words.missing for name, words in chunk.texts.items() if words.missing.any()}
     for name, labels in chunk.labels.items():
@@ -58,7 +60,7 @@ def complete_rows(spec: Spec, chunk: Chunk) -> Complete:
         np.nan_to_num(chunk.numbers[spec.count], nan=1) if spec.count else np.ones(chunk.size)
     )
     kept = np.ones(chunk.size, dtype=bool)
-    dropped: dict[str, float] = Counter()  # type: ignore[assignment]
+    dropped: dict[str, float] = defaultdict(float)
     for column, _, rows in needed:
         dropped[column] += float(counts[rows & kept].sum())
         kept &= ~rows
@@ -67,18 +69,14 @@ def complete_rows(spec: Spec, chunk: Chunk) -> Complete:
 
 
 def without_unused_labels(spec: Spec, chunk: Chunk) -> Chunk:
-    """A label or word that only dropped rows held is no state."""
+    """Return the chunk without the undeclared labels and words that none of its rows holds."""
 
-    def compact(name: str, column: Labels) -> Labels:
+    def pruned[T: (Labels, Words)](name: str, column: T) -> T:
         if spec.domains[name].states or spec.domains[name].flag:
             return column
-        used = np.unique(column.codes[column.codes != MISSING])
-        codes = np.where(column.codes == MISSING, MISSING, np.searchsorted(used, column.codes))
-        return Labels(codes, tuple(column.names[code] for code in used))
+        used = occurring(column.codes, column.names)
+        return replace(column, codes=used.codes.astype(np.intp), names=tuple(used.values))
 
-    labels = {name: compact(name, column) for name, column in chunk.labels.items()}
-    texts = {}
-    for name, words in chunk.texts.items():
-        used = compact(name, Labels(words.codes, words.names))
-        texts[name] = replace(words, codes=used.codes, names=used.names)
+    labels = {name: pruned(name, column) for name, column in chunk.labels.items()}
+    texts = {name: pruned(name, words) for name, words in chunk.texts.items()}
     return replace(chunk, labels=labels, texts=texts)

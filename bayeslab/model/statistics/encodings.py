@@ -10,7 +10,7 @@ from bayeslab.spec.records import Spec
 
 @dataclass(frozen=True)
 class Encodings:
-    """What some rows owe to the default encoding. Two are joined with `|`, which may refuse."""
+    """Which data was decoded by default. `|` joins two, and refuses if labels may not match."""
 
     presumed: frozenset[str] = frozenset()
     """The base names of the files that were read as Windows-1252 by default."""

@@ -18,7 +18,7 @@ _LARGEST_SQUARE = 1e300
 
 
 def normal_tables(matrix: Floats, weights: Floats, groups: Groups, dim: str) -> Sequence[Table]:
-    """A table a column, by the groups of `dim`. Empty if a cell is missing, infinite or huge."""
+    """Return each column's table by `dim`, or none if a cell is missing, infinite or huge."""
     grouping = groups.grouping
     members = np.split(grouping.order, np.cumsum(grouping.counts[groups.kept])[:-1])
     totals = grouping.sum(weights)[groups.kept]
@@ -35,7 +35,7 @@ def normal_tables(matrix: Floats, weights: Floats, groups: Groups, dim: str) -> 
 
 
 def _moments(matrix: Floats, weights: Floats, rows: Ints) -> Floats:
-    """Each column's mean over some rows, and its scatter about that mean."""
+    """Return each column's mean over some rows, and its scatter about that: (2, columns)."""
     step = max(_CACHED_CELLS // matrix.shape[1], 16)
     # Measured from one of the rows, equal values have no scatter and a large mean costs no digits.
     origin = matrix[rows[weights[rows].argmax()]]

@@ -22,6 +22,7 @@ class Moments:
     def of(
         cls, columns: Sequence[Floats], weights: Floats | float, grouping: Grouping
     ) -> "Moments":
+        """Return the weighted moments of each group's rows, by the corrected two-pass method."""
         order = grouping.order
         deviations = np.empty((len(columns), len(order)))
         for row, column in zip(deviations, columns, strict=True):
@@ -43,7 +44,7 @@ class Moments:
         return cls(weight, mean.T, grouping.root_sorted((deviations * np.sqrt(ordered)).T))
 
     def pooled(self, grouping: Grouping) -> "Moments":
-        """The moments of unions of these groups."""
+        """Return the moments of unions of these groups (Chan, Golub and LeVeque, 1979)."""
         between = Moments.of(list(self.mean.T), self.weight, grouping)
         width = self.mean.shape[1]
         ids = np.concatenate([grouping.ids, np.arange(grouping.size)]).repeat(width)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslab.common import limits
 from bayeslab.common.arrays import Floats, Ints
-from bayeslab.data import Chunk, concatenate
+from bayeslab.data import Chunk, concatenate, unite
 from bayeslab.model.statistics.table import Table, merge_tables
 from bayeslab.spec.records import Spec
 
@@ -114,10 +114,9 @@ def _united_labels(
         if spec.domains[dim].flag or all(names == first for names in each):
             labels[dim] = next(filter(None, each), ())
             continue
-        labels[dim] = tuple(dict.fromkeys(name for names in each for name in names))
-        places = {name: place for place, name in enumerate(labels[dim])}
-        for codes, names in zip(new_codes, each, strict=True):
-            codes[dim] = np.array([places[name] for name in names], dtype=np.intp)
+        labels[dim], positions = unite(each)
+        for codes, own in zip(new_codes, positions, strict=True):
+            codes[dim] = np.array(own, dtype=np.intp)
     return labels, new_codes
 
 

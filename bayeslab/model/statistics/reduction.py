@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.grouping import Groups, group_by
-from bayeslab.data import MISSING, Chunk, Labels, Request, Words
+from bayeslab.data import MISSING, Chunk, Labels, Request, Words, recoding
 from bayeslab.distributions.ranges import COUNT, NON_NEGATIVE
 from bayeslab.model.statistics import checks
 from bayeslab.model.statistics.completeness import complete_rows
@@ -209,9 +209,7 @@ def in_vocabulary(words: Words, vocabulary: tuple[str, ...] | None) -> Words:
     """The words coded by their place in a vocabulary, if there is one; others become `MISSING`."""
     if vocabulary is None or vocabulary == words.names:
         return words
-    places = {word: place for place, word in enumerate(vocabulary)}
-    codes = np.array([*(places.get(word, MISSING) for word in words.names), MISSING])
-    return replace(words, codes=codes[words.codes], names=vocabulary)
+    return replace(words, codes=recoding(words.names, vocabulary)[words.codes], names=vocabulary)
 
 
 def _total(counts: Floats | float, rows: Any) -> float:

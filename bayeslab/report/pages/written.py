@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
+from bayeslab.common.errors import BayeslabError
+from bayeslab.spec.document import read_text
+
 type Kind = Literal["report", "index", "figure"]
 
 PINS_SKIPPED = "The pins were not checked"
@@ -96,8 +99,8 @@ class Written:
         if (listing := self.listing()) and listing.verdict in ("agree", "failed"):
             return True
         try:
-            quoted = _squeezed(spec.read_text(encoding="utf-8-sig"))
-        except (OSError, UnicodeError):
+            quoted = _squeezed(read_text(spec))
+        except BayeslabError:
             return False
         return quoted in _squeezed(self.text if is_markdown(self.path) else self._plain(self.text))
 

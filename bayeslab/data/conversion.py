@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import DataError
-from bayeslab.data.cells import Batch, CellError, Cells, Coded, as_coded, missing_spellings
+from bayeslab.data.cells import Batch, CellError, Coded, RawColumn, as_coded, missing_spellings
 from bayeslab.data.chunk import MISSING, Chunk, Labels, Request, Words
 from bayeslab.data.labels import read_flags, read_labels
 from bayeslab.data.numerals import NumberReader
@@ -15,8 +15,8 @@ from bayeslab.data.totals import TotalsCheck
 from bayeslab.data.words import read_words
 
 
-class Encoder:
-    """One pass over a source, which keeps what must not change from chunk to chunk."""
+class Converter:
+    """Converts one pass over a source, with the same flags and decimal marks in every chunk."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -24,8 +24,8 @@ class Encoder:
         self._flag_names: dict[str, tuple[str, ...]] = {}
         self._number_readers: dict[str, NumberReader] = {}
 
-    def encode(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
-        """Encode the batches of one file, which may write its numbers in its own way."""
+    def convert(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
+        """Yield a chunk for each batch of one file, which may write its numbers in its own way."""
         self._number_readers = {}
         totals = TotalsCheck(self._request)
         for batch in batches:
@@ -50,7 +50,7 @@ class Encoder:
             raise cell_error(error, batch, name) from None
         return Chunk(batch.size, labels, numbers, texts, batch.rows, batch.presumed_file)
 
-    def _labels(self, name: str, cells: Cells) -> Labels:
+    def _labels(self, name: str, cells: RawColumn) -> Labels:
         states = self._request.labels[name]
         if states is not None or name not in self._request.flags:
             return read_labels(as_coded(cells), states, self._missing)
@@ -59,7 +59,7 @@ class Encoder:
             return flags
         return replace(flags, names=self._flag_names.setdefault(name, flags.names))
 
-    def _numbers(self, name: str, cells: Cells, batch: Batch) -> Floats:
+    def _numbers(self, name: str, cells: RawColumn, batch: Batch) -> Floats:
         if name in self._request.flags:
             if name in self._request.labels:
                 codes = self._labels(name, cells).codes
