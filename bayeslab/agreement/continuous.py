@@ -3,64 +3,64 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaincc, ndtri
 
 from bayeslab.agreement.diagnostics import Diagnostics, effective_size
-from bayeslab.agreement.evidence import SAME_MODEL, Budget, Outcome, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.agreement.legendre import Smooth, polynomials, smooth_test
+from bayeslab.agreement.pit import Pit
 from bayeslab.agreement.rounding import Rounding
-from bayeslab.agreement.scores import Scores
-from bayeslab.agreement.tails import check_tails
+from bayeslab.agreement.significance import (
+    SAME_MODEL,
+    Levels,
+    Outcome,
+    percent,
+    poor_mixing,
+    strength_of,
+)
+from bayeslab.agreement.uniformity import SmoothTest, check_tails, polynomials, smooth_test
 from bayeslab.common.arrays import Floats
 
 _COARSEST_STEP = 0.5
 """In posterior sds."""
 _SMALLEST_MISSED_MASS = 0.01
-_FEWEST_CHANCES = 100
+_FEWEST_TRIALS = 100
 """A random walk that has not mixed at all can seem to have had nearly this many."""
 _WIDEST_SCATTER = 10
 """The variance of the chains' means, as a multiple of what their own errors explain."""
 
 
 @dataclass(frozen=True)
-class Continuous:
+class ContinuousEntries:
     """Some entries of one quantity, with their draws of shape (entry, chain, draw)."""
 
     labels: Sequence[str]
     series: Floats
-    scores: Scores
+    pit: Pit
     exact_mean: Floats
     exact_sd: Floats
     rounding: Rounding
     exact_draws: float
-    """How many stand in for the CDF: infinity where it is known."""
-
-    @cached_property
-    def gaps(self) -> Floats:
-        """The exact mass below the first draw, between each two, and above the last."""
-        return np.diff(self.scores.ordered_u, axis=1, prepend=0, append=1)
+    """The number of reference draws behind the CDF: infinity where it is known."""
 
 
-def check_continuous(entries: Continuous, budget: Budget) -> Outcome:
-    smooth = smooth_test(entries.scores.u, budget.marginal, entries.exact_draws)
-    findings = [*_outliers(entries, budget)]
+def check_continuous(entries: ContinuousEntries, levels: Levels) -> Outcome:
+    smooth = smooth_test(entries.pit.u, levels.marginal, entries.exact_draws)
+    findings = [*_outliers(entries, levels)]
     for entry in range(len(entries.labels)):
-        findings.extend(_findings(entries, entry, smooth, budget))
+        findings.extend(_findings(entries, entry, smooth, levels))
     faulted = {finding.labels for finding in findings if finding.verdict is Verdict.DISAGREE}
-    u, exact_draws = entries.scores.u, entries.exact_draws
-    tails = check_tails(entries.labels, u, smooth.ess, budget.tails, exact_draws)
+    u, exact_draws = entries.pit.u, entries.exact_draws
+    tails = check_tails(entries.labels, u, smooth.ess, levels.tails, exact_draws)
     # Any other fault moves the tails too, and its own finding says more.
     findings += [finding for finding in tails if finding.labels not in faulted]
-    error = np.fmax(smooth.largest_error(budget.margin), _moment_error(entries, smooth, budget))
+    error = np.fmax(smooth.largest_error(levels.margin), _moment_error(entries, smooth, levels))
     return Outcome(findings, smooth.ess, error, smooth.strength.max(axis=0))
 
 
-def _moment_error(entries: Continuous, smooth: Smooth, budget: Budget) -> Floats:
-    """The largest error of the mean or the sd itself, in posterior sds, or NaN if there is none.
+def _moment_error(entries: ContinuousEntries, smooth: SmoothTest, levels: Levels) -> Floats:
+    """Return a bound on the error of each mean and sd, in posterior sds, or NaN if none exists.
 
     Ranks cannot bound it: they hardly change when a few draws move far.
     """
@@ -71,11 +71,13 @@ def _moment_error(entries: Continuous, smooth: Smooth, budget: Budget) -> Floats
         ratio = np.sqrt(squares.mean(axis=1))
         errors = np.abs([z.mean(axis=1), ratio - 1])
         scatter = np.array([ratio, squares.std(axis=1) / (2 * ratio)])
-        reach = errors + budget.margin * scatter / np.sqrt(smooth.moments.ess[:2])
+        reach = errors + levels.margin * scatter / np.sqrt(smooth.moments.ess[:2])
     return np.asarray(np.fmax(*reach))
 
 
-def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -> Iterator[Finding]:
+def _findings(
+    entries: ContinuousEntries, entry: int, smooth: SmoothTest, levels: Levels
+) -> Iterator[Finding]:
     label = entries.labels[entry]
     rejected = smooth.strength[:, entry].max() > 1
     mixing = poor_mixing(label, smooth.ess[entry], entries.series[entry])
@@ -84,13 +86,13 @@ def _findings(entries: Continuous, entry: int, smooth: Smooth, budget: Budget) -
         return
     if rejected:
         yield _misshapen(entries, entry, smooth)
-    gap = _gap(entries, entry, budget)
+    gap = _gap(entries, entry, levels)
     # Longer chains are no advice for draws that are already shown to be wrong.
     is_wrong = rejected or (gap and gap.verdict is Verdict.DISAGREE)
     yield from filter(None, (gap, _too_coarse(entries, entry), None if is_wrong else mixing))
 
 
-def _frozen(entries: Continuous, entry: int) -> Finding | None:
+def _frozen(entries: ContinuousEntries, entry: int) -> Finding | None:
     chains = entries.series[entry]
     stuck = (chains == chains[:, :1]).all(axis=1)
     if not stuck.any():
@@ -104,14 +106,14 @@ def _frozen(entries: Continuous, entry: int) -> Finding | None:
     return Finding((label,), test, Verdict.INCONCLUSIVE, sentence, math.inf)
 
 
-def _misshapen(entries: Continuous, entry: int, smooth: Smooth) -> Finding:
+def _misshapen(entries: ContinuousEntries, entry: int, smooth: SmoothTest) -> Finding:
     label = entries.labels[entry]
     moments, strengths = smooth.moments.mean[:, entry], smooth.strength[:, entry]
     # A large error of low degree moves the higher polynomials too.
     sizes = np.abs(moments) * (strengths > 1)
     degree = int((sizes >= sizes.max() / 2).argmax())
     positive = moments[degree] > 0
-    u = entries.scores.ordered_u[entry]
+    u = entries.pit.ordered_u[entry]
     if degree == 0:
         problem = f"are too {'high' if positive else 'low'}{_shift_size(entries, entry, positive)}"
     elif degree == 1:
@@ -134,7 +136,7 @@ def _misshapen(entries: Continuous, entry: int, smooth: Smooth) -> Finding:
     return Finding((label,), test, Verdict.DISAGREE, sentence, float(strengths.max()))
 
 
-def _shift_size(entries: Continuous, entry: int, high: bool) -> str:
+def _shift_size(entries: ContinuousEntries, entry: int, high: bool) -> str:
     sampled, exact = Diagnostics(entries.series[entry]).mean, entries.exact_mean[entry]
     sd = entries.exact_sd[entry]
     if 0 < sd < math.inf and (sampled > exact) == high:
@@ -143,38 +145,38 @@ def _shift_size(entries: Continuous, entry: int, high: bool) -> str:
             f" by {abs(sampled - exact) / sd:.2g} posterior sds: their mean is "
             f"{sampled:.{digits}g}, and the exact one {exact:.{digits}g}"
         )
-    return f": {percent(np.mean(entries.scores.ordered_u[entry] > 0.5))} lie above the exact median"
+    return f": {percent(np.mean(entries.pit.ordered_u[entry] > 0.5))} lie above the exact median"
 
 
-def _spread_size(entries: Continuous, entry: int, wide: bool) -> str:
+def _spread_size(entries: ContinuousEntries, entry: int, wide: bool) -> str:
     sampled, exact = Diagnostics(entries.series[entry]).sd, entries.exact_sd[entry]
     if 0 < exact < math.inf and (sampled > exact) == wide:
         return f": their sd is {sampled:.3g}, {sampled / exact:.2f} times the exact {exact:.3g}"
-    inside = np.mean(np.abs(entries.scores.ordered_u[entry] - 0.5) < 0.25)
+    inside = np.mean(np.abs(entries.pit.ordered_u[entry] - 0.5) < 0.25)
     return f": {percent(inside)} lie in the exact 50% interval"
 
 
-def _outliers(entries: Continuous, budget: Budget) -> Iterator[Finding]:
-    """Union bounds on the most extreme draws, which hold under any autocorrelation."""
+def _outliers(entries: ContinuousEntries, levels: Levels) -> Iterator[Finding]:
+    """Yield the entries whose extreme draws break Boole's inequality, which needs no ESS."""
     if math.isfinite(entries.exact_draws):
         return
-    u = entries.scores.u
+    u = entries.pit.u
     _, chains, length = u.shape
     tail = np.minimum(u.min(axis=2), 1 - u.max(axis=2))
     by_chain = np.clip(2 * length * tail, 1e-300, 1)
     # Chains are independent, so milder outliers in several add up, by Fisher's method.
     together = gammaincc(chains, -np.log(by_chain).sum(axis=1))
     p = 2 * np.minimum(chains * by_chain.min(axis=1), together)
-    strengths = strength(p, budget.outliers)
+    strengths = strength_of(p, levels.outliers)
     for entry in np.flatnonzero(strengths > 1).tolist():
-        label, ordered_u = entries.labels[entry], entries.scores.ordered_u[entry]
+        label, ordered_u = entries.labels[entry], entries.pit.ordered_u[entry]
         tails = np.minimum(ordered_u, 1 - ordered_u)
         count = max(1, np.sum(tails < 0.1 / len(tails)))
         worst = 0 if tails[0] <= tails[-1] else -1
         chance = f"{tails[worst]:.0e}" if tails[worst] > 1e-15 else "next to none"
         sentence = (
             f"{label} has {count:,} of {len(tails):,} draws far out in the tails, as "
-            f"{'high' if worst else 'low'} as {entries.scores.ordered[entry, worst]:.6g}; the "
+            f"{'high' if worst else 'low'} as {entries.pit.ordered[entry, worst]:.6g}; the "
             f"exact probability beyond that is {chance}. Look for warm-up draws left in, "
             "numerical trouble, or a different model."
         )
@@ -182,25 +184,25 @@ def _outliers(entries: Continuous, budget: Budget) -> Iterator[Finding]:
         yield Finding((label,), Check.OUTLIERS, Verdict.DISAGREE, sentence, 1.0)
 
 
-def _gap(entries: Continuous, entry: int, budget: Budget) -> Finding | None:
-    """A region that right chains would have entered, given how often they had the chance."""
-    gaps = entries.gaps[entry]
+def _gap(entries: ContinuousEntries, entry: int, levels: Levels) -> Finding | None:
+    """Return the widest region without draws, if it fails the largest-spacing test."""
+    gaps = np.diff(entries.pit.ordered_u[entry], prepend=0, append=1)
     size = len(gaps) - 1
     widest = int(gaps.argmax())
     mass = min(float(gaps[widest]), 1 - 1e-12)
 
-    def evidence(chances: float) -> float:
-        chances = 1 / (1 / max(chances, 1) + 1 / entries.exact_draws)
-        places = 4 if widest in (0, size) else 2 * max(chances, 2)
-        return float(strength(places * (1 - mass) ** chances, budget.gap))
+    def strength(trials: float) -> float:
+        trials = 1 / (1 / max(trials, 1) + 1 / entries.exact_draws)
+        places = 4 if widest in (0, size) else 2 * max(trials, 2)
+        return float(strength_of(places * (1 - mass) ** trials, levels.gap))
 
-    if evidence(size) <= 1:
+    if strength(size) <= 1:
         return None
-    chances = min(_chances(entries.scores.u[entry]), size)
-    if chances < _FEWEST_CHANCES or evidence(chances) <= 1:
+    trials = min(_trials(entries.pit.u[entry]), size)
+    if trials < _FEWEST_TRIALS or strength(trials) <= 1:
         return None
-    certain = mass >= _SMALLEST_MISSED_MASS and evidence(chances / 2) > 1
-    label, ordered = entries.labels[entry], entries.scores.ordered[entry]
+    certain = mass >= _SMALLEST_MISSED_MASS and strength(trials / 2) > 1
+    label, ordered = entries.labels[entry], entries.pit.ordered[entry]
     if widest == 0:
         region = f"below {ordered[0]:.4g}"
     elif widest == size:
@@ -213,14 +215,14 @@ def _gap(entries: Continuous, entry: int, budget: Budget) -> Finding | None:
         "a hierarchical scale), take smaller steps, or start chains further apart."
     )
     verdict = Verdict.DISAGREE if certain else Verdict.INCONCLUSIVE
-    return Finding((label,), Check.GAP, verdict, sentence, evidence(chances))
+    return Finding((label,), Check.GAP, verdict, sentence, strength(trials))
 
 
-def _chances(u: Floats) -> float:
-    """How many independent looks the chains took at the posterior.
+def _trials(u: Floats) -> float:
+    """Return the sum of the chains' own ESS, or 0 if they sit in different places.
 
     A chain that is stuck for a while ruins the pooled ESS, yet takes nothing from what the others
-    saw, so each counts with its own. Chains that sit in different places show only poor mixing.
+    saw, so each counts with its own.
     """
     location, spread = polynomials(u)[:2, :, None]
     ess = np.minimum(effective_size(location), effective_size(spread))
@@ -229,10 +231,10 @@ def _chances(u: Floats) -> float:
     return float(ess.sum()) if scatter < _WIDEST_SCATTER else 0.0
 
 
-def _too_coarse(entries: Continuous, entry: int) -> Finding | None:
+def _too_coarse(entries: ContinuousEntries, entry: int) -> Finding | None:
     if math.isfinite(entries.exact_draws):
         return None  # Its values may well be whole numbers.
-    ordered, sd = entries.scores.ordered[entry], entries.exact_sd[entry]
+    ordered, sd = entries.pit.ordered[entry], entries.exact_sd[entry]
     quarter = len(ordered) // 4
     if not np.isfinite(sd):
         sd = (ordered[-quarter - 1] - ordered[quarter]) / (2 * ndtri(0.75))
@@ -248,7 +250,7 @@ def _too_coarse(entries: Continuous, entry: int) -> Finding | None:
 
 
 def check_constant(labels: Sequence[str], series: Floats, exact: Floats) -> Outcome:
-    """Entries with one possible value, such as the only state of a Dirichlet."""
+    """Return the test of entries with one possible value, such as a Dirichlet's only state."""
     findings = []
     for label, draws, value in zip(labels, series, exact, strict=True):
         wrong = draws[~np.isclose(draws, value, rtol=1e-5, atol=1e-12)]

@@ -1,4 +1,4 @@
-"""ArviZ's ESS, MCSE and R-hat."""
+"""ArviZ's ESS, MCSE and R-hat (Vehtari et al. 2021)."""
 
 import math
 import warnings
@@ -72,11 +72,11 @@ class Diagnostics:
 
 
 def kish_size(weights: Floats) -> float:
-    """The number of equally weighted draws that these weights are worth."""
+    """Return Kish's effective sample size of these weights."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def effective_size(series: Floats) -> Floats:
-    """The ESS of the mean of each series (entry, chain, draw). A constant one counts every draw."""
+    """Return the ESS of each mean of series (entry, chain, draw): all its draws, if constant."""
     with np.errstate(all="ignore"):
         return np.asarray(array_stats.ess(series, method="mean"))

@@ -5,8 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayeslab.agreement.diagnostics import effective_size
-from bayeslab.agreement.evidence import Budget, Outcome, binomial_p, percent, poor_mixing, strength
 from bayeslab.agreement.judgement import Check, Finding, Verdict
+from bayeslab.agreement.significance import (
+    Levels,
+    Outcome,
+    binomial_p,
+    percent,
+    poor_mixing,
+    strength_of,
+)
 from bayeslab.common.arrays import Floats
 
 _FEWEST_VISITS = 20
@@ -14,9 +21,9 @@ _FEWEST_VISITS = 20
 
 
 def check_states(
-    labels: Sequence[str], indicators: Floats, exact: Floats, budget: Budget
+    labels: Sequence[str], indicators: Floats, exact: Floats, levels: Levels
 ) -> Outcome:
-    """Test indicators of shape (entry, chain, draw) against their exact probabilities."""
+    """Return exact binomial tests of indicators (entry, chain, draw), at half their ESS."""
     size = indicators[0].size
     exact = np.clip(exact, 0, 1)
     share = indicators.mean(axis=(1, 2))
@@ -26,11 +33,11 @@ def check_states(
     # A state seldom seen is taken to be as sticky as the stickiest that was seen often.
     ess = np.where(known, ess, np.minimum(ess, ess[known].min(initial=size)))
 
-    unlikely = strength(binomial_p(share, exact, ess / 2), budget.marginal)
+    unlikely = strength_of(binomial_p(share, exact, ess / 2), levels.marginal)
     # Markov's inequality holds however sticky the chains are. Rounding hides 1 - p under 1e-16.
     with np.errstate(divide="ignore", invalid="ignore"):
         bound = np.fmin(exact / share, np.maximum(1 - exact, 1e-15) / (1 - share))
-    impossible = strength(2 * bound, budget.outliers)
+    impossible = strength_of(2 * bound, levels.outliers)
 
     findings = []
     for entry, label in enumerate(labels):
@@ -38,21 +45,21 @@ def check_states(
             f"{label} holds in {percent(share[entry])} of the draws, "
             f"and its exact probability is {percent(exact[entry])}."
         )
-        evidence = float(max(unlikely[entry], impossible[entry]))
-        if impossible[entry] > 1 or (known[entry] and evidence > 1):
+        strength = float(max(unlikely[entry], impossible[entry]))
+        if impossible[entry] > 1 or (known[entry] and strength > 1):
             direction = "often" if share[entry] > exact[entry] else "seldom"
             sentence = (
                 f"{counted} That is too {direction}: check that the sampled model has the same "
                 "prior, likelihood and data, and its states in the same order."
             )
-            findings.append(Finding((label,), Check.STATE, Verdict.DISAGREE, sentence, evidence))
-        elif evidence > 1:
+            findings.append(Finding((label,), Check.STATE, Verdict.DISAGREE, sentence, strength))
+        elif strength > 1:
             sentence = (
                 f"{counted} The chains move into that state {visits[entry]} times, too few to tell "
                 "a wrong sampler from a sticky one. Run longer chains, or sum the parameter out."
             )
             findings.append(
-                Finding((label,), Check.STATE, Verdict.INCONCLUSIVE, sentence, evidence)
+                Finding((label,), Check.STATE, Verdict.INCONCLUSIVE, sentence, strength)
             )
         elif (share[entry] or not known.any()) and (
             mixing := poor_mixing(label, ess[entry], indicators[entry])
@@ -61,5 +68,5 @@ def check_states(
 
     # In sds of a state too rare to be seen, any error is huge and none matters.
     sd = np.sqrt(np.maximum(exact * (1 - exact), _FEWEST_VISITS / size))
-    error = np.abs(share - exact) / sd + budget.margin / np.sqrt(ess)
+    error = np.abs(share - exact) / sd + levels.margin / np.sqrt(ess)
     return Outcome(findings, ess, error, unlikely)

@@ -1,5 +1,6 @@
 """Sampled values of a model's quantities, chain by chain."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -57,32 +58,42 @@ class Draws:
         return None if self.log_weights is None else softmax(self.log_weights)
 
     def flat(self, name: str) -> Array:
-        """The draws of a quantity as (chain, draw, cell)."""
+        """Return the draws of a quantity as (chain, draw, cell)."""
         return self.values[name].reshape(*self.shape, -1)
 
     def cells_of(self, name: str) -> Ints:
-        """The flat positions of the cells that have draws, in the order of `flat`."""
+        """Return the flat positions of the cells that have draws, in the order of `flat`."""
         if name in self.cells:
             return np.asarray(self.cells[name])
         return np.arange(self.flat(name).shape[-1] if name in self.values else 0)
 
+    def take(self, index: list[int] | tuple[Ints, ...]) -> "Draws":
+        """Return the draws at this index of the axes (chain, draw)."""
+        return replace(
+            self,
+            values={name: value[index] for name, value in self.values.items()},
+            diverging=None if self.diverging is None else self.diverging[index],
+            log_weights=None if self.log_weights is None else self.log_weights[index],
+        )
 
-def extend(first: Draws, more: Draws) -> Draws:
-    """Append more draws of the same cells to the same chains."""
-    values = {
-        name: np.concatenate([value, more.values[name]], axis=1)
-        for name, value in first.values.items()
-    }
-    diverging = divergences = None
-    if first.diverging is not None and more.diverging is not None:
-        diverging = np.concatenate([first.diverging, more.diverging], axis=1)
-    if first.divergences is not None and more.divergences is not None:
-        divergences = first.divergences + more.divergences
-    return replace(first, values=values, diverging=diverging, divergences=divergences)
+
+def concatenate(parts: Sequence[Draws], axis: int) -> Draws:
+    """Return draws of the same cells as more chains (axis 0), or as longer ones (axis 1)."""
+    flags = [part.diverging for part in parts if part.diverging is not None]
+    counts = [part.divergences for part in parts if part.divergences is not None]
+    return replace(
+        parts[0],
+        values={
+            name: np.concatenate([part.values[name] for part in parts], axis)
+            for name in parts[0].values
+        },
+        diverging=np.concatenate(flags, axis) if len(flags) == len(parts) else None,
+        divergences=sum(counts) if len(counts) == len(parts) else None,
+    )
 
 
 def with_derived(reference: Reference, draws: Draws) -> Draws:
-    """Add the derived quantities that the draws determine and do not hold already."""
+    """Return the draws with the derived quantities that they determine and lack."""
     wanted = [q for q in reference.quantities if q.derived and q.name not in draws.values]
     if not wanted:
         return draws
@@ -107,7 +118,7 @@ def with_derived(reference: Reference, draws: Draws) -> Draws:
 
 
 def distinct_chains(draws: Draws) -> Draws:
-    """Drop each chain that copies an earlier one, as a reused seed makes it do."""
+    """Return the draws without the chains that copy an earlier one, as under a reused seed."""
     arrays = draws.values.values()
     kept: list[int] = []
     for chain in range(draws.shape[0]):
@@ -116,18 +127,11 @@ def distinct_chains(draws: Draws) -> Draws:
         copies = (all(np.array_equal(value[chain], value[k]) for value in arrays) for k in kept)
         if not (moves and any(copies)):
             kept.append(chain)
-    if len(kept) == draws.shape[0]:
-        return draws
-    return replace(
-        draws,
-        values={name: value[kept] for name, value in draws.values.items()},
-        diverging=None if draws.diverging is None else draws.diverging[kept],
-        log_weights=None if draws.log_weights is None else draws.log_weights[kept],
-    )
+    return draws if len(kept) == draws.shape[0] else draws.take(kept)
 
 
 def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
-    """The draws as ArviZ holds them.
+    """Return the draws as ArviZ holds them.
 
     A quantity of which only some cells have draws gets one dimension, `<name>_entry`, whose
     coordinates name those cells: `spam, offer`.
@@ -147,10 +151,10 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
         values = draws.values[quantity.name]
         axes = list(zip(quantity.dims, quantity.coords, strict=True))
         if quantity.name in draws.cells:
-            cells = tuple(
-                ", ".join(cell) for cell in cell_states(quantity, draws.cells[quantity.name])
-            )
-            axes = [(f"{quantity.name}_entry", cells)]
+            keys = cell_keys(quantity)
+            axes = [
+                (f"{quantity.name}_entry", tuple(keys[at] for at in draws.cells[quantity.name]))
+            ]
         dims = ["chain", "draw"]
         for dim, states in axes:
             # xarray keeps dimensions and variables in one namespace, and repeats no dimension.
@@ -166,19 +170,6 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
     return xr.DataTree.from_dict(groups)
 
 
-def cell_states(quantity: Quantity, cells: Ints) -> list[tuple[str, ...]]:
-    """The state on each axis, for each of these flat positions."""
-    if not quantity.shape:
-        return [()] * len(cells)
-    return [
-        tuple(axis[position] for axis, position in zip(quantity.coords, index, strict=True))
-        for index in zip(*np.unravel_index(cells, quantity.shape), strict=True)
-    ]
-
-
-def cell_labels(quantity: Quantity, cells: Ints) -> list[str]:
-    """Labels of cells. They differ from those of entries only for a discrete parameter."""
-    return [
-        f"{quantity.title}[{', '.join(states)}]" if states else quantity.title
-        for states in cell_states(quantity, cells)
-    ]
+def cell_keys(quantity: Quantity) -> list[str]:
+    """Return what stands between the brackets of each cell's label, such as `spam, offer`."""
+    return [", ".join(states) for states in itertools.product(*quantity.coords)]

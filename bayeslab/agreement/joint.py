@@ -9,45 +9,52 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslab.agreement.cells import ADVICE, PILOT, Cells, blurred_and_standardised, squash
 from bayeslab.agreement.conditional import check_conditionals
-from bayeslab.agreement.evidence import SAME_MODEL, Budget, estimate, strength
+from bayeslab.agreement.joint_sample import (
+    PILOT,
+    JointSample,
+    jittered_and_standardised,
+    joint_finding,
+    soft_clip,
+)
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.agreement.legendre import smooth_test
+from bayeslab.agreement.pit import pit_of
 from bayeslab.agreement.rounding import Rounding
-from bayeslab.agreement.scores import empirical_cdf, score
+from bayeslab.agreement.significance import SAME_MODEL, Levels, estimate_mean, strength_of
+from bayeslab.agreement.uniformity import smooth_test
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import listing
+from bayeslab.distributions.empirical import Empirical
 
 _LARGEST_REGRESSION = 32
 _KNOTS = 48
 _BATCH = 16
 
 
-def check_joint(cells: Cells, budget: Budget, rng: np.random.Generator) -> list[Finding]:
-    blurred, cells = blurred_and_standardised(cells, rng)
-    bounded = replace(cells, series=squash(cells.series), exact=squash(cells.exact))
-    level = budget.joint / 4
+def check_joint(joint: JointSample, levels: Levels, rng: np.random.Generator) -> list[Finding]:
+    jittered, joint = jittered_and_standardised(joint, rng)
+    bounded = replace(joint, series=soft_clip(joint.series), exact=soft_clip(joint.exact))
+    level = levels.joint / 4
     return [
-        *(_pairs(bounded, level) if len(cells.labels) > 1 else ()),
+        *(_pairs(bounded, level) if len(joint.labels) > 1 else ()),
         *_total(bounded, level, rng),
-        *_residuals(cells, level, rng),
-        *check_conditionals(blurred, level),
+        *_residuals(joint, level, rng),
+        *check_conditionals(jittered, level),
     ]
 
 
-def _pairs(cells: Cells, level: float) -> Iterator[Finding]:
-    """Find the pair that is furthest off in one half of the draws, and test it on the other.
+def _pairs(joint: JointSample, level: float) -> Iterator[Finding]:
+    """Yield the pair that is furthest off in half the draws, if the other half confirms it.
 
     Each cell enters as its value and as its square, so a spread that should follow another cell
-    is seen too.
+    is seen too. Splitting the data keeps the search from biasing the test (Cox 1975).
     """
-    count = len(cells.labels)
-    groups = np.tile(cells.groups, 2)
+    count = len(joint.labels)
+    groups = np.tile(joint.groups, 2)
     dependent = groups[:, None] == groups
     itself = np.tile(np.eye(count, dtype=bool), (2, 2))
-    draws = [_features(half) for half in np.array_split(cells.series, 2, axis=2)]
-    exact = [_features(half[:, None]) for half in np.array_split(cells.exact[:, PILOT:], 2, axis=1)]
+    draws = [_features(half) for half in np.array_split(joint.series, 2, axis=2)]
+    exact = [_features(half[:, None]) for half in np.array_split(joint.exact[:, PILOT:], 2, axis=1)]
     for search, test in (0, 1), (1, 0):
         excess = _correlations(draws[search])
         if dependent.sum() > itself.sum():
@@ -56,21 +63,21 @@ def _pairs(cells: Cells, level: float) -> Iterator[Finding]:
         i, j = sorted(divmod(int(np.abs(excess).argmax()), 2 * count))
         product = draws[test][[i]] * draws[test][j]
         expected = (exact[test][i] * exact[test][j] * dependent[i, j]).astype(float)
-        difference = estimate(
+        difference = estimate_mean(
             product - expected.mean(), product.var(), expected.var() / expected.size
         )
-        evidence = float(strength(difference.p_value(), level / 2)[0])
-        if evidence > 1:
-            labels = cells.labels[i % count], cells.labels[j % count]
+        strength = float(strength_of(difference.p_value(), level / 2)[0])
+        if strength > 1:
+            labels = joint.labels[i % count], joint.labels[j % count]
             first, second = (
                 f"the spread of {label}" if feature >= count else label
                 for label, feature in zip(labels, (i, j), strict=True)
             )
-            sentence = (
+            problem = (
                 f"In the draws, {first} and {second} have a correlation of {product.mean():.2f}; "
-                f"in the exact posterior it is {expected.mean():z.2f}. {ADVICE}"
+                f"in the exact posterior it is {expected.mean():z.2f}"
             )
-            yield Finding(labels, Check.JOINT, Verdict.DISAGREE, sentence, evidence)
+            yield joint_finding(labels, problem, strength)
             return
 
 
@@ -87,50 +94,53 @@ def _correlations(features: Floats) -> Floats:
     return rows @ rows.T / rows.shape[1]
 
 
-def _total(cells: Cells, level: float, rng: np.random.Generator) -> Iterator[Finding]:
-    """The sum of all cells shows a slight error that they share."""
-    series, exact = (x.sum(axis=0, keepdims=True, dtype=float) for x in (cells.series, cells.exact))
-    for _, evidence, problem in _differences(series, exact[:, PILOT:], level, rng):
-        sentence = f"The standardised sum of {listing(cells.labels)} {problem}. {ADVICE}"
-        if len(cells.labels) == 1:
-            sentence = f"The position of {cells.labels[0]} among its states {problem}. {SAME_MODEL}"
-        yield Finding(tuple(cells.labels), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
+def _total(joint: JointSample, level: float, rng: np.random.Generator) -> Iterator[Finding]:
+    """Yield a finding if the sum of all cells is off, which shows a slight error they share."""
+    series, exact = (x.sum(axis=0, keepdims=True, dtype=float) for x in (joint.series, joint.exact))
+    for _, strength, problem in _differences(series, exact[:, PILOT:], level, rng):
+        if len(joint.labels) > 1:
+            problem = f"The standardised sum of {listing(joint.labels)} {problem}"
+            yield joint_finding(joint.labels, problem, strength)
+        else:
+            sentence = f"The position of {joint.labels[0]} among its states {problem}. {SAME_MODEL}"
+            yield Finding((joint.labels[0],), Check.JOINT, Verdict.DISAGREE, sentence, strength)
 
 
-def _residuals(cells: Cells, level: float, rng: np.random.Generator) -> Iterator[Finding]:
-    """Test each cell given the earlier ones of its group, by what a regression on them leaves.
+def _residuals(joint: JointSample, level: float, rng: np.random.Generator) -> Iterator[Finding]:
+    """Yield the cells whose residuals, regressed on the earlier ones of their group, are off.
 
     This tells a correlation of 0.999 from one of 0.998, and sees a row that does not sum to one.
+    It is the linear form of Rosenblatt's (1952) transform.
     """
+    groups = (np.flatnonzero(joint.groups == group) for group in np.unique(joint.groups))
     regressions = [
         members[start : start + _LARGEST_REGRESSION]
-        for members in (np.flatnonzero(cells.groups == group) for group in np.unique(cells.groups))
+        for members in groups
         for start in range(0, len(members) - 1, _LARGEST_REGRESSION)
     ]
     if not regressions:
         return
     series, exact, involved = [], [], []
     for members in regressions:
-        pilot = cells.exact[members, :PILOT]
+        pilot = joint.exact[members, :PILOT]
         triangle = np.linalg.qr((pilot - pilot.mean(axis=1, keepdims=True)).T, mode="r")
         whiten = np.linalg.inv(triangle).T[1:] * np.diag(triangle)[1:, None]
-        series.append(np.tensordot(whiten, cells.series[members], axes=1))
-        exact.append(whiten @ cells.exact[members, PILOT:])
+        series.append(np.tensordot(whiten, joint.series[members], axes=1))
+        exact.append(whiten @ joint.exact[members, PILOT:])
         involved += [members[: last + 1] for last in range(1, len(members))]
     differences = _differences(np.concatenate(series), np.concatenate(exact), level, rng)
-    for row, evidence, problem in differences:
-        *given, label = (cells.labels[member] for member in involved[row])
-        sentence = f"Given {listing(given)}, {label} {problem}. {ADVICE}"
-        yield Finding((label, *given), Check.JOINT, Verdict.DISAGREE, sentence, evidence)
+    for row, strength, problem in differences:
+        *given, label = (joint.labels[member] for member in involved[row])
+        yield joint_finding((label, *given), f"Given {listing(given)}, {label} {problem}", strength)
 
 
 def _differences(
     series: Floats, exact: Floats, level: float, rng: np.random.Generator
 ) -> Iterator[tuple[int, float, str]]:
-    """The rows that are not distributed as their exact draws are: how surely, and in what way."""
+    """Yield each row that is not distributed as its exact draws are, how surely, and how."""
     for start in range(0, len(series), _BATCH):
         batch = slice(start, start + _BATCH)
-        u = score(series[batch], empirical_cdf(exact[batch]), Rounding(), _KNOTS, rng).u
+        u = pit_of(series[batch], Empirical(np.sort(exact[batch]).T), Rounding(), _KNOTS, rng).u
         strengths = smooth_test(u, level / len(series), exact.shape[1]).strength
         for row in np.flatnonzero(strengths.max(axis=0) > 1):
             ours, theirs = (np.quantile(x[start + row], [0.16, 0.5, 0.84]) for x in (series, exact))

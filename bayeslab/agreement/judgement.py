@@ -37,13 +37,13 @@ class Check(StrEnum):
     UNCONFIRMED = "unconfirmed"
 
 
-_GRAVITY = {Verdict.UNCHECKED: -1, Verdict.AGREE: 0, Verdict.INCONCLUSIVE: 1, Verdict.DISAGREE: 2}
+_RANK = {Verdict.UNCHECKED: -1, Verdict.AGREE: 0, Verdict.INCONCLUSIVE: 1, Verdict.DISAGREE: 2}
 _BEYOND_MORE_DRAWS = {Check.FROZEN, Check.ROUNDING, Check.INVALID, Check.MISSING}
 
 
 def severity(verdict: Verdict, strength: float) -> float:
-    """A sort key, larger for worse: by verdict, then by a strength from 0 to infinity."""
-    return _GRAVITY[verdict] + 0.999 * (1 - 1 / (1 + strength))
+    """Return a sort key, larger for worse: by verdict, then by a strength from 0 to infinity."""
+    return _RANK[verdict] + 0.999 * (1 - 1 / (1 + strength))
 
 
 @dataclass(frozen=True)
@@ -91,13 +91,13 @@ class Judgement:
     """The largest error of a location or an sd that the draws leave possible, in posterior sds."""
 
     @property
-    def more_draws_could_settle(self) -> bool:
+    def more_draws_could_decide(self) -> bool:
         return self.verdict is Verdict.INCONCLUSIVE and any(
             finding.test not in _BEYOND_MORE_DRAWS for finding in self.findings
         )
 
     def overruled(self, sentence: str) -> "Judgement":
-        """Disagree whatever the draws say, because the densities themselves differ."""
+        """Return a `disagree` whatever the draws say, because the densities themselves differ."""
         finding = Finding((), Check.DENSITY, Verdict.DISAGREE, sentence, math.inf)
         findings = (finding, *self.findings)
         return replace(self, verdict=Verdict.DISAGREE, sentence=sentence, findings=findings)

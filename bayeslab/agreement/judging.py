@@ -5,23 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from bayeslab.agreement.dependence import check_dependence
-from bayeslab.agreement.draws import (
-    Draws,
-    cell_labels,
-    distinct_chains,
-    with_derived,
-)
-from bayeslab.agreement.evidence import Budget
-from bayeslab.agreement.judgement import Entry, Finding, Judgement, Verdict, severity
-from bayeslab.agreement.marginals import Tested, check_marginals
+from bayeslab.agreement.diagnostics import kish_size
+from bayeslab.agreement.draws import Draws, distinct_chains, with_derived
+from bayeslab.agreement.joint import check_joint
+from bayeslab.agreement.joint_sample import joint_sample
+from bayeslab.agreement.judgement import Check, Entry, Finding, Judgement, Verdict, severity
+from bayeslab.agreement.marginals import Batch, check_marginals
 from bayeslab.agreement.particles import allow_for_weights, copies_together, equally_weighted
+from bayeslab.agreement.quantity_draws import QuantityDraws
 from bayeslab.agreement.reference import Reference
-from bayeslab.agreement.subjects import Subject
-from bayeslab.agreement.wording import missing_draws, remarks, summarise
-from bayeslab.common.arrays import Floats
-from bayeslab.common.errors import DataError
-from bayeslab.common.quantities import select
+from bayeslab.agreement.significance import Levels
+from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.errors import DataError, listing
+from bayeslab.common.quantities import Quantity, select
 
 
 def judge(
@@ -32,7 +28,7 @@ def judge(
     only: Iterable[str] | None = None,
     seed: int = 0,
 ) -> Judgement:
-    """Say whether the draws follow the exact posterior.
+    """Return whether the draws follow the exact posterior.
 
     Right draws get `disagree` with a probability of at most about `error_rate`, however many
     entries there are. `only` holds the names or labels to check; without it, anything that has no
@@ -42,33 +38,32 @@ def judge(
     chosen = select(reference.quantities, only or None)
     given = with_derived(reference, _distinct(draws))
     continuous = [q.name for q in reference.quantities if q.states is None and not q.derived]
-    prepared = copies_together(
-        equally_weighted(given), [n for n in continuous if n in given.values]
-    )
-    subjects = [
-        Subject.of(reference, q, prepared, chosen[q.name], rng) for q in reference.quantities
+    prepared = copies_together(equally_weighted(given), continuous)
+    every = [
+        QuantityDraws.of(reference, q, prepared, chosen[q.name], rng) for q in reference.quantities
     ]
-    budget = Budget(error_rate, max(1, sum(len(subject.entries) for subject in subjects)))
+    levels = Levels.of(error_rate, max(1, sum(len(sampled.entries) for sampled in every)))
 
-    tested = [batch for subject in subjects for batch in check_marginals(subject, budget)]
+    tested = [batch for sampled in every for batch in check_marginals(sampled, levels)]
     findings = [finding for batch in tested for finding in batch.outcome.findings]
-    findings += check_dependence(reference, tested, budget, rng)
-    labels = (label for batch in tested for label in batch.subject.labels(batch.rows))
+    if joint := joint_sample(reference, tested, rng):
+        findings += check_joint(joint, levels, rng)
+    labels = (label for batch in tested for label in batch.sampled.labels(batch.rows))
     findings = allow_for_weights(findings, prepared, labels)
     if not (draws.spot_check and tested):
-        for subject in (each for each in subjects if not each.quantity.value_of):
-            lacking = np.setdiff1d(np.flatnonzero(chosen[subject.quantity.name]), subject.entries)
-            findings += [missing_draws(subject.quantity, lacking)] if len(lacking) else []
+        for sampled in (each for each in every if not each.quantity.value_of):
+            lacking = np.setdiff1d(np.flatnonzero(chosen[sampled.quantity.name]), sampled.entries)
+            findings += [_missing_draws(sampled.quantity, lacking)] if len(lacking) else []
     findings.sort(key=lambda finding: -finding.severity)
 
     entries = dict.fromkeys((label for q in reference.quantities for label in q.labels), Entry())
     entries.update(_entries(tested, findings, given))
     largest_error = max((float(batch.outcome.error.max()) for batch in tested), default=math.inf)
     checked = sum(len(batch.rows) for batch in tested)
-    sentence = summarise(findings, checked, len(entries), largest_error)
+    sentence = _summarise(findings, checked, len(entries), largest_error)
     return Judgement(
         verdict=findings[0].verdict if findings else Verdict.AGREE,
-        sentence=" ".join([sentence, *remarks(draws, prepared)]),
+        sentence=" ".join([sentence, *_remarks(draws, prepared)]),
         findings=tuple(findings),
         entries=entries,
         least_ess=min((float(batch.outcome.ess.min()) for batch in tested), default=0.0),
@@ -76,8 +71,8 @@ def judge(
     )
 
 
-def uniform_scores(reference: Reference, draws: Draws, label: str, *, seed: int = 0) -> Floats:
-    """The draws of a continuous entry mapped through its exact CDF: (chain, draw).
+def pit_values(reference: Reference, draws: Draws, label: str, *, seed: int = 0) -> Floats:
+    """Return the draws of a continuous entry mapped through its exact CDF: (chain, draw).
 
     If the draws are right, the result is uniform on (0, 1), rounding and atoms notwithstanding.
     """
@@ -86,11 +81,13 @@ def uniform_scores(reference: Reference, draws: Draws, label: str, *, seed: int 
     if quantity.derived:
         draws = with_derived(reference, draws)
     rng = np.random.default_rng([seed, *b"verdict"])
-    subject = Subject.of(reference, quantity, equally_weighted(draws), chosen[quantity.name], rng)
-    if quantity.states is not None or len(subject.entries) != 1:
+    sampled = QuantityDraws.of(
+        reference, quantity, equally_weighted(draws), chosen[quantity.name], rng
+    )
+    if quantity.states is not None or len(sampled.entries) != 1:
         raise DataError(f"'{label}' is not a single continuous entry with draws.")
     rows = np.arange(1)
-    u: Floats = subject.scores(rows, subject.values(rows), 1).u[0]
+    u: Floats = sampled.pit(rows, sampled.values(rows), 1).u[0]
     return u
 
 
@@ -103,32 +100,80 @@ def _distinct(draws: Draws) -> Draws:
 
 
 def _entries(
-    tested: Sequence[Tested], findings: Sequence[Finding], given: Draws
+    tested: Sequence[Batch], findings: Sequence[Finding], given: Draws
 ) -> Iterator[tuple[str, Entry]]:
     worst = {label: finding for finding in reversed(findings) for label in finding.labels}
     for batch in tested:
-        subject = batch.subject
-        has_variance = np.isfinite(subject.moments[1][batch.rows]).tolist()
-        cells = subject.cells[batch.rows]
-        names = zip(subject.labels(batch.rows), cell_labels(subject.quantity, cells), strict=True)
-        for row, (label, cell) in enumerate(names):
-            finding = worst.get(label) or worst.get(cell)
+        sampled = batch.sampled
+        has_variance = np.isfinite(sampled.moments[1][batch.rows]).tolist()
+        for row, label in enumerate(sampled.labels(batch.rows)):
+            finding = worst.get(label) or worst.get(sampled.cell_labels[batch.rows[row]])
             verdict = finding.verdict if finding else Verdict.AGREE
             strength = finding.strength if finding else float(batch.outcome.strength[row])
-            weighted = _weighted(subject, batch.rows[row], given)
-            gravity = severity(verdict, strength)
-            yield (
-                label,
-                Entry(batch.series[row], has_variance[row], verdict, gravity, weighted=weighted),
-            )
+            weighted = _weighted(sampled, batch.rows[row], given)
+            rank, series = severity(verdict, strength), batch.series[row]
+            yield label, Entry(series, has_variance[row], verdict, rank, weighted=weighted)
 
 
-def _weighted(subject: Subject, row: int, given: Draws) -> tuple[Floats, Floats] | None:
-    """The values of an entry that have any weight, and their weights."""
+def _weighted(sampled: QuantityDraws, row: int, given: Draws) -> tuple[Floats, Floats] | None:
+    """Return the values of an entry that have any weight, and their weights."""
     if given.weights is None:
         return None
     kept = given.weights > 0
-    values = given.flat(subject.quantity.name)[kept, subject.columns[row]]
-    if states := subject.quantity.states:
-        values = values == subject.entries[row] % len(states)
+    values = given.flat(sampled.quantity.name)[kept, sampled.columns[row]]
+    if states := sampled.quantity.states:
+        values = values == sampled.entries[row] % len(states)
     return values.astype(float), given.weights[kept]
+
+
+def _summarise(
+    findings: Sequence[Finding], checked: int, entries: int, largest_error: float
+) -> str:
+    """Return the sentence of the worst of the sorted findings, or else that of agreement."""
+    if not findings:
+        scope = f" on the {checked:,} of {entries:,} entries checked" if checked < entries else ""
+        return (
+            f"The draws agree with the exact posterior{scope}: any error left is under "
+            f"{np.ceil(100 * largest_error) / 100:.2f} posterior sds. "
+            "This vouches for the computation, not for the model."
+        )
+    told = [findings[0]]
+    # A missed region is often the cause of everything else.
+    gap = next((finding for finding in findings if finding.test is Check.GAP), None)
+    if gap is not None and gap is not told[0]:
+        told.append(gap)
+    sentences = [finding.sentence for finding in told]
+    alike = (f.labels[0] for f in findings if f.verdict is told[0].verdict)
+    named = {label for finding in told for label in finding.labels}
+    if others := [label for label in dict.fromkeys(alike) if label not in named]:
+        state = "wrong" if told[0].verdict is Verdict.DISAGREE else "in doubt"
+        sentences.append(f"Also {state}: {listing(others)}.")
+    return " ".join(sentences)
+
+
+def _missing_draws(quantity: Quantity, entries: Ints) -> Finding:
+    labels = tuple(quantity.labels[entry] for entry in entries)
+    what = quantity.name if len(labels) == quantity.entries else listing(labels)
+    sentence = (
+        f"There are no draws of {what}. Match a name that differs with --rename, "
+        "or name what to check with --only."
+    )
+    return Finding(labels, Check.MISSING, Verdict.INCONCLUSIVE, sentence, 0.0)
+
+
+def _remarks(given: Draws, used: Draws) -> Iterator[str]:
+    """Yield sentences on copied chains, weights and divergences, which decide nothing."""
+    if copies := given.shape[0] - used.shape[0]:
+        yield (
+            f"Of the {given.shape[0]} chains, {copies} only copied another and went unused: "
+            "give each chain its own seed."
+        )
+    if used.particle_weights is not None:
+        cause = "copies" if given.weights is None else "weights"
+        yield (
+            f"Given their {cause}, the {math.prod(used.shape):,} draws have an effective size of "
+            f"{kish_size(used.particle_weights):,.0f}."
+        )
+    if given.divergences:
+        plural = "" if given.divergences == 1 else "s"
+        yield f"The sampler reported {given.divergences:,} divergence{plural}."

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.agreement.continuous import Continuous, check_constant, check_continuous
+from bayeslab.agreement.continuous import ContinuousEntries, check_constant, check_continuous
 from bayeslab.agreement.diagnostics import FEWEST_DRAWS
 from bayeslab.agreement.discrete import check_states
-from bayeslab.agreement.evidence import Budget, Outcome
 from bayeslab.agreement.judgement import Check, Finding, Verdict
-from bayeslab.agreement.subjects import Subject
+from bayeslab.agreement.quantity_draws import QuantityDraws
+from bayeslab.agreement.significance import Levels, Outcome
 from bayeslab.common.arrays import Floats, Ints
 
 _BATCH_VALUES = 100_000
@@ -23,41 +23,41 @@ _RAREST_DERIVED_EVENT = 1e-5
 
 
 @dataclass(frozen=True)
-class Tested:
-    """Some entries of a subject, as rows of it, after the tests of their marginals."""
+class Batch:
+    """Some rows of a `QuantityDraws`, after the tests of their marginals."""
 
-    subject: Subject
+    sampled: QuantityDraws
     rows: Ints
     series: Floats
     """Their draws: (entry, chain, draw)."""
     outcome: Outcome
 
 
-def check_marginals(subject: Subject, budget: Budget) -> Iterator[Tested]:
-    at_once = max(1, _BATCH_VALUES // max(1, math.prod(subject.draws.shape)))
-    states = subject.quantity.states
+def check_marginals(sampled: QuantityDraws, levels: Levels) -> Iterator[Batch]:
+    at_once = max(1, _BATCH_VALUES // max(1, math.prod(sampled.draws.shape)))
+    states = sampled.quantity.states
     if states is not None:
         at_once = max(at_once, min(len(states), _STATES_AT_ONCE))
-    for start in range(0, len(subject.entries), at_once):
-        rows = np.arange(start, min(start + at_once, len(subject.entries)))
-        series = subject.values(rows)
+    for start in range(0, len(sampled.entries), at_once):
+        rows = np.arange(start, min(start + at_once, len(sampled.entries)))
+        series = sampled.values(rows)
         valid = ~np.isnan(series) if states is None else np.isin(series, np.arange(len(states)))
         if states is not None:
-            series = (series == (subject.entries[rows] % len(states))[:, None, None]) * 1.0
-        kinds = np.where(valid.all(axis=(1, 2)), _kinds(subject, rows, series), "invalid")
+            series = (series == (sampled.entries[rows] % len(states))[:, None, None]) * 1.0
+        kinds = np.where(valid.all(axis=(1, 2)), _kinds(sampled, rows, series), "invalid")
         for kind in np.unique(kinds):
             alike = kinds == kind
             own = rows[alike], series[alike]
-            yield Tested(subject, *own, _test(kind, subject, *own, budget))
+            yield Batch(sampled, *own, _test(kind, sampled, *own, levels))
 
 
-def _kinds(subject: Subject, rows: Ints, series: Floats) -> list[str]:
+def _kinds(sampled: QuantityDraws, rows: Ints, series: Floats) -> list[str]:
     if series.shape[2] < 2 * FEWEST_DRAWS:
         return ["short"] * len(rows)
-    if subject.quantity.states is not None:
+    if sampled.quantity.states is not None:
         return ["state"] * len(rows)
-    mean, sd = (moment[rows] for moment in subject.moments)
-    if subject.marginals.cdf_cost != "absent":
+    mean, sd = (moment[rows] for moment in sampled.moments)
+    if sampled.marginals.cdf_cost != "absent":
         return ["constant" if spread == 0 else "continuous" for spread in sd]
     with np.errstate(all="ignore"):
         events = np.isclose(sd**2, mean * (1 - mean), rtol=1e-3, atol=1e-12)
@@ -65,12 +65,12 @@ def _kinds(subject: Subject, rows: Ints, series: Floats) -> list[str]:
     return ["event" if event else "continuous" for event in events]
 
 
-def _test(kind: str, subject: Subject, rows: Ints, series: Floats, budget: Budget) -> Outcome:
-    labels = subject.labels(rows)
-    mean, sd = (moment[rows] for moment in subject.moments)
+def _test(kind: str, sampled: QuantityDraws, rows: Ints, series: Floats, levels: Levels) -> Outcome:
+    labels = sampled.labels(rows)
+    mean, sd = (moment[rows] for moment in sampled.moments)
     match kind:
         case "invalid":
-            what = "NaN" if subject.quantity.states is None else "none of its states"
+            what = "NaN" if sampled.quantity.states is None else "none of its states"
             problem = f"are {what}. Find out how the sampler or the file came by them."
             return _untestable(labels, Check.INVALID, f"Some draws of {{}} {problem}")
         case "short":
@@ -79,20 +79,18 @@ def _test(kind: str, subject: Subject, rows: Ints, series: Floats, budget: Budge
             )
             return _untestable(labels, Check.MIXING, problem)
         case "state":
-            return check_states(labels, series, mean, budget)
+            return check_states(labels, series, mean, levels)
         case "event":
             chance = np.clip(mean, _RAREST_DERIVED_EVENT, 1 - _RAREST_DERIVED_EVENT)
-            return check_states(labels, series, chance, budget)
+            return check_states(labels, series, chance, levels)
         case "constant":
             return check_constant(labels, series, mean)
-    scores = subject.scores(rows, series, budget.entries)
-    if np.isnan(scores.ordered_u).any():
+    pit = sampled.pit(rows, series, levels.entries)
+    if np.isnan(pit.ordered_u).any():
         return _untestable(labels, Check.INVALID, "The exact CDF fails at some draws of {}.")
-    reference_draws = (
-        math.inf if subject.reference_draws is None else subject.reference_draws.shape[1]
-    )
-    entries = Continuous(labels, series, scores, mean, sd, subject.rounding, reference_draws)
-    return check_continuous(entries, budget)
+    size = len(sampled.reference_draws.draws) if sampled.reference_draws else math.inf
+    entries = ContinuousEntries(labels, series, pit, mean, sd, sampled.rounding, size)
+    return check_continuous(entries, levels)
 
 
 def _untestable(labels: Sequence[str], test: Check, template: str) -> Outcome:

@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 
 from bayeslab.agreement.diagnostics import kish_size
 from bayeslab.agreement.draws import Draws
-from bayeslab.agreement.evidence import LEAST_ESS
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.rounding import infer_rounding
+from bayeslab.agreement.significance import LEAST_ESS
 from bayeslab.common.arrays import Floats, Ints
 
 _IDENTIFYING_CELLS = 6
@@ -31,7 +31,7 @@ _GAP_STRENGTHS = 5
 
 
 def equally_weighted(draws: Draws) -> Draws:
-    """The draws in their order, each repeated in proportion to its weight (systematically)."""
+    """Return the draws in their order after systematic resampling (Kitagawa 1996)."""
     if draws.weights is None:
         return draws
     size = draws.weights.size
@@ -41,8 +41,9 @@ def equally_weighted(draws: Draws) -> Draws:
 
 
 def copies_together(draws: Draws, continuous: Iterable[str]) -> Draws:
-    """The draws with the copies of each side by side, if these quantities show scattered copies."""
-    columns = [column for name in continuous for column in np.moveaxis(draws.flat(name), 2, 0)]
+    """Return the draws with copies side by side, if these quantities show scattered ones."""
+    names = (name for name in continuous if name in draws.values)
+    columns = [column for name in names for column in np.moveaxis(draws.flat(name), 2, 0)]
     columns.sort(key=lambda column: -len(np.unique(column)))
     if not columns:
         return draws
@@ -59,7 +60,7 @@ def copies_together(draws: Draws, continuous: Iterable[str]) -> Draws:
 
 
 def _grid_positions(values: Floats) -> Ints:
-    """A number for each value: alike if equal, 1 apart if a rounding step apart, else further."""
+    """Return an integer a value: alike if equal, 1 apart if a rounding step apart, else further."""
     distinct, inverse = np.unique(values.astype(float), return_inverse=True)
     step = infer_rounding(values).step(np.nan_to_num(distinct))
     with np.errstate(all="ignore"):
@@ -68,7 +69,7 @@ def _grid_positions(values: Floats) -> Ints:
 
 
 def _has_scattered_copies(points: Ints, particle: Ints) -> bool:
-    """Whether draws recur, after others, more often than rounding explains.
+    """Return whether draws recur, after others, more often than rounding explains.
 
     Rounding alone makes at least two pairs of neighbours on its grid for each pair that ties.
     """
@@ -85,19 +86,14 @@ def _has_scattered_copies(points: Ints, particle: Ints) -> bool:
 
 
 def _take(draws: Draws, index: Ints) -> Draws:
-    """The draws at these positions among all chains, in chains of the same shape."""
-    at = np.unravel_index(index.reshape(draws.shape), draws.shape)
-    return replace(
-        draws,
-        values={name: value[at] for name, value in draws.values.items()},
-        diverging=None if draws.diverging is None else draws.diverging[at],
-    )
+    """Return the draws at these flat positions, in chains of the same shape."""
+    return draws.take(np.unravel_index(index.reshape(draws.shape), draws.shape))
 
 
 def allow_for_weights(
     findings: Sequence[Finding], used: Draws, labels: Iterable[str]
 ) -> list[Finding]:
-    """The findings, less certain where a right importance sampler could have caused them."""
+    """Return the findings, less certain where a right importance sampler could have caused them."""
     if used.particle_weights is None:
         return [*findings]
     size = kish_size(used.particle_weights)
@@ -121,7 +117,7 @@ def allow_for_weights(
 
 
 def _explained_strength(findings: Sequence[Finding], weights: Floats) -> float:
-    """The strength of a finding that a right importance sampler with these weights may reach.
+    """Return the strength that a right importance sampler with these weights may reach.
 
     A proposal with light tails misses some mass, and the draws' own error does not show that.
     """

@@ -42,12 +42,12 @@ class Rounding:
         return np.asarray(np.maximum(step, self.finest))
 
     def snap(self, x: Floats) -> Floats:
-        """The nearest points of the grid."""
+        """Return the nearest points of the grid."""
         step = self.step(x)
         return np.rint(np.clip(x, -HUGE, HUGE) / step) * step
 
     def interval(self, x: Floats) -> tuple[Floats, Floats]:
-        """The values that round as `x` does."""
+        """Return the values that round as `x` does."""
         centre = self.snap(x)
         # At a power of the base, the step toward zero is the smaller one.
         nudge = self.step(centre) / (2 * self.base)
@@ -57,7 +57,7 @@ class Rounding:
 
 
 def infer_rounding(values: Array) -> Rounding:
-    """The coarsest grid that holds all these draws of one quantity."""
+    """Return the coarsest grid that holds all these draws of one quantity."""
     values = np.ravel(values)
     probe = _sizes(values[:: max(1, len(values) // _PROBED) | 1])
     decimal = _decimal_grid(np.unique(_sizes(values))) if _is_decimal(probe) else None
@@ -68,7 +68,7 @@ def infer_rounding(values: Array) -> Rounding:
 
 
 def unrounded(values: Floats, rng: np.random.Generator) -> Floats:
-    """Spread coarsely rounded draws (draw, ...) over their intervals.
+    """Return the draws (draw, ...), the coarsely rounded ones spread over their intervals.
 
     A function of them would otherwise have ties and gaps that the exact posterior lacks.
     """
@@ -93,7 +93,7 @@ def _decimal_grid(sizes: Floats) -> Rounding | None:
 
 
 def _noise(values: Array, bits: int) -> float:
-    """An exact zero may be one minus the rest of a row, which is only as precise as the largest."""
+    """Return the finest step to trust: an exact zero may be one minus the rest of a row."""
     if values.all():
         return _UNDERFLOW
     return max(
@@ -126,7 +126,7 @@ def _digits(sizes: Floats) -> Array:
 
 
 def _was_float32(sizes: Floats) -> bool:
-    """Whether these are float32 values, as they are or as the shortest text that tells them."""
+    """Return whether these are float32 values, as they are or as their shortest decimals."""
     with np.errstate(over="ignore"):
         narrow = sizes.astype(np.float32)
     return bool((narrow == sizes).all() or (narrow.astype(str).astype(float) == sizes).all())

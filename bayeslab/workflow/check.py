@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import arviz_base  # noqa: F401
 import numpy as np
 
-from bayeslab.agreement import Draws, Judgement, judge, read_draws, settle
+from bayeslab.agreement import Draws, Judgement, judge, judge_sequentially, read_draws
 from bayeslab.backend.environment import isolated
 from bayeslab.common.arrays import Bools
 from bayeslab.common.errors import BayeslabError, DataError
@@ -80,7 +80,7 @@ def _sample_and_judge(
         return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
 
     first = _first_length(packed) if is_packed else 1000
-    judgement, draws = settle(solution, sample, first=first, **_rule(settings))
+    judgement, draws = judge_sequentially(solution, sample, first=first, **_rule(settings))
     return (judgement.overruled(fault) if fault else judgement), draws, sampler.name
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy import stats
 
-from bayeslab.agreement import Draws, Judgement, Reference, judge, uniform_scores
+from bayeslab.agreement import Draws, Judgement, Reference, judge, pit_values
 
 from .chains import Chains
 
@@ -40,9 +40,7 @@ def _beyond_three_mcse(reference: Reference, judgement: Judgement) -> bool:
 def _kolmogorov_smirnov_rejects(reference: Reference, draws: Draws) -> bool:
     """At 5%, for any continuous parameter."""
     return any(
-        stats.kstest(
-            uniform_scores(reference, draws, label).ravel(), "uniform", method="asymp"
-        ).pvalue
+        stats.kstest(pit_values(reference, draws, label).ravel(), "uniform", method="asymp").pvalue
         < 0.05
         for q in reference.quantities
         if q.states is None and not q.derived

@@ -16,7 +16,7 @@ from agreement.references import (
 )
 from scipy import special, stats
 
-from bayeslab.agreement import Check, Draws, judge, uniform_scores
+from bayeslab.agreement import Check, Draws, judge, pit_values
 from bayeslab.common.errors import BayeslabError, DataError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -51,7 +51,7 @@ def test_agreement_bounds_the_error_and_claims_no_more():
 
 def test_the_bound_covers_an_error_too_small_to_reject():
     for seed in range(10):
-        assert judge(arms(), through(arms(), normals(seed) + 0.04)).largest_error > 0.04
+        assert 0.04 < judge(arms(), through(arms(), normals(seed) + 0.04)).largest_error < 0.2
 
 
 def test_false_alarms_stay_under_the_error_rate():
@@ -112,7 +112,7 @@ def test_a_gross_error_needs_few_draws():
 def test_short_or_unmixed_chains_are_inconclusive(z):
     judgement = judge(arms(), through(arms(), z))
     assert judgement.verdict == "inconclusive"
-    assert judgement.more_draws_could_settle
+    assert judgement.more_draws_could_decide
 
 
 @pytest.mark.parametrize("value", [0.649837, 0.5, 1.0])
@@ -142,7 +142,7 @@ def test_a_nan_never_passes():
     draws = chains_of(arms())
     draws.values["theta"][0, 0, 1] = np.nan
     judgement = judge(arms(), draws)
-    assert (judgement.verdict, judgement.more_draws_could_settle) == ("inconclusive", False)
+    assert (judgement.verdict, judgement.more_draws_could_decide) == ("inconclusive", False)
     assert judgement.entries["theta[A]"].verdict == "agree"
 
 
@@ -212,8 +212,8 @@ def test_right_states_agree_however_rare(p):
 
 def test_sticky_states_raise_no_alarm():
     for seed in range(30):
-        draws = chains_of(boxes(CANDY), seed, stay=0.99)
-        assert judge(boxes(CANDY), draws).verdict != "disagree"
+        judgement = judge(boxes(CANDY), chains_of(boxes(CANDY), seed, stay=0.99))
+        assert (judgement.verdict, judgement.more_draws_could_decide) == ("inconclusive", True)
 
 
 def test_wrong_shares_of_states_disagree():
@@ -303,7 +303,7 @@ def test_what_has_no_draws_is_unchecked():
     theta = chains_of(arms()).values["theta"]
     draws = Draws({"theta": theta[..., 1:]}, cells={"theta": np.array([1])})
     judgement = judge(arms(), draws)
-    assert (judgement.verdict, judgement.more_draws_could_settle) == ("inconclusive", False)
+    assert (judgement.verdict, judgement.more_draws_could_decide) == ("inconclusive", False)
     assert [entry.verdict for entry in judgement.entries.values()] == ["unchecked", "agree"]
     assert judge(arms(), draws, only=["theta[B]"]).verdict == "agree"
     assert judge(arms(), draws, only=["theta"]).verdict == "inconclusive"
@@ -333,11 +333,18 @@ def test_bad_arguments_are_explained():
 
 
 @pytest.mark.parametrize("cost", ["closed", "costly"])
-def test_scores_follow_the_cdf_across_many_powers_of_ten(cost):
+def test_pit_values_follow_the_cdf_across_many_powers_of_ten(cost):
     reference = independent(stats.gamma, 0.05)
     marginals = reference.marginal("theta")
     marginals.cdf_cost, marginals.take = cost, lambda entries: marginals
     draws = chains_of(reference)
-    u, exact = uniform_scores(reference, draws, "theta[A]"), marginals.cdf(draws.values["theta"])
+    u, exact = pit_values(reference, draws, "theta[A]"), marginals.cdf(draws.values["theta"])
     assert np.abs(u - exact[..., 0]).max() < 0.01
     assert (u.min(), u.max()) == pytest.approx((exact.min(), exact.max()), rel=1e-9)
+
+
+def test_tied_draws_are_spread_evenly_over_the_mass_that_rounds_to_them():
+    draws = changed(chains_of(reference := independent(stats.norm, 0, 1), length=100), np.round)
+    u = pit_values(reference, draws, "theta[A]")[draws.values["theta"][..., 0] == 1]
+    expected = np.linspace(*stats.norm.cdf([0.5, 1.5]), len(u) + 2)[1:-1]
+    np.testing.assert_allclose(np.sort(u), expected)

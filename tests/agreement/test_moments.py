@@ -32,7 +32,7 @@ def test_tolerance_allows_for_the_error_of_the_pin():
 
 def test_names_take_arrays_and_labels_take_numbers():
     x = chains(shape=(4, 1000, 2)) + np.array([0, 5])
-    rows = compare_moments({"x": x}, {"x": {"mean": [0, 5]}, "x[1]": {"sd": 1}})
+    rows = compare_moments({"x": x}, {"x": {"mean": [0, 5]}, "x[ 1 ]": {"sd": 1}})
     assert [(row.label, row.moment, row.verdict) for row in rows] == [
         ("x[0]", "mean", "agree"),
         ("x[1]", "mean", "agree"),
@@ -54,6 +54,7 @@ def test_draws_that_cannot_tell_are_inconclusive(x):
     [
         ({"xx": {"mean": 0}}, "Did you mean 'x'"),
         ({"x": {"mean": 0, "std": 1}}, "Did you mean 'sd'"),
+        ({"x[0]": {"mean": 0}}, r"no 'x\[0\]' in the draws"),
         ({"x": 0.5}, "`mean`"),
         ({"x": {"mean": [0, 1]}}, "must be a number"),
         ({}, "No moments"),

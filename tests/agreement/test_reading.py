@@ -145,6 +145,18 @@ def test_cmdstan_files(tmp_path, settings, warm_up):
     assert "p: axis 1 is row, by position: 1 = yes, 2 = no" in draws.notes
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_cmdstan_files_in_any_encoding_and_by_a_glob(tmp_path, encoding):
+    for path in stan_files(tmp_path, "# model = naïve"):
+        path.write_text(path.read_text(), encoding, newline="\r\n")
+    assert_read(read(tmp_path / "chain_*.csv"))
+
+
+def test_draws_in_parquet(tmp_path):
+    frame().to_parquet(tmp_path / "draws.parquet")
+    assert_read(read(tmp_path / "draws.parquet"))
+
+
 def test_renaming_variables_columns_and_coordinates():
     assert_read(read({"prob": P, "z": BOX}, prob="p", z="box"))
     assert_read(read(frame().rename(columns={"p[no, b]": "nb"}), nb="p[no, b]"))

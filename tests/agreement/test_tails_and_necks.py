@@ -28,7 +28,7 @@ def test_the_bound_holds_for_the_sd_itself(share, factor):
     for seed in range(5):
         draws = stretched(chains_of(reference, seed).values["theta"], share, factor)
         error = abs(draws.values["theta"].std() / stats.invgamma.std(6) - 1)
-        assert judge(reference, draws).largest_error > error
+        assert error < judge(reference, draws).largest_error < np.inf
 
 
 def test_one_long_stay_in_a_tail_is_no_fault():

@@ -1,18 +1,22 @@
 """Draws in arrays: a mapping, an xarray object, or ArviZ's netCDF."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bayeslab.agreement.diagnostics import FEWEST_DRAWS
 from bayeslab.agreement.foreign.run import WEIGHT, Axis, Roles, Run, Variable, gather, split_label
 from bayeslab.agreement.foreign.weights import names_weights
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError
 
 _SAMPLE_DIMS = ("chain", "draw")
+_MANY_CHAINS = 32
+_CELLS = 8
+_STANDARD_ERRORS = 6
 
 
 def read_netcdf(path: Path, roles: Roles) -> Run:
@@ -30,7 +34,7 @@ def read_netcdf(path: Path, roles: Roles) -> Run:
 
 
 def read_xarray(source: Any, roles: Roles, origin: str) -> Run:
-    """From a DataTree, with or without a `posterior` group, or from a Dataset."""
+    """Return the run in a DataTree, with or without a `posterior` group, or in a Dataset."""
     variables = getattr(source, "posterior", source).data_vars
     if not variables:
         raise DataError(f"There is no `posterior` group with draws in {origin}.")
@@ -51,7 +55,7 @@ def read_xarray(source: Any, roles: Roles, origin: str) -> Run:
 
 
 def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
-    """From arrays of shape (chain, draw, ...), keyed by name or by label."""
+    """Return the run in arrays of shape (chain, draw, ...), keyed by name or by label."""
     variables, columns = [], {}
     for key, value in source.items():
         name = str(key)
@@ -63,7 +67,9 @@ def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
             values = _unlabelled(origin, name, value)
             axes = [Axis(None, tuple(map(str, range(n))), counted=True) for n in values.shape[2:]]
         if split_label(name)[1] is None:
-            variables.append(Variable.of_array(name, values, axes))
+            index = np.argwhere(np.ones(values.shape[2:], dtype=bool))
+            by_cell = values.reshape(*values.shape[:2], len(index))
+            variables.append(Variable(name, tuple(axes), index, by_cell))
         elif values.ndim == 2:
             columns[name] = values
         else:
@@ -111,3 +117,24 @@ def _unlabelled(origin: str, name: str, value: Any) -> Array:
 
 def _text(coord: Any) -> str:
     return coord.decode(errors="replace") if isinstance(coord, bytes) else str(coord)
+
+
+def require_chains_first(arrays: Iterable[Array], origin: str) -> None:
+    """Refuse arrays (chain, draw, ...) whose many "chains" are the steps of a few."""
+    for values in arrays:
+        chains, length = values.shape[:2]
+        if chains > _MANY_CHAINS and (length < 2 * FEWEST_DRAWS or _follow_each_other(values)):
+            raise DataError(
+                f"In {origin}, there are {chains:,} chains of {length:,} draws, which look like "
+                f"{length:,} chains of {chains:,}. Arrays have the shape (chain, draw, ...): for "
+                "emcee's (step, walker, ...) and the like, give draws.swapaxes(0, 1)."
+            )
+
+
+def _follow_each_other(values: Array) -> bool:
+    """Return whether each chain moves with the one before, as independent chains never do."""
+    cells = values.reshape(*values.shape[:2], -1)[..., :_CELLS]
+    moves = 1.0 * (cells[:, 1:] > cells[:, :-1]) - (cells[:, 1:] < cells[:, :-1])
+    moves -= moves.mean(axis=0)
+    alike = (moves[1:] * moves[:-1]).mean(axis=(1, 2))
+    return bool(alike.mean() > _STANDARD_ERRORS * alike.std() / np.sqrt(len(alike)))

@@ -1,6 +1,5 @@
 """Choosing the reader for whatever a user gives as draws."""
 
-import glob
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from bayeslab.agreement.foreign.run import Roles, Run
 from bayeslab.agreement.foreign.stan import is_stan_csv, read_stan_csv
 from bayeslab.agreement.foreign.tables import read_table
 from bayeslab.common.errors import DataError
+from bayeslab.data import matching_files
 
 _NETCDF_SIGNATURES = (b"\x89HDF", b"CDF\x01", b"CDF\x02")
 _IN_MEMORY = "the given draws"
@@ -24,7 +24,7 @@ def load_runs(source: Any, roles: Roles) -> list[Run]:
         and source
         and all(isinstance(p, str | os.PathLike) for p in source)
     ):
-        return [_read_file(path, roles) for pattern in source for path in _expand(pattern)]
+        return [_read_file(path, roles) for pattern in source for path in matching_files(pattern)]
     if hasattr(type(source), "columns"):
         return [read_table(source, roles, _IN_MEMORY)]
     if hasattr(source, "data_vars") or hasattr(source, "posterior"):
@@ -35,13 +35,6 @@ def load_runs(source: Any, roles: Roles) -> list[Run]:
         f"Cannot read draws from this {type(source).__name__}. Give a DataTree, "
         "{name: array of shape (chain, draw, ...)}, a data frame, or paths."
     )
-
-
-def _expand(pattern: str | os.PathLike[str]) -> list[Path]:
-    path = Path(pattern).expanduser()
-    # Unlike `Path.glob`, this takes an absolute pattern.
-    matches = [] if os.path.exists(path) else sorted(glob.glob(str(path)))  # noqa: PTH110, PTH207
-    return [Path(match) for match in matches] or [path]
 
 
 def _read_file(path: Path, roles: Roles) -> Run:

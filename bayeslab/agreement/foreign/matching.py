@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslab.agreement.draws import cell_states
+from bayeslab.agreement.draws import cell_keys
 from bayeslab.agreement.foreign.run import Axis, Run, Variable
 from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.common.errors import DataError, listing
@@ -55,10 +55,9 @@ def as_numbers(values: Array, name: str, origin: str) -> Floats:
 def _match_cells(
     variable: Variable, quantity: Quantity, origin: str, rename: Mapping[str, str]
 ) -> tuple[Ints, list[str]]:
-    """The model's flat position for each foreign cell, and notes on how it was found."""
+    """Return the model's flat position for each foreign cell, and notes on how it was found."""
     if len(variable.axes) != len(quantity.shape):
-        every_cell = cell_states(quantity, np.arange(np.prod(quantity.shape, dtype=int)))
-        whole = _by_label(variable.keys, [", ".join(cell) for cell in every_cell], rename)
+        whole = _by_label(variable.keys, cell_keys(quantity), rename)
         if (whole != _EXTRA).any() and not any(axis.counted for axis in variable.axes):
             return whole, [f"{variable.name}: matched by label"]
         long = [number for number, axis in enumerate(variable.axes) if len(axis.coords) > 1]
@@ -84,7 +83,7 @@ def _match_cells(
 def _pair_axes(
     variable: Variable, quantity: Quantity, origin: str, rename: Mapping[str, str]
 ) -> list[tuple[int, _AxisMatch]]:
-    """For each of the model's axes, the foreign one: by labels, then by name, then by order."""
+    """Return the foreign axis for each of the model's: by labels, then by name, then by order."""
     matches = [
         [_match_axis(axis, states, rename) for axis in variable.axes] for states in quantity.coords
     ]
@@ -129,13 +128,15 @@ def _match_axis(axis: Axis, states: Sequence[str], rename: Mapping[str, str]) ->
 
 def _by_label(words: Sequence[str], states: Sequence[str], rename: Mapping[str, str]) -> Ints:
     exact = {state: at for at, state in enumerate(states)}
-    loose = {_loosely(state): at for at, state in enumerate(states)}
+    normalised = {_normalised(state): at for at, state in enumerate(states)}
     renamed = (rename.get(word, word) for word in words)
-    return np.array([exact.get(w, loose.get(_loosely(w), _EXTRA)) for w in renamed], dtype=int)
+    return np.array(
+        [exact.get(w, normalised.get(_normalised(w), _EXTRA)) for w in renamed], dtype=int
+    )
 
 
-def _loosely(label: str) -> str:
-    """Without the case, spaces, quotes and `.0` that writers add."""
+def _normalised(label: str) -> str:
+    """Return a label without the case, spaces, quotes and `.0` that writers add."""
     return tight(label).strip("'\"").casefold().removesuffix(".0")
 
 
@@ -162,7 +163,7 @@ def _mismatch(variable: Variable, quantity: Quantity, origin: str) -> DataError:
 def _match_states(
     values: Array, quantity: Quantity, name: str, run: Run, rename: Mapping[str, str]
 ) -> tuple[Floats, str]:
-    """The positions of the states that these values stand for. A missing one is NaN."""
+    """Return the positions of the states that these values stand for. A missing one is NaN."""
     distinct, inverse = np.unique(values.astype(str), return_inverse=True)
     present = ~np.isin(distinct, ["", "nan"])
     words = distinct[present].tolist()
@@ -202,7 +203,7 @@ def _match_states(
 
 
 def _is_one_hot(variable: Variable, quantity: Quantity) -> bool:
-    """Whether a discrete parameter comes as a 0/1 column for each of its entries."""
+    """Return whether a discrete parameter comes as a 0/1 column for each of its entries."""
     return (
         len(variable.axes) == len(quantity.entry_coords)
         and len(variable.index) == quantity.entries > 1

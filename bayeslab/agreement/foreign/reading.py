@@ -1,13 +1,13 @@
 """Anyone's draws, as draws of a model's quantities."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayeslab.agreement.draws import Draws
-from bayeslab.agreement.foreign.layout import require_chains_first
+from bayeslab.agreement.draws import Draws, concatenate
+from bayeslab.agreement.foreign.arrays import require_chains_first
 from bayeslab.agreement.foreign.loading import load_runs
 from bayeslab.agreement.foreign.matching import match
 from bayeslab.agreement.foreign.run import (
@@ -33,7 +33,7 @@ def read_draws(
     log_weights: Any = None,
     count_from: int | None = None,
 ) -> Draws:
-    """Read draws and match them to the quantities. Extra variables are ignored.
+    """Return the draws in a source, matched to the quantities. Extra variables are ignored.
 
     `source` is a DataTree or Dataset, `{name or label: array (chain, draw, ...)}`, a data frame
     with `chain` and `draw` columns, or paths of netCDF, CmdStan or plain CSV files, each of which
@@ -57,15 +57,11 @@ def read_draws(
         # Beside a Categorical, which needs the option, a numbered parameter keeps its own values.
         renumbers = all(q.is_numbered for q in quantities if q.states)
         runs = [replace(run, count_from=count_from, renumbers=renumbers) for run in runs]
-    draws = _side_by_side(runs, [_match_run(run, named, rename) for run in runs])
-    if not draws.values:
-        return draws
-    require_chains_first(draws.values.values(), runs[0].origin)
 
     def extra(name: str) -> str | None:
         return None if (target := _target(name, rename)) in named else target
 
-    return replace(draws, log_weights=read_log_weights(runs, extra, log_weights))
+    return combine(runs, [_match_run(run, named, rename) for run in runs], extra, log_weights)
 
 
 def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str]) -> list[Run]:
@@ -82,7 +78,7 @@ def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str])
 def _recased(
     runs: Iterable[Run], named: Mapping[str, Quantity], rename: Mapping[str, str]
 ) -> dict[str, str]:
-    """Renames for the columns of tables that miss a quantity's name only by their letter case."""
+    """Return renames for the columns that differ from a quantity's name only in letter case."""
     theirs = {_target(name, rename) for run in runs if run.dialect == "table" for name in run.names}
     lacking = {name.casefold(): name for name in named if name not in theirs}
     extras = sorted(theirs - named.keys())
@@ -90,7 +86,7 @@ def _recased(
 
 
 def _target(label: str, rename: Mapping[str, str]) -> str:
-    """The name of the quantity that a foreign variable or column would belong to."""
+    """Return the name of the quantity that a foreign variable or column would belong to."""
     name = split_label(rename.get(tight(label), label))[0]
     return name if tight(label) in rename else rename.get(name, name)
 
@@ -127,21 +123,19 @@ def _is_bookkeeping(name: str) -> bool:
 
 
 def _with_columns_renamed(run: Run, rename: Mapping[str, str]) -> list[Variable]:
-    """Apply the renames of single columns, such as `p_a=theta[A]`, which regroup the variables."""
+    """Return the variables, regrouped by the renames of single columns: `p_a=theta[A]`."""
     moves = {
         split_label(theirs): ours
         for theirs, ours in rename.items()
         if split_label(theirs)[1] is not None or split_label(ours)[1] is not None
     }
     touched = {name for name, _ in moves} | {split_label(ours)[0] for ours in moves.values()}
-    columns = {}
-    for variable in run.variables:
-        if variable.name not in touched:
-            continue
-        for cell, key in enumerate(variable.keys):
-            label = f"{variable.name}[{key}]" if variable.axes else variable.name
-            moved = moves.get((variable.name, tight(key) if variable.axes else None), label)
-            columns[moved] = variable.values[..., cell]
+    columns = {
+        moves.get(split_label(tight(label)), label): column
+        for variable in run.variables
+        if variable.name in touched
+        for label, column in variable.columns.items()
+    }
     return [*(v for v in run.variables if v.name not in touched), *gather(run.origin, columns)]
 
 
@@ -156,7 +150,7 @@ def _require_known(
         for variable in run.variables:
             for axis in variable.axes:
                 theirs |= dict.fromkeys([axis.name or variable.name, *axis.coords])
-            theirs |= dict.fromkeys(f"{variable.name}[{key}]" for key in variable.keys)
+            theirs |= dict.fromkeys(variable.columns)
             if variable.values.dtype.kind in "OU":
                 theirs |= dict.fromkeys(np.unique(variable.values.astype(str)).tolist())
     ours = [LOG_WEIGHT, WEIGHT, *(q.name for q in quantities)]
@@ -171,8 +165,10 @@ def _require_known(
                 )
 
 
-def _side_by_side(runs: Sequence[Run], parts: Sequence[Draws]) -> Draws:
-    """The chains of several files as one set of draws."""
+def combine(
+    runs: Sequence[Run], parts: Sequence[Draws], extra: Callable[[str], str | None], given: Any
+) -> Draws:
+    """Return the draws of all runs as one, with the weights that `read_log_weights` finds."""
     first = parts[0]
     for run, part in zip(runs, parts, strict=True):
         names = first.values.keys() | part.values.keys()
@@ -183,15 +179,10 @@ def _side_by_side(runs: Sequence[Run], parts: Sequence[Draws]) -> Draws:
                 f"{runs[0].origin} and {run.origin} do not hold the same entries of "
                 f"{listing(sorted(differing))}. Give the files of one run."
             )
-    if len(parts) == 1 or not first.values:
+    if not first.values:
         return first
     require_equal_lengths(listing(run.origin for run in runs), [part.shape[1] for part in parts])
-    flags = [part.diverging for part in parts if part.diverging is not None]
-    return replace(
-        first,
-        values={
-            name: np.concatenate([part.values[name] for part in parts]) for name in first.values
-        },
-        diverging=np.concatenate(flags) if len(flags) == len(parts) else None,
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-    )
+    draws = concatenate(parts, axis=0) if len(parts) > 1 else first
+    require_chains_first(draws.values.values(), runs[0].origin)
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    return replace(draws, notes=notes, log_weights=read_log_weights(runs, extra, given))

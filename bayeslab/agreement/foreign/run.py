@@ -38,12 +38,6 @@ class Variable:
     values: Array
     """Of shape (chain, draw, cell)."""
 
-    @classmethod
-    def of_array(cls, name: str, values: Array, axes: Sequence[Axis]) -> "Variable":
-        shape = values.shape[2:]
-        index = np.argwhere(np.ones(shape, dtype=bool))
-        return cls(name, tuple(axes), index, values.reshape(*values.shape[:2], len(index)))
-
     @property
     def keys(self) -> list[str]:
         """What stands between the brackets of each cell's label."""
@@ -51,6 +45,12 @@ class Variable:
             ", ".join(axis.coords[at] for axis, at in zip(self.axes, cell, strict=True))
             for cell in self.index.tolist()
         ]
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """The draws (chain, draw) of each cell, by label."""
+        labels = [f"{self.name}[{key}]" for key in self.keys] if self.axes else [self.name]
+        return dict(zip(labels, np.moveaxis(self.values, 2, 0), strict=True))
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Run:
 
 
 def split_label(label: str) -> tuple[str, str | None]:
-    """The name and the key of `p[a, x]`, or of Stan's `p.1.2`."""
+    """Return the name and the key of `p[a, x]`, or of Stan's `p.1.2`."""
     label = label.strip()
     if match := _BRACKETS.fullmatch(label):
         return match[1], match[2]

@@ -9,14 +9,18 @@ import numpy as np
 from bayeslab.agreement.foreign.run import Roles, Run, gather, require_equal_lengths
 from bayeslab.agreement.foreign.tables import CHAIN_COLUMNS
 from bayeslab.common.errors import DataError
+from bayeslab.data import DEFAULT_ENCODING, text_lines
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\w+)")
 _END_OF_WARM_UP = "Adaptation terminated"
 
 
 def is_stan_csv(path: Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+    lines = text_lines(path, DEFAULT_ENCODING)
+    try:
         header = next((line for line in lines if line.strip() and line[0] != "#"), "")
+    except DataError:
+        return False  # Perhaps a workbook. If not, the reader of tables says what is wrong.
     names = _names(header)
     return "lp__" in names and not set(CHAIN_COLUMNS) & set(names)
 
@@ -25,8 +29,7 @@ def read_stan_csv(path: Path, roles: Roles) -> Run:
     rows: list[tuple[int, str]] = []
     settings: dict[str, str] = {}
     warm_up = None
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(text_lines(path, DEFAULT_ENCODING), start=1):
         if not line.startswith("#"):
             rows += [(number, line)] if line.strip() else []
         elif _END_OF_WARM_UP in line:
@@ -60,7 +63,7 @@ def _names(header: str) -> list[str]:
 
 
 def _saved_warm_up(settings: dict[str, str]) -> int:
-    """The rows of warm-up, by the file's settings."""
+    """Return the rows of warm-up, by the file's settings."""
     length, thin = settings.get("num_warmup", "1000"), settings.get("thin", "1")
     if settings.get("save_warmup") not in ("1", "true") or not (length + thin).isdecimal():
         return 0

@@ -8,7 +8,7 @@ import numpy as np
 from bayeslab.agreement.foreign.run import Roles, Run, gather, require_equal_lengths
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError, listing
-from bayeslab.data import Request, Source, open_source
+from bayeslab.data import Request, concatenate, open_source
 
 CHAIN_COLUMNS = ("chain", ".chain", "chain__")
 _DRAW_COLUMNS = ("draw", ".iteration", ".draw", "iter__", "draw__", "iteration")
@@ -18,7 +18,7 @@ _TRUTH = {"false": 0.0, "true": 1.0, "": np.nan}
 
 
 def read_table(table: Any, roles: Roles, origin: str) -> Run:
-    """From a data frame, or any file that the data layer reads."""
+    """Return the run in a data frame, or in any file that the data layer reads."""
     if "chain" in getattr(getattr(table, "index", None), "names", ()):
         table = table.reset_index(drop="chain" in table.columns)
     source = open_source(table, origin)
@@ -33,14 +33,16 @@ def read_table(table: Any, roles: Roles, origin: str) -> Run:
     role = {name: roles(name) for name in names if name not in (chain, draw)}
     maybe_true_or_false = [name for name in role if role[name] == "derived" or name == diverging]
     states = [name for name in role if role[name] == "state"]
-    columns = _texts(source, [chain, *states, *maybe_true_or_false])
+    labels = dict.fromkeys([chain, *states, *maybe_true_or_false])
+    texts = concatenate(source.chunks(Request(labels=labels)))
+    require_equal_lengths(source.name, [texts.size])
+    columns = {name: np.array([*x.names, ""])[x.codes] for name, x in texts.labels.items()}
     for name in maybe_true_or_false:
         words = np.char.lower(columns.pop(name))
         if np.isin(words, list(_TRUTH)).all():
             columns[name] = np.array([_TRUTH[word] for word in words])
-    columns |= _numbers(
-        source, [draw, *(n for n in role if (role[n] or n == diverging) and n not in columns)]
-    )
+    numbers = draw, *(n for n in role if (role[n] or n == diverging) and n not in columns)
+    columns |= concatenate(source.chunks(Request(numbers=numbers))).numbers
 
     order = _order(origin, columns.pop(chain), columns.pop(draw))
     columns = {name: columns[name][order] for name in names if name in columns}
@@ -55,24 +57,8 @@ def _first(names: Sequence[str], options: Sequence[str]) -> str | None:
     return next((folded[option] for option in options if option in folded), None)
 
 
-def _texts(source: Source, names: Sequence[str]) -> dict[str, Array]:
-    chunks = list(source.chunks(Request(labels=dict.fromkeys(names))))
-    require_equal_lengths(source.name, [sum(chunk.size for chunk in chunks)])
-    return {
-        name: np.concatenate(
-            [np.array([*c.labels[name].names, ""])[c.labels[name].codes] for c in chunks]
-        )
-        for name in names
-    }
-
-
-def _numbers(source: Source, names: Sequence[str]) -> dict[str, Array]:
-    chunks = list(source.chunks(Request(numbers=tuple(names))))
-    return {name: np.concatenate([chunk.numbers[name] for chunk in chunks]) for name in names}
-
-
 def _order(origin: str, chain: Array, draw: Array) -> Array:
-    """The row of each (chain, draw)."""
+    """Return the row of each (chain, draw)."""
     if (chain == "").any() or np.isnan(draw).any():
         raise DataError(f"Some rows of {origin} have no `chain` or no `draw`. Fill them in.")
     # Padded, so that chain 10 comes after chain 9.

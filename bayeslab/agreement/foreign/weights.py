@@ -22,7 +22,7 @@ def names_weights(name: str) -> bool:
 def read_log_weights(
     runs: Sequence[Run], extra: Callable[[str], str | None], given: Any = None
 ) -> Floats | None:
-    """The log weights (chain, draw) of all the runs, or `None` if the draws have no weights.
+    """Return the log weights (chain, draw) of all the runs, or `None` if the draws have no weights.
 
     `extra` gives a variable's name after any renaming, or `None` if it is the model's.
     """
@@ -56,7 +56,7 @@ def _own(run: Run, extra: Callable[[str], str | None], *, is_given: bool) -> Flo
 
 
 def _arranged(given: Any, runs: Sequence[Run]) -> Floats:
-    """Weights as (chain, draw). Flat ones follow the rows of a table."""
+    """Return weights as (chain, draw). Flat ones follow the rows of a table."""
     if set(getattr(given, "dims", ())) == {"chain", "draw"}:
         given = given.transpose("chain", "draw")
     weights = as_numbers(np.asarray(given), "log_weights", "the call")

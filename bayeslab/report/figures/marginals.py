@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayeslab.agreement import uniform_scores
+from bayeslab.agreement import pit_values
 from bayeslab.api.posterior import Posterior
 from bayeslab.api.result import Result
 from bayeslab.common.arrays import Floats
@@ -154,7 +154,7 @@ def ecdf_difference(result: Result, label: str | None = None) -> Figure:
     sampled = result.judgement.entries[entry.label]
     if is_discrete(posterior, entry) or not np.isfinite(entry.draws(result)).all():
         raise BayeslabError(f"{entry.label} has no ECDF: its draws are not continuous and finite.")
-    scores = np.sort(uniform_scores(posterior.solution, all_draws(result), entry.label).ravel())
+    scores = np.sort(pit_values(posterior.solution, all_draws(result), entry.label).ravel())
     levels = np.linspace(0, 1, 101)
     size = max(1, int(np.nanmin([sampled.ess_bulk, sampled.ess_tail, len(scores)])))
     tail = (1 - BAND_LEVEL) / 2 / len(levels) / max(1, len(worst_first(result)))

@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.agreement.draws import Draws
-from bayeslab.agreement.reference import Marginals, Reference
+from bayeslab.agreement.draws import Draws, cell_keys
+from bayeslab.agreement.pit import Pit, pit_of
+from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.rounding import Rounding, infer_rounding
-from bayeslab.agreement.scores import Scores, empirical_cdf, score
 from bayeslab.common.arrays import Bools, Floats, Ints
 from bayeslab.common.errors import DataError
 from bayeslab.common.quantities import Quantity
+from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.empirical import Empirical
 
 _CLOSED_KNOTS_IN_ALL = 20_000
 _FEWEST_KNOTS = 40
@@ -22,7 +24,7 @@ _VALUES_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class QuantityDraws:
     """The entries of one quantity that have draws and are to be checked."""
 
     reference: Reference
@@ -41,7 +43,7 @@ class Subject:
         draws: Draws,
         chosen: Bools,
         rng: np.random.Generator,
-    ) -> "Subject":
+    ) -> "QuantityDraws":
         name = quantity.name
         cells = draws.cells_of(name)
         if name in draws.values:
@@ -59,11 +61,17 @@ class Subject:
         return self.draws.cells_of(self.quantity.name)[self.columns]
 
     @cached_property
+    def cell_labels(self) -> list[str]:
+        """The label of the cell behind each entry, which lacks a discrete parameter's state."""
+        title, keys = self.quantity.title, cell_keys(self.quantity)
+        return [f"{title}[{keys[cell]}]" if self.quantity.shape else title for cell in self.cells]
+
+    @cached_property
     def groups(self) -> Ints:
         return np.ravel(self.reference.dependence(self.quantity.name))[self.cells]
 
     @cached_property
-    def marginals(self) -> Marginals:
+    def marginals(self) -> Distribution:
         return self.reference.marginal(self.quantity.name).take(self.entries)
 
     @cached_property
@@ -76,30 +84,28 @@ class Subject:
         return infer_rounding(self.draws.values[self.quantity.name])
 
     @cached_property
-    def reference_draws(self) -> Floats | None:
-        """Exact draws (entry, draw) in place of a CDF, where there is none."""
+    def reference_draws(self) -> Empirical | None:
+        """Exact draws in place of a CDF, where there is none."""
         if self.marginals.cdf_cost != "absent":
             return None
         size = int(np.clip(4 * np.prod(self.draws.shape), *_REFERENCE_DRAWS))
-        return exact_draws(self.reference, [(self.quantity, self.entries)], size, self.rng)
+        exact = exact_draws(self.reference, [(self.quantity, self.entries)], size, self.rng)
+        return Empirical(np.sort(exact).T)
 
     def labels(self, rows: Ints) -> list[str]:
         return [self.quantity.labels[entry] for entry in self.entries[rows]]
 
     def values(self, rows: Ints) -> Floats:
-        """The draws of the cells behind these entries: (row, chain, draw)."""
+        """Return the draws of the cells behind these entries: (row, chain, draw)."""
         by_cell = np.moveaxis(self.draws.flat(self.quantity.name), 2, 0)
         return np.ascontiguousarray(by_cell[self.columns[rows]], dtype=float)
 
-    def scores(self, rows: Ints, series: Floats, entries_in_all: int) -> Scores:
+    def pit(self, rows: Ints, series: Floats, entries_in_all: int) -> Pit:
         knots = int(np.clip(_CLOSED_KNOTS_IN_ALL // entries_in_all, _FEWEST_KNOTS, _MOST_KNOTS))
-        if self.reference_draws is not None:
-            return score(
-                series, empirical_cdf(self.reference_draws[rows]), self.rounding, knots, self.rng
-            )
         if self.marginals.cdf_cost == "costly":
             knots = _FEWEST_KNOTS
-        return score(series, self.marginals.take(rows).cdf, self.rounding, knots, self.rng)
+        exact = self.reference_draws or self.marginals
+        return pit_of(series, exact.take(rows), self.rounding, knots, self.rng)
 
 
 def exact_draws(
@@ -108,7 +114,7 @@ def exact_draws(
     size: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Joint exact draws of some cells of some quantities: (cell, draw)."""
+    """Return joint exact draws of some cells of some quantities: (cell, draw)."""
     names = [quantity.name for quantity, _ in wanted]
     at_once = max(1, _VALUES_AT_ONCE // sum(quantity.entries for quantity, _ in wanted))
     result = np.empty((sum(len(cells) for _, cells in wanted), size))

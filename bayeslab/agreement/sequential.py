@@ -1,11 +1,11 @@
-"""Drawing until the verdict is safe, for a sampler that can be run again."""
+"""Sequential testing, for a sampler that can be run again."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from bayeslab.agreement.draws import Draws, extend
+from bayeslab.agreement.draws import Draws, concatenate
 from bayeslab.agreement.judgement import Check, Finding, Judgement, Verdict
 from bayeslab.agreement.judging import judge
 from bayeslab.agreement.reference import Reference
@@ -19,7 +19,7 @@ _MOST_DRAWS = 100_000
 _MOST_VALUES = 12_000_000
 
 
-def settle(
+def judge_sequentially(
     reference: Reference,
     sample: Callable[[int, int], Draws],
     *,
@@ -28,7 +28,7 @@ def settle(
     only: Iterable[str] | None = None,
     seed: int = 0,
 ) -> tuple[Judgement, Draws]:
-    """Judge `sample(draws_per_chain, attempt)`, which runs fresh chains, as often as it takes.
+    """Return the judgement and the last draws of `sample(draws_per_chain, attempt)`.
 
     Undecided draws are extended. Suspect draws are set aside: `disagree` needs a second, fresh
     run that faults the same quantity, and `agree` then needs two clean runs in a row. The budget
@@ -56,22 +56,22 @@ def settle(
         cleared = not suspicions or clean_runs >= 2
 
         more = min(_wanted(judgement, draws.shape[1], cleared), left) if runs < _MOST_RUNS else 0
-        # Whatever is left of the budget, an alarm gets its second look, and a clean run its twin.
+        # Whatever is left of the budget, an alarm and the clean run after it each get another run.
         if first_alarm or (clean_runs and not cleared):
             more = max(more, first)
         if more < first:
             break
         left -= more
-        draws = run(more, runs) if suspicions else extend(draws, run(more, runs))
+        draws = run(more, runs) if suspicions else concatenate([draws, run(more, runs)], axis=1)
     return (judgement if cleared else _unconfirmed(judgement, suspicions)), draws
 
 
 def _wanted(judgement: Judgement, length: int, cleared: bool) -> int:
-    """How many more draws of each chain would help."""
+    """Return how many more draws of each chain would help."""
     if not cleared:
-        return 2 * length if judgement.more_draws_could_settle else length
+        return 2 * length if judgement.more_draws_could_decide else length
     thin = judgement.verdict is Verdict.AGREE and judgement.least_ess < _ENOUGH_ESS
-    if not (thin or judgement.more_draws_could_settle):
+    if not (thin or judgement.more_draws_could_decide):
         return 0
     growth = min(_AIMED_ESS / max(judgement.least_ess, 1), _GROWTH)
     return math.ceil(length * max(growth - 1, 1))

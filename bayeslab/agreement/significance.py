@@ -1,4 +1,4 @@
-"""What the tests share: the error budget, the error of a mean, and the shape of their results."""
+"""What the tests share: their levels, the error of a mean, and the shape of their results."""
 
 import math
 from dataclasses import dataclass
@@ -22,42 +22,35 @@ _DRAWS_PER_FREEDOM = 20
 
 
 @dataclass(frozen=True)
-class Budget:
-    """The family-wise error rate, shared out over tests and entries by Bonferroni's rule."""
+class Levels:
+    """The significance level of each kind of test: its share of the family-wise error rate."""
 
-    error_rate: float
     entries: int
+    marginal: float
+    tails: float
+    outliers: float
+    gap: float
+    joint: float
+    """For all entries together. The other levels are for one."""
+    margin: float
+    """Standard errors in a bound on the largest error. A maximum needs no Bonferroni."""
 
-    def __post_init__(self) -> None:
-        if not 0 < self.error_rate < 1:
-            raise BayeslabError(
-                f"The error rate is {self.error_rate:g}. Give one between 0 and 1, such as 0.001."
-            )
+    @classmethod
+    def of(cls, error_rate: float, entries: int) -> "Levels":
+        each = bonferroni(error_rate, entries)
+        margin = float(-ndtri(error_rate / 2))
+        return cls(
+            entries, 0.5 * each, 0.1 * each, 0.1 * each, 0.1 * each, 0.2 * error_rate, margin
+        )
 
-    @property
-    def marginal(self) -> float:
-        return 0.5 * self.error_rate / self.entries
 
-    @property
-    def tails(self) -> float:
-        return 0.1 * self.error_rate / self.entries
-
-    @property
-    def outliers(self) -> float:
-        return 0.1 * self.error_rate / self.entries
-
-    @property
-    def gap(self) -> float:
-        return 0.1 * self.error_rate / self.entries
-
-    @property
-    def joint(self) -> float:
-        return 0.2 * self.error_rate
-
-    @property
-    def margin(self) -> float:
-        """Standard errors in a bound on the largest error. A maximum needs no Bonferroni."""
-        return float(-ndtri(self.error_rate / 2))
+def bonferroni(error_rate: float, tests: int) -> float:
+    """Return the level of each of so many tests that keeps to a family-wise error rate."""
+    if not 0 < error_rate < 1:
+        raise BayeslabError(
+            f"The error rate is {error_rate:g}. Give one between 0 and 1, such as 0.001."
+        )
+    return error_rate / tests
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeanEstimate:
     """Means of series, with their Monte Carlo error."""
 
     mean: Floats
@@ -80,21 +73,24 @@ class Estimate:
     ess: Floats
 
     @property
-    def freedom(self) -> Floats:
-        """Few degrees of freedom, because the error is itself estimated."""
+    def df(self) -> Floats:
+        """The degrees of freedom of Student's t: few, because the error is itself estimated."""
         return np.maximum(self.ess / _DRAWS_PER_FREEDOM, 1)
 
-    def p_value(self, freedom: Floats | None = None) -> Floats:
-        """Two-sided, for a true mean of zero."""
+    def p_value(self, df: Floats | None = None) -> Floats:
+        """Return the two-sided p-value of a true mean of zero."""
         t = np.abs(self.mean) / self.error
-        p: Floats = 2 * stdtr(self.freedom if freedom is None else freedom, -t)
+        p: Floats = 2 * stdtr(self.df if df is None else df, -t)
         return p
 
 
-def estimate(series: Floats, variance: Floats | float, other: Floats | float = 0.0) -> Estimate:
-    """The means of series (entry, chain, draw) whose single draws have this variance.
+def estimate_mean(
+    series: Floats, variance: Floats | float, other: Floats | float = 0.0
+) -> MeanEstimate:
+    """Return the means of series (entry, chain, draw) whose single draws have this variance.
 
     `other` is the sampling variance of whatever the means are compared with.
+    The error is the larger of that by the ESS and that by batch means (Geyer 1992).
     """
     entries, chains, length = series.shape
     ess = effective_size(series).astype(float)
@@ -103,24 +99,24 @@ def estimate(series: Floats, variance: Floats | float, other: Floats | float = 0
     block_means = trimmed.reshape(entries, chains * blocks, -1).mean(axis=2).astype(float)
     by_blocks = block_means.var(axis=1, ddof=1) / (chains * blocks)
     error = np.sqrt(np.maximum(variance / ess, by_blocks) + other)
-    return Estimate(series.mean(axis=(1, 2), dtype=float), error, ess)
+    return MeanEstimate(series.mean(axis=(1, 2), dtype=float), error, ess)
 
 
 def binomial_p(share: Floats, exact: Floats, trials: Floats) -> Floats:
-    """The exact two-sided test, continued to counts that are not whole."""
+    """Return the exact two-sided p-value (Clopper and Pearson 1934), for any real counts."""
     hits, misses = share * trials, (1 - share) * trials
     at_least = np.where(hits > 0, betainc(hits, misses + 1, exact), 1)
     at_most = np.where(misses > 0, betainc(misses, hits + 1, 1 - exact), 1)
     return 2 * np.minimum(at_least, at_most)
 
 
-def strength(p: Floats | float, level: float) -> Floats:
-    """Evidence on a scale where 1 is the threshold of rejection."""
+def strength_of(p: Floats | float, level: float) -> Floats:
+    """Return log(p) / log(level), which is above 1 where a test rejects."""
     return np.asarray(np.log(np.clip(p, 1e-300, 1)) / math.log(level))
 
 
 def poor_mixing(label: str, ess: float, chains: Floats) -> Finding | None:
-    """A finding if these chains cannot vouch for anything."""
+    """Return a finding if the R-hat or the ESS of these chains (chain, draw) is too poor."""
     # The ESS counts what lies between chains, so a bad R-hat leaves it far below this.
     if ess > 2 * LEAST_ESS:
         return None

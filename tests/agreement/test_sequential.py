@@ -2,7 +2,7 @@ import numpy as np
 from agreement.references import autoregressive, independent
 from scipy import special, stats
 
-from bayeslab.agreement import Check, Draws, settle
+from bayeslab.agreement import Check, Draws, judge_sequentially
 
 REFERENCE = independent(stats.norm, 0, 1)
 
@@ -17,7 +17,7 @@ def settled(fault=lambda z, attempt: z, rho=0.0):
         z = autoregressive(np.random.default_rng(attempt), rho, (4, length, 1))
         return Draws({"theta": fault(z, attempt)}, diverging=np.zeros((4, length), bool))
 
-    return *settle(REFERENCE, sample, first=1000), lengths
+    return *judge_sequentially(REFERENCE, sample, first=1000), lengths
 
 
 def test_a_decisive_run_is_the_only_one():
