@@ -2,8 +2,14 @@
 
 >>> import bayeslab as bl
 >>> model = bl.load({"parameters": {"theta": "Beta(2, 2)"}, "observed": {"x": "Bernoulli(theta)"}})
->>> round(model.fit({"x": [1, 1, 0, 1]})["theta"].mean(), 3)
+>>> posterior = model.fit({"x": [1, 1, 0, 1]})
+>>> posterior["theta"].mean()
 0.625
+>>> result = posterior.check(posterior.sample(chains=4))
+>>> result.verdict == "agree"
+True
+
+The examples in other docstrings use this `model`, `posterior` and `result`.
 """
 
 import importlib.util
@@ -14,9 +20,8 @@ if TYPE_CHECKING:
     from bayeslab import testing
     from bayeslab.agreement import Verdict
     from bayeslab.api.classifier import NaiveBayes
-    from bayeslab.api.model import Model, load, load_posterior
-    from bayeslab.api.posterior import Posterior
-    from bayeslab.api.result import Result
+    from bayeslab.api.model import Model, compare, load, load_posterior
+    from bayeslab.api.posterior import Posterior, Result
     from bayeslab.common.errors import (
         BayeslabError,
         DataError,
@@ -24,9 +29,8 @@ if TYPE_CHECKING:
         SpecError,
         UnsolvableError,
     )
-    from bayeslab.workflow.compare import compare
+    from bayeslab.common.version import __version__ as __version__
 
-__version__ = "0.1.0"
 __all__ = [
     "BayeslabError",
     "DataError",
@@ -56,9 +60,10 @@ _MODULES = {
     "Model": "api.model",
     "NaiveBayes": "api.classifier",
     "Posterior": "api.posterior",
-    "Result": "api.result",
+    "Result": "api.posterior",
     "Verdict": "agreement",
-    "compare": "workflow.compare",
+    "__version__": "common.version",
+    "compare": "api.model",
     "load": "api.model",
     "load_posterior": "api.model",
 }

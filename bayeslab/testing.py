@@ -5,8 +5,7 @@ from typing import Any
 
 from bayeslab.agreement import Verdict, compare_moments
 from bayeslab.api.model import Model
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
+from bayeslab.api.posterior import Posterior, Result
 from bayeslab.common.settings import DEFAULT_ERROR_RATE
 from bayeslab.report.terminal import result_text, table
 
@@ -14,7 +13,11 @@ from bayeslab.report.terminal import result_text, table
 def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: Any) -> Result:
     """Assert that draws follow the exact posterior, and that it meets the spec's pins.
 
-    With no `draws`, the model is sampled. The options are those of `Posterior.check`.
+    With no `draws`, the model is sampled. The options are those of `Posterior.check`,
+    whose result is returned.
+
+    >>> assert_agrees(posterior, result.draws).verdict == "agree"
+    True
     """
     __tracebackhide__ = True
     fitted = posterior.fit() if isinstance(posterior, Model) else posterior
@@ -30,6 +33,9 @@ def assert_moments(
     """Assert means and sds of a model with no exact answer, within their Monte Carlo error.
 
     `expected` maps a label to its `mean`, its `sd`, and a `tolerance` for their own error.
+    `draws` and `error_rate` are as in `Posterior.check`.
+
+    >>> assert_moments(result.draws, {"theta": {"mean": 0.625}})
     """
     __tracebackhide__ = True
     rows = compare_moments(draws, expected, error_rate=error_rate)

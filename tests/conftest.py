@@ -3,6 +3,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from bayeslab.cli import main
@@ -24,6 +25,16 @@ class Outcome:
 @pytest.fixture(scope="session")
 def models():
     return Path(__file__).parents[1] / "models"
+
+
+@pytest.fixture
+def penguins(models):
+    return pd.read_csv(models / "data" / "penguins.csv")
+
+
+@pytest.fixture
+def messages(models):
+    return pd.read_csv(models / "data" / "messages.csv")
 
 
 @pytest.fixture

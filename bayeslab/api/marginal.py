@@ -14,9 +14,15 @@ from bayeslab.distributions.base import Distribution
 
 @dataclass(frozen=True, repr=False)
 class Marginal:
-    """Answers as a frozen SciPy distribution with parameters of this `shape` would.
+    """A marginal posterior, with the methods of a frozen SciPy distribution.
 
-    An entry of a discrete parameter is 1 where the parameter has that state, and else 0.
+    Each method returns a float for one entry, and else an array of the quantity's `shape`,
+    broadcast against its argument. An entry of a discrete parameter is 1 where the parameter has
+    that state, and else 0.
+
+    >>> theta = posterior["theta"]
+    >>> round(theta.cdf(0.5), 4), round(theta.std(), 4)
+    (0.2266, 0.1614)
     """
 
     name: str
@@ -82,7 +88,7 @@ class Marginal:
         return self.ppf(0.5)
 
     def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
-        """The equal-tailed interval."""
+        """Return the ends of the equal-tailed interval of probability `confidence`."""
         return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
 
     def rvs(
@@ -90,7 +96,7 @@ class Marginal:
         size: int | tuple[int, ...] = (),
         random_state: int | np.random.Generator | None = None,
     ) -> Any:
-        """Of shape (*size, *shape), each entry on its own. `Posterior.sample` draws jointly."""
+        """Return draws (*size, *shape), entry by entry. `Posterior.sample` draws jointly."""
         lead = (size,) if isinstance(size, int) else size
         return self.ppf(np.random.default_rng(random_state).random((*lead, *self.shape)))
 

@@ -1,33 +1,48 @@
-"""A model, as users hold it."""
+"""A model as users hold it, and the functions that load and compare models."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from bayeslab.api.posterior import Posterior
+from bayeslab.api.posterior import Posterior, Result
+from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
-from bayeslab.model.plan import Plan, make_plan
+from bayeslab.model.plan import Plan
+from bayeslab.report.expanded import expanded_text
+from bayeslab.report.terminal import evaluation_text
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import read_document
 from bayeslab.spec.records import Spec, Survey
 from bayeslab.workflow import storage
 from bayeslab.workflow.accumulation import Accumulated
+from bayeslab.workflow.compare import compare_evidence
+from bayeslab.workflow.evaluation.scores import CrossValidation
+from bayeslab.workflow.evaluation.validation import evaluate
 
 if TYPE_CHECKING:
-    import pymc as pm
+    import pandas as pd
 
-    from bayeslab.api.result import Result
-    from bayeslab.workflow.evaluation import Evaluation
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(CrossValidation):
+    """The cross-validated scores of ML, MAP and Bayes, as `Model.evaluate` returns them."""
+
+    def summary(self) -> "pd.DataFrame":
+        """Return a row for each method: accuracy, log_loss and undecided."""
+        import pandas as pd
+
+        rows = [(s.accuracy, s.log_loss, s.undecided) for s in self.scores.values()]
+        methods = pd.Index(list(self.scores), name="method")
+        return pd.DataFrame(rows, methods, ["accuracy", "log_loss", "undecided"])
+
+    def __repr__(self) -> str:
+        return evaluation_text(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A validated spec.
-
-    Wherever a method takes `data`, that is a pandas, Polars, Arrow or Dask frame, a dict of
-    columns, a path or a glob; or nothing, for the spec's own data.
-    """
+    """A validated spec, as `load` returns it. Each method takes `data` as `fit` does."""
 
     spec: Spec
 
@@ -43,21 +58,36 @@ class Model:
         resume: str | os.PathLike[str] | None = None,
         allow_repeats: bool = False,
     ) -> Posterior:
-        """The exact posterior; with no data anywhere, the prior.
+        """Return the exact posterior; with no data anywhere, the prior.
 
-        With the address of a Dask `scheduler`, files are read on its workers. With `resume`, the
-        data is added to that of a saved posterior. `allow_repeats` counts a file that looks
-        already counted.
+        Parameters
+        ----------
+        data
+            A pandas, Polars, Arrow or Dask frame, a dict of columns, a path or a glob.
+            By default, the spec's own.
+        scheduler
+            The address of a Dask scheduler, whose workers then read the files.
+        resume
+            The path of a saved posterior, to whose data this is added.
+        allow_repeats
+            Count a file even if it looks already counted.
+
+        >>> model.fit({"x": [1, 0, 0]}).rows
+        3
         """
         if resume is None:
-            return Posterior.of(
-                Accumulated.of(self.spec, data, scheduler, allow_repeats=allow_repeats)
-            )
-        earlier = Accumulated.resumed(storage.load(resume), self.spec.document)
-        return Posterior.of(earlier.adding(data, scheduler, allow_repeats=allow_repeats))
+            accumulated = Accumulated.of(self.spec, data, scheduler, allow_repeats=allow_repeats)
+        else:
+            earlier = Accumulated.resumed(storage.load(resume), self.spec.document)
+            accumulated = earlier.adding(data, scheduler, allow_repeats=allow_repeats)
+        return Posterior.of(accumulated)
 
-    def check(self, data: Any = None, **options: Any) -> "Result":
-        """Fit, sample and judge. The options are those of `Posterior.check`, such as `seed`."""
+    def check(self, data: Any = None, **options: Any) -> Result:
+        """Return `fit(data).check(**options)`: by default, the verdict on our own sampler.
+
+        >>> model.check({"x": [0] * 20}, draws=result.draws).verdict == "disagree"
+        True
+        """
         return self.fit(data).check(**options)
 
     def evaluate(
@@ -67,49 +97,56 @@ class Model:
         target: str | None = None,
         folds: int = 10,
         seed: int = DEFAULT_SEED,
-    ) -> "Evaluation":
-        """Cross-validated accuracy, log loss and confusion matrices under ML, MAP and Bayes."""
-        from bayeslab.workflow.evaluation import evaluate
+    ) -> Evaluation:
+        """Return the cross-validated accuracy, log loss and confusion under ML, MAP and Bayes.
 
-        return evaluate(self.fit(data), target=target, folds=folds, seed=seed)
+        Parameters
+        ----------
+        target
+            The categorical column to predict. By default, the class.
+        folds, seed
+            The number of folds, and the seed that assigns rows to them.
 
-    def to_pymc(self, data: Any = None) -> "pm.Model":
-        """An ordinary PyMC model of the spec, whether or not it has an exact solution."""
+        >>> model.evaluate({"x": [1, 1, 1, 0]}, folds=4).scores["bayes"].accuracy
+        0.75
+        """
+        return Evaluation(**vars(evaluate(self.fit(data), target=target, folds=folds, seed=seed)))
+
+    def to_pymc(self, data: Any = None) -> Any:
+        """Return an ordinary `pm.Model` of the spec, whether or not it has an exact solution.
+
+        >>> model.to_pymc({"x": [1, 0]}).free_RVs
+        [theta]
+        """
         from bayeslab.backend.environment import reporting_cache_faults
 
         with reporting_cache_faults():
             from bayeslab.backend.plain import plain_model
 
         accumulated = Accumulated.of(self.spec, data)
-        return plain_model(
-            make_plan(accumulated.reducer, accumulated.statistics), accumulated.rows()
-        )
+        return plain_model(accumulated.plan(), accumulated.rows())
 
     def plan(self, data: Any = None, *, allow_repeats: bool = False) -> Plan:
-        """The spec with its states known, not yet solved."""
-        accumulated = Accumulated.of(self.spec, data, allow_repeats=allow_repeats)
-        return make_plan(accumulated.reducer, accumulated.statistics)
+        """Return the spec with its states known, not yet solved."""
+        return Accumulated.of(self.spec, data, allow_repeats=allow_repeats).plan()
 
     def show(self, data: Any = None) -> str:
-        """The expanded spec as YAML, with how each parameter is solved."""
-        from bayeslab.report.expanded import expanded_text
+        """Return the expanded spec as YAML, with how each parameter is solved.
 
+        >>> "theta: Beta(2, 2)" in model.show()
+        True
+        """
         return expanded_text(self.plan(data))
 
     def _repr_html_(self) -> str:
-        from bayeslab.report.pages import model_html
+        from bayeslab.report.pages.notebook import model_html
 
-        return model_html(self)
+        return model_html(self.spec)
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {parameter.key} ~ {parameter.prior.text}" for parameter in self.spec.parameters
-        ]
-        lines += (
-            f"  {observation.key} ~ {observation.likelihood.text}"
-            for observation in self.spec.observations
-        )
-        return "\n".join([self.title, *lines])
+        priors = (f"  {each.key} ~ {each.prior.text}" for each in self.spec.parameters)
+        likelihoods = (f"  {each.key} ~ {each.likelihood.text}" for each in self.spec.observations)
+        return "\n".join([self.title, *priors, *likelihoods])
 
 
 def load(
@@ -117,10 +154,66 @@ def load(
     *,
     constants: Mapping[str, object] | None = None,
 ) -> Model:
-    """A model from a YAML file, or from a dict of the same shape. `constants` sets some anew."""
+    """Return the model that a spec describes.
+
+    Parameters
+    ----------
+    spec
+        The path of a YAML file, or a dict of the same shape.
+    constants
+        New values for some of the spec's constants.
+
+    >>> spec = {"constants": {"a": 2}, "parameters": {"p": "Beta(a, 1)"}}
+    >>> load(spec, constants={"a": 3}).fit()["p"].mean()
+    0.75
+    """
     return Model(build_spec(read_document(spec).with_constants(constants or {}), Survey()))
 
 
 def load_posterior(path: str | os.PathLike[str]) -> Posterior:
-    """A posterior that `Posterior.save` or `--save` wrote."""
+    """Return the posterior that `Posterior.save` or `--save` wrote at `path`.
+
+    >>> posterior.save("coin.json")
+    >>> load_posterior("coin.json").rows
+    4
+    """
     return Posterior.of(Accumulated.resumed(storage.load(path)))
+
+
+type Candidate = Model | Posterior | str | os.PathLike[str]
+
+
+def compare(
+    models: Sequence[Candidate] | Mapping[str, Candidate], data: Any = None
+) -> "pd.DataFrame":
+    """Return a row for each model, in order: its evidence, Bayes factor and probability.
+
+    Parameters
+    ----------
+    models
+        Models, paths of specs or posteriors, in a list or by name.
+    data
+        What the models and specs are fitted to. By default, their own.
+
+    >>> flat = load({"parameters": {"p": "Beta(1, 1)"}, "observed": {"x": "Bernoulli(p)"}})
+    >>> compare({"firm": model, "flat": flat}, {"x": [1, 1]})["bayes_factor"].round(2).tolist()
+    [0.9, 1.0]
+    """
+    import pandas as pd
+
+    given = models.values() if isinstance(models, Mapping) else models
+    posteriors = [_fitted(each, data) for each in given]
+    names = list(models) if isinstance(models, Mapping) else [each.title for each in posteriors]
+    if len(set(names)) < len(names):
+        names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
+    return pd.DataFrame(compare_evidence(list(zip(names, posteriors, strict=True)))).set_index(
+        "model"
+    )
+
+
+def _fitted(candidate: Candidate, data: Any) -> Posterior:
+    if not isinstance(candidate, Posterior):
+        return (candidate if isinstance(candidate, Model) else load(candidate)).fit(data)
+    if data is not None:
+        raise BayeslabError("a posterior already has its data. Give models, or leave out the data.")
+    return candidate

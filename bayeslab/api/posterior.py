@@ -1,102 +1,41 @@
-"""The exact posterior of a model, as users hold it."""
+"""The posterior of a model and the result of checking it, as users hold them.
+
+Each adds the users' methods to a plain record. They share a module since each gives the other.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeslab.api.marginal import Marginal
-from bayeslab.common import limits
-from bayeslab.common.errors import BayeslabError, SpecError
-from bayeslab.common.quantities import UnknownLabelError, locate
+from bayeslab.common.errors import BayeslabError
+from bayeslab.common.netcdf import write_draws
+from bayeslab.common.quantities import locate
 from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
-from bayeslab.model.plan import Plan, make_plan
-from bayeslab.predict import Forecast, resolve_target
 from bayeslab.predict.predictives import Method
-from bayeslab.predict.simulated_rows import predictive_rows
-from bayeslab.reference.solution import Solution, solve
 from bayeslab.reference.summary import COLUMNS, summarise
-from bayeslab.workflow import saving, storage
+from bayeslab.report import records, terminal
+from bayeslab.report.analysis.digests import run_digest
+from bayeslab.workflow import saving
 from bayeslab.workflow.accumulation import Accumulated
-from bayeslab.workflow.pins import Miss, are_own_files, misses
-from bayeslab.workflow.sequence import Step, steps
+from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit
 
 if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
 
-    from bayeslab.api.result import Result
-    from bayeslab.common.arrays import Array
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
-    """What a model believes after its data. Nothing here changes it: `update` gives a new one."""
-
-    accumulated: Accumulated
-    solution: Solution
-    _forecasts: dict[tuple[str | None, str], Forecast] = field(default_factory=dict, init=False)
-
-    @classmethod
-    def of(cls, accumulated: Accumulated) -> "Posterior":
-        return cls(accumulated, solve(make_plan(accumulated.reducer, accumulated.statistics)))
-
-    @property
-    def plan(self) -> Plan:
-        return self.solution.plan
-
-    @property
-    def title(self) -> str:
-        return self.plan.spec.document.title
-
-    @property
-    def rows(self) -> float:
-        """How many rows it has learnt from, each as often as its count."""
-        rows = self.accumulated.statistics.rows
-        return int(rows) if rows % 1 == 0 else rows
-
-    @property
-    def log_evidence(self) -> float:
-        """The natural log of the probability of the rows in their order."""
-        return self.solution.log_evidence
-
-    @cached_property
-    def misses(self) -> list[Miss]:
-        """The pins that it misses. They speak of the spec's own data and constants only."""
-        return misses(self.solution) if self.is_pinnable else []
-
-    @cached_property
-    def headlines(self) -> dict[str, str]:
-        """The plain name that `labels` gives each headline entry."""
-        document, quantities = self.plan.spec.document, self.plan.quantities
-        found = {}
-        for key, name in document.fields.labels.items():
-            try:
-                quantity, position = locate(quantities.values(), key)
-            except UnknownLabelError as error:
-                # Other data may lack the state that a label names.
-                if key.partition("[")[0] in quantities and not self.is_pinnable:
-                    continue
-                raise SpecError(f"{document.where('labels', key)}: {error}") from None
-            if position is not None:
-                found[quantity.labels[position]] = name
-                continue
-            for label in quantity.labels:
-                states = label.removeprefix(quantity.title)[1:-1]
-                found[label] = f"{name} ({states})" if states else name
-        return found
-
-    @cached_property
-    def is_pinnable(self) -> bool:
-        document, accumulated = self.plan.spec.document, self.accumulated
-        is_own_data = accumulated.is_own_data or are_own_files(document, accumulated.sources or ())
-        return is_own_data and not document.is_altered
+class Posterior(Fit):
+    """The exact posterior of a model given its data, as `Model.fit` returns it. It is immutable."""
 
     def __getitem__(self, key: str) -> Marginal:
-        """The marginal of a quantity, such as `theta`, or of an entry, such as `theta[A]`."""
+        """Return the marginal of a quantity, such as `theta`, or of an entry: `theta[A]`."""
         quantity, position = locate(self.solution.quantities, key)
         distribution = self.solution.marginal(quantity.name)
         if position is not None:
@@ -104,29 +43,38 @@ class Posterior:
         return Marginal(key, distribution, tuple(map(len, quantity.entry_coords)), quantity.states)
 
     def __iter__(self) -> Iterator[str]:
-        """The names of the quantities."""
-        return (name for name, q in self.plan.quantities.items() if not q.value_of)
+        return iter(self.names)
 
     def summary(self, interval: float = 0.95) -> "pd.DataFrame":
-        """A row an entry: mean, sd, median, the interval's lower and upper end, ml and map."""
+        """Return a row for each entry: mean, sd, median, lower, upper, ml and map.
+
+        Parameters
+        ----------
+        interval
+            The probability between `lower` and `upper`, which leave equal tails.
+
+        >>> posterior.summary().loc["theta", ["mean", "ml"]].tolist()
+        [0.625, 0.75]
+        """
         import pandas as pd
 
-        tables = [
-            summarise(self.solution, quantity, interval) for quantity in self.solution.quantities
-        ]
+        quantities = self.solution.quantities
+        tables = [summarise(self.solution, quantity, interval) for quantity in quantities]
         names = [*COLUMNS, *["mcse"] * any("mcse" in table for table in tables)]
         columns = {
             name: np.concatenate([t.get(name, t["mean"] * np.nan) for t in tables])
             for name in names
         }
-        return pd.DataFrame(
-            columns, [label for quantity in self.solution.quantities for label in quantity.labels]
-        )
+        return pd.DataFrame(columns, [label for each in quantities for label in each.labels])
 
     def update(
         self, data: Any, *, scheduler: str | None = None, allow_repeats: bool = False
     ) -> "Posterior":
-        """The posterior after more rows. A file that is counted already needs `allow_repeats`."""
+        """Return the posterior after more rows. The parameters are those of `Model.fit`.
+
+        >>> posterior.update({"x": [0, 0]})["theta"].mean()
+        0.5
+        """
         if data is None:
             raise BayeslabError("update needs the new rows.")
         return Posterior.of(self.accumulated.adding(data, scheduler, allow_repeats=allow_repeats))
@@ -134,25 +82,18 @@ class Posterior:
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, with_data: bool = False
     ) -> None:
-        """Write the spec and the statistics, from which `load_posterior` solves it again.
+        """Write the spec and the statistics to `path`, for `load_posterior` to read.
 
-        It takes `overwrite` to replace a file whose content would be lost, and `with_data` to
-        save a model whose statistics are its distinct rows.
+        Parameters
+        ----------
+        overwrite
+            Replace a file even if its content would be lost.
+        with_data
+            Allow a model whose statistics are its distinct rows.
+
+        >>> posterior.save("coin.json")
         """
-        saving.save(self._saved, path, overwrite=overwrite, with_data=with_data)
-
-    @property
-    def _saved(self) -> storage.Saved:
-        return storage.Saved(self.plan.spec, self.accumulated.statistics, self.accumulated.counted)
-
-    def forecast(self, target: str | None = None, method: Method = "bayes") -> Forecast:
-        """What `predict` runs, kept so that its tables are made once."""
-        if (target, method) not in self._forecasts:
-            column = resolve_target(self.plan.spec, target)
-            self._forecasts[target, method] = Forecast(
-                self.solution, self.accumulated.reducer, column, method, self.accumulated.encodings
-            )
-        return self._forecasts[target, method]
+        saving.save(self.accumulated.saved, path, overwrite=overwrite, with_data=with_data)
 
     def predict(
         self,
@@ -164,11 +105,28 @@ class Posterior:
         at_least: float | None = None,
         explain: bool = False,
     ) -> "pd.DataFrame":
-        """The distribution of `target` in each of `rows`, or in one new row.
+        """Return a column's predictive distribution, with a row for each of `rows`.
 
-        For a categorical target, the frame has the `prediction` and a column a state. For a
-        numeric one it has the mean, sd, median, lower and upper. For Naive Bayes, `explain` adds
-        an interval on each probability, and each feature's weight of evidence.
+        A categorical column gives the `prediction` and the probability of each state. A numeric
+        one gives the mean, sd, median, lower and upper.
+
+        Parameters
+        ----------
+        rows
+            Data as `Model.fit` takes it. By default, one new row.
+        target
+            The column. By default the class, or the only observed column.
+        method
+            "bayes" averages over the posterior. "map" and "ml" plug in an estimate.
+        interval
+            The probability between `lower` and `upper`.
+        at_least
+            Add the probability of this value or more.
+        explain
+            For Naive Bayes, add intervals and each feature's weight of evidence.
+
+        >>> len(posterior.predict())
+        1
         """
         import pandas as pd
 
@@ -178,21 +136,22 @@ class Posterior:
             for chunk in forecast.chunks(rows)
         ]
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-        return (
-            frame.set_axis(rows.index)
-            if isinstance(rows, pd.DataFrame) and len(rows) == len(frame)
-            else frame
-        )
+        has_index = isinstance(rows, pd.DataFrame) and len(rows) == len(frame)
+        return frame.set_axis(rows.index) if has_index else frame
 
     def sample(
         self, draws: int = 1000, *, seed: int | None = DEFAULT_SEED, chains: int = 1
     ) -> "DataTree":
-        """Independent exact draws, as ArviZ holds them."""
+        """Return `chains` chains of `draws` independent exact draws, as an ArviZ DataTree.
+
+        >>> posterior.sample(100, chains=2).posterior["theta"].shape
+        (2, 100)
+        """
         from bayeslab.agreement import Draws, to_datatree
 
         if draws < 1 or chains < 1:
             raise BayeslabError("ask for 1 or more draws and chains.")
-        values = self.solution.sample(chains * draws, np.random.default_rng(seed), list(self))
+        values = self.solution.sample(chains * draws, np.random.default_rng(seed), self.names)
         shaped = {
             name: value.reshape(chains, draws, *value.shape[1:]) for name, value in values.items()
         }
@@ -207,44 +166,36 @@ class Posterior:
         one_draw: bool = False,
         seed: int = DEFAULT_SEED,
     ) -> "pd.DataFrame":
-        """New rows from the posterior predictive, or from the prior's.
+        """Return new rows from the posterior predictive distribution.
 
-        Each row has its own draw of the parameters. With `one_draw`, all share one, as the rows
-        of one data set do. Columns that the model takes as given come from `on`, or from the data.
+        Parameters
+        ----------
+        n
+            The number of rows. By default 100, or those of `on`.
+        on
+            Rows with the columns that the model takes as given. By default, the data's.
+        prior
+            Draw from the prior predictive distribution.
+        one_draw
+            Use one draw of the parameters for all the rows, as in one data set.
+
+        >>> posterior.simulate(5).shape
+        (5, 1)
         """
         import pandas as pd
 
-        return pd.DataFrame(
-            self.simulated_columns(n, on=on, prior=prior, one_draw=one_draw, seed=seed)
-        )
-
-    def simulated_columns(
-        self, n: int | None, *, on: Any, prior: bool, one_draw: bool, seed: int
-    ) -> "Mapping[str, Array]":
-        reducer, sample = self.accumulated.reducer, self.accumulated.statistics.sample
-        solution = solve(self.plan.on(reducer.nothing)) if prior else self.solution
-        return predictive_rows(
-            solution, reducer, n, on, sample.rows if sample else None, seed, one_draw=one_draw
-        )
-
-    def steps(self) -> Iterator[Step]:
-        """The posterior after each row."""
-        advice = "Give fewer rows, or see the report, which plots the path."
-        size = 0 if self.plan.spec.count else self.rows
-        limits.require_at_most(limits.SEQUENCE_ROWS, size, "a sequence would have {} steps", advice)
-        if rows := self.accumulated.rows():
-            limits.require_at_most(
-                limits.SEQUENCE_ROWS, rows.size, "a sequence would have {} steps", advice
-            )
-            yield from steps(self.plan, self.accumulated.reducer, rows, range(1, rows.size + 1))
+        columns = self.simulated_columns(n, on=on, prior=prior, one_draw=one_draw, seed=seed)
+        return pd.DataFrame(columns)
 
     def sequence(self) -> "pd.DataFrame":
-        """A row for each row of the data: each entry's mean after it, and the next prediction."""
+        """Return each entry's mean and the next prediction, after each row of the data.
+
+        >>> posterior.sequence()["theta"].round(2).tolist()
+        [0.6, 0.67, 0.57, 0.62]
+        """
         import pandas as pd
 
-        from bayeslab.report.records import sequence_row
-
-        rows = {step.row: sequence_row(step) for step in self.steps()}
+        rows = {step.row: records.sequence_row(step) for step in self.steps()}
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("row")
 
     def check(
@@ -260,35 +211,119 @@ class Posterior:
         log_weights: Any = None,
         count_from: int | None = None,
     ) -> "Result":
-        """Judge anyone's `draws`, or with none, sample the model and judge those.
+        """Return the verdict on whether some draws follow this posterior.
 
-        `draws` is a DataTree, `{name: array (chain, draw, ...)}`, or paths of netCDF or CSV files.
-        `log_weights` has one for each draw. `count_from` is their number for a first state.
+        Parameters
+        ----------
+        draws
+            A DataTree, `{name: array (chain, draw, ...)}`, or paths of netCDF or CSV files.
+            By default the model is sampled.
+        sampler, parametrisation
+            How it is sampled: the choices are those of `bayeslab check --help`.
+        error_rate
+            How often right draws may be found to disagree.
+        only
+            The names or labels to check. By default, all.
+        rename, log_weights, count_from
+            For `draws`: our name for each of theirs, a weight for each draw, and their number
+            for a first state.
+
+        >>> posterior.check(posterior.sample(chains=4)).verdict == "agree"
+        True
         """
-        from bayeslab.api.result import Result
         from bayeslab.workflow.check import run_check
 
         settings = Settings(seed, sampler, parametrisation, error_rate, only, rename, count_from)
         self.misses  # noqa: B018 (a faulty pin is reported before the time is spent)
-        return Result(
-            self,
-            settings,
-            *run_check(self.solution, settings, draws, self.accumulated.rows, log_weights),
-            is_foreign=draws is not None,
-        )
+        outcome = run_check(self.solution, settings, draws, self.accumulated.rows, log_weights)
+        return Result(self, settings, *outcome)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Only what `save` writes, and the pins. A solution holds closures, so is made afresh."""
-        pins = self.plan.spec.document.pins() if self.is_pinnable else None
-        accumulated = Accumulated.resumed(self._saved.without_rows(pins))
+        """Pickle what `save` writes, and the pins. A solution holds closures, so is made anew."""
+        pins = self.spec.document.pins() if self.is_pinnable else None
+        accumulated = Accumulated.resumed(self.accumulated.saved.without_rows(pins))
         return Posterior.of, (replace(accumulated, is_own_data=self.is_pinnable),)
 
     def _repr_html_(self) -> str:
-        from bayeslab.report.pages import posterior_html
+        from bayeslab.report.pages.notebook import posterior_html
 
         return posterior_html(self)
 
     def __repr__(self) -> str:
-        from bayeslab.report.terminal import posterior_text
+        return terminal.posterior_text(self, most=40)
 
-        return posterior_text(self, most=40)
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Check):
+    """An exact posterior beside draws, with the verdict on them, as `check` returns it."""
+
+    fit: Posterior
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.fit
+
+    @cached_property
+    def draws(self) -> "DataTree":
+        """The draws that were judged, derived quantities included, as ArviZ holds them."""
+        from bayeslab.agreement import to_datatree, with_derived
+
+        solution = self.fit.solution
+        return to_datatree(with_derived(solution, self.chains), solution.quantities)
+
+    def summary(self, interval: float = 0.95) -> "pd.DataFrame":
+        """Return `Posterior.summary` beside the sampled figures and each entry's verdict.
+
+        >>> result.summary().loc["theta", "verdict"]
+        'agree'
+        """
+        table = self.fit.summary(interval).rename(columns={"mcse": "exact_mcse"})
+        entries = [self.judgement.entries[label] for label in table.index]
+        for name in SAMPLED_COLUMNS:
+            table[f"sampled_{name}" if name in table else name] = [
+                getattr(entry, name) for entry in entries
+            ]
+        return table.assign(verdict=[str(entry.verdict) for entry in entries])
+
+    def save_draws(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the draws as ArviZ netCDF. Only the same draws are replaced, unless `overwrite`.
+
+        >>> result.save_draws("coin.nc")
+        """
+        run = run_digest(self.fit, self.settings.seed, self.settings.sampler)
+        write_draws(self.draws, None if self.is_foreign else run, path, overwrite=overwrite)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        interval: float = 0.95,
+        with_data: bool = False,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write an HTML page, or Markdown if `path` ends in `.md`, and return its path.
+
+        Parameters
+        ----------
+        interval
+            The probability of the intervals shown.
+        with_data
+            Let the page show rows.
+        overwrite
+            Replace a file that is not an unedited page of bayeslab's.
+
+        >>> result.report("coin.html").name
+        'coin.html'
+        """
+        from bayeslab.report.pages.blocks import View
+        from bayeslab.report.pages.writing import write_report
+
+        return write_report(self, Path(path), View(interval, with_data), overwrite=overwrite)
+
+    def _repr_html_(self) -> str:
+        from bayeslab.report.pages.notebook import result_html
+
+        return result_html(self)
+
+    def __repr__(self) -> str:
+        return terminal.result_text(self)

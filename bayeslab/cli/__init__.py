@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from bayeslab.cli.parser import build_parser
 from bayeslab.cli.status import Status, failure, reporting
 
+# Apart from the other commands, since they import much more or much less.
+_MODULES = {"report": "pages", "examples": "shipped", "schema": "shipped"}
+
 
 def main(arguments: Sequence[str]) -> int:
     # Python has None for a stream that was closed, and would print errors among the output.
@@ -35,6 +38,6 @@ def main(arguments: Sequence[str]) -> int:
 
 def _run(arguments: Sequence[str]) -> Status:
     options = build_parser().parse_args(arguments)
-    command = importlib.import_module(f"bayeslab.cli.commands.{options.command}")
-    status: Status = command.run(options)
+    module = importlib.import_module(f"bayeslab.cli.{_MODULES.get(options.command, 'commands')}")
+    status: Status = getattr(module, options.command)(options)
     return status

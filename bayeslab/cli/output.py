@@ -30,7 +30,7 @@ def print_json(value: Any) -> None:
 
 
 def print_json_list(key: str, blocks: Iterable[list[Any]]) -> None:
-    """`{key: [...]}`, a block of items at a time, so that memory stays bounded."""
+    """Print `{key: [...]}`, a block of items at a time, so that memory stays bounded."""
     opening = f"{{{as_json(key)}:["
     for block in filter(None, blocks):
         sys.stdout.write(opening + as_json(block)[1:-1])
@@ -57,5 +57,5 @@ def _cells(column: Array) -> list[Any]:
 
 
 def _inert(label: str) -> str:
-    """A label that neither a spreadsheet nor a terminal would obey."""
+    """Return a label that neither a spreadsheet nor a terminal would obey."""
     return _CONTROLS.sub(lambda control: printable(control[0]), csv_safe(label))

@@ -4,8 +4,8 @@ import argparse
 import math
 from argparse import ArgumentParser
 
-from bayeslab import __version__
 from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, PARAMETRISATIONS, SAMPLERS
+from bayeslab.common.version import __version__
 
 type Commands = argparse._SubParsersAction[ArgumentParser]
 
@@ -75,7 +75,7 @@ def _command(
     interval: bool = False,
     json: bool = True,
 ) -> ArgumentParser:
-    """A command with the options that all readers of a spec share."""
+    """Return a command with the options that all readers of a spec share."""
     own = commands.add_parser(name, help=summary, description=summary, epilog=_STATUSES)
     own.add_argument(
         "specs" if several else "spec",

@@ -1,19 +1,23 @@
-"""The example models that come with the package."""
+"""The commands that give what comes with the package: the example models and the schema."""
 
+import json
 import os
+from argparse import Namespace
 from pathlib import Path
 
+from bayeslab.cli.status import Status
+from bayeslab.common.errors import printable
 from bayeslab.common.writing import replacing, require_no_loss
 
 
 def examples_folder() -> Path:
-    """The wheel holds a copy of the repository's `models`, which a checkout uses in place."""
+    """Return the wheel's copy of `models`, or in a checkout the folder itself."""
     package = Path(__file__).parents[1]
     return package / "examples" if (package / "examples").is_dir() else package.parent / "models"
 
 
 def copy_examples(folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-    """Copy the examples and their data, and give the specs. All are copied, or none."""
+    """Copy all the examples and their data, or none. Return the paths of the specs."""
     origin = examples_folder()
     files = {
         Path(folder, path.relative_to(origin)): path.read_bytes()
@@ -30,3 +34,17 @@ def copy_examples(folder: str | os.PathLike[str], *, overwrite: bool = False) ->
         with replacing(path, loss, overwrite=overwrite) as temporary:
             temporary.write_bytes(content)
     return [path for path in files if path.suffix == ".yaml"]
+
+
+def examples(options: Namespace) -> Status:
+    specs = copy_examples(options.folder, overwrite=options.overwrite)
+    names = ", ".join(spec.name for spec in specs)
+    print(printable(f"Copied {len(specs)} models to {options.folder}: {names}."))
+    return Status.DONE
+
+
+def schema(_: Namespace) -> Status:
+    from bayeslab.spec.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+    return Status.DONE

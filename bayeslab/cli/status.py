@@ -33,7 +33,7 @@ def failure(message: str) -> Status:
 
 
 def reporting(work: Callable[[], Status]) -> Status:
-    """Do some work. An error becomes one line, unless it ends all further output too."""
+    """Return the status of some work. An error becomes one line, unless it ends all output."""
     try:
         return work()
     except (KeyboardInterrupt, SystemExit):

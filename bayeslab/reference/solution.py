@@ -72,6 +72,11 @@ class Solution:
         """The joint density of two entries, for each component that has one to draw."""
         return [pair for solved in self.components if (pair := solved.pair_density)]
 
+    @property
+    def component_count(self) -> int:
+        """How many independent components were solved."""
+        return len(self.components)
+
     def relative_error(self, name: str) -> float:
         """Return the error estimate of the quadratures behind a quantity; 0 if there are none."""
         return max((each.error or 0 for each in self.owners.get(name, self.components)), default=0)

@@ -11,7 +11,7 @@ from bayeslab.spec.lines import key_of
 
 
 def expanded_record(plan: Plan) -> dict[str, Any]:
-    """A spec in its own right, but for its data."""
+    """Return the expanded spec as a mapping, without any data written in it."""
     spec, fields = plan.spec, plan.spec.document.fields
     columns = [
         *plan.statistics.labels,
@@ -55,7 +55,7 @@ _Dumper.add_representer(
 
 
 def as_yaml(tree: Any) -> str:
-    """Mappings with a line a key, and lists on one line."""
+    """Return YAML with a line for each key of a mapping, and each list on one line."""
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
 
 

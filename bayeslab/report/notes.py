@@ -1,23 +1,20 @@
 """Sentences and numbers that every view shares."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslab.api.posterior import Posterior
 from bayeslab.common.errors import listing
 from bayeslab.model.coverage import prior_only
-
-if TYPE_CHECKING:
-    from bayeslab.api.result import Result
+from bayeslab.workflow.results import Check, Fit
 
 ABSENT = "-"
+METHOD_NAMES = {"ml": "ML", "map": "MAP", "bayes": "Bayes"}
 _LIKELIEST = 5
 
 
 def figure(value: float | None, spread: float | None = None) -> str:
-    """Four significant digits, or more where a small `spread` needs them to show."""
+    """Return a number to four significant digits, or more where a small `spread` needs them."""
     if value is None or not math.isfinite(value):
         return ABSENT
     ratio = abs(value) / spread if spread and spread > 0 else 0
@@ -33,13 +30,17 @@ def interval_ends(interval: float) -> tuple[str, str]:
     return f"{50 * (1 - interval):g}%", f"{50 * (1 + interval):g}%"
 
 
+def count_text(count: float) -> str:
+    return f"{count:,.0f}" if count % 1 == 0 else f"{count:,.2f}"
+
+
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.{0 if count % 1 == 0 else 2}f} {noun}{'s' * (count != 1)}"
+    return f"{count_text(count)} {noun}{'s' * (count != 1)}"
 
 
-def gap_notes(posterior: Posterior) -> list[str]:
-    """What was missing or dropped."""
-    statistics, notes = posterior.accumulated.statistics, []
+def gap_notes(fit: Fit) -> list[str]:
+    """Return sentences on what was missing or dropped."""
+    statistics, notes = fit.accumulated.statistics, []
     if not statistics.rows:
         notes.append("There is no data, so this is the prior.")
     for heading, counts in (
@@ -49,12 +50,12 @@ def gap_notes(posterior: Posterior) -> list[str]:
         if counts:
             columns = ", ".join(f"{column} {count:,.0f}" for column, count in counts.items())
             notes.append(f"{heading}: {columns}.")
-    return notes + posterior.accumulated.encodings.notes
+    return notes + fit.accumulated.encodings.notes
 
 
-def data_notes(posterior: Posterior) -> list[str]:
-    """What was missing, dropped or inferred."""
-    plan, notes = posterior.plan, gap_notes(posterior)
+def data_notes(fit: Fit) -> list[str]:
+    """Return sentences on what was missing, dropped or inferred."""
+    plan, notes = fit.plan, gap_notes(fit)
     for kind in ("categorical", "normal"):
         if columns := [column for column, own in plan.spec.survey.features.items() if own == kind]:
             notes.append(f"Features taken as {kind}: {', '.join(columns)}.")
@@ -73,9 +74,9 @@ def data_notes(posterior: Posterior) -> list[str]:
     return notes
 
 
-def method_notes(posterior: Posterior) -> list[str]:
-    """Which figures are not in closed form."""
-    solution, notes = posterior.solution, []
+def method_notes(fit: Fit) -> list[str]:
+    """Return sentences on the figures that are not in closed form."""
+    solution, notes = fit.solution, []
     methods = {q.name: solution.method(q.name) for q in solution.quantities}
     if (error := solution.quadrature_error) is not None:
         names = [name for name in solution.owners if methods[name] == "by quadrature"]
@@ -87,20 +88,20 @@ def method_notes(posterior: Posterior) -> list[str]:
         ("by quadrature", "Derived by quadrature"),
         ("by exact draws", "Derived from seeded exact draws, so with a Monte Carlo error"),
     ):
-        if names := [d.name for d in posterior.plan.spec.derived if methods[d.name] == method]:
+        if names := [d.name for d in fit.spec.derived if methods[d.name] == method]:
             notes.append(f"{how}: {listing(names)}.")
-    if posterior.plan.spec.document.fields.expect and not posterior.is_pinnable:
+    if fit.skips_pins:
         notes.append(
             "The pins were not checked, since they hold for the spec's own data and constants."
         )
     return notes
 
 
-def sampling_notes(result: "Result") -> list[str]:
-    """Where the draws came from, and which cells have them."""
-    draws, settings = result.chains, result.settings
+def sampling_notes(check: Check) -> list[str]:
+    """Return sentences on where the draws came from, and which cells have them."""
+    draws, settings = check.chains, check.settings
     chains, length = draws.shape
-    origin = "from elsewhere" if result.is_foreign else f"by {result.sampler}, seed {settings.seed}"
+    origin = "from elsewhere" if check.is_foreign else f"by {check.sampler}, seed {settings.seed}"
     divergences = (
         "" if draws.divergences is None else f", {counted(draws.divergences, 'divergence')}"
     )
@@ -108,8 +109,8 @@ def sampling_notes(result: "Result") -> list[str]:
         f"{counted(chains, 'chain')} of {counted(length, 'draw')} {origin}{divergences}.",
         *draws.notes,
     ]
-    for name, cells in () if result.is_foreign else draws.cells.items():
-        labels = result.posterior.plan.quantities[name].labels
+    for name, cells in () if check.is_foreign else draws.cells.items():
+        labels = check.fit.plan.quantities[name].labels
         notes.append(
             f"Only {len(cells):,} of the {len(labels):,} entries of {name} were sampled, and "
             f"--json has the verdict of each: {listing(labels[cell] for cell in cells)}."
@@ -117,12 +118,12 @@ def sampling_notes(result: "Result") -> list[str]:
     return notes
 
 
-def unlikely_states(posterior: Posterior) -> set[str]:
+def unlikely_states(fit: Fit) -> set[str]:
     """Return the labels of the states of integer parameters that tables leave out."""
     labels: set[str] = set()
-    for name in posterior.plan.integers:
-        quantity = posterior.plan.quantities[name]
-        chances = posterior.solution.marginal(name).mean().reshape(-1, len(quantity.states or ()))
+    for name in fit.plan.integers:
+        quantity = fit.plan.quantities[name]
+        chances = fit.solution.marginal(name).mean().reshape(-1, len(quantity.states or ()))
         ranks = np.argsort(np.argsort(-chances, kind="stable"))
         labels.update(np.array(quantity.labels)[ranks.ravel() >= _LIKELIEST].tolist())
-    return labels - posterior.headlines.keys()
+    return labels - fit.headlines.keys()

@@ -3,17 +3,16 @@
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bayeslab.api.posterior import Posterior
 from bayeslab.model.coverage import prior_only
 from bayeslab.predict import Explanation, Predictions
+from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import exact_entries, nullable
+from bayeslab.workflow.evaluation.scores import CrossValidation, Scores
+from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit, as_count
 from bayeslab.workflow.sequence import Step
-
-if TYPE_CHECKING:
-    from bayeslab.api.result import Result
 
 type Record = dict[str, Any]
 
@@ -29,37 +28,33 @@ def _parameters(solution: Solution, interval: float) -> Record:
     return parameters
 
 
-def posterior_record(posterior: Posterior, interval: float = 0.95) -> Record:
-    plan, statistics = posterior.plan, posterior.accumulated.statistics
+def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
+    plan, statistics = fit.plan, fit.accumulated.statistics
     record: Record = {
-        "title": posterior.title,
-        "rows": posterior.rows,
-        "log_evidence": posterior.log_evidence,
+        "title": fit.title,
+        "rows": fit.rows,
+        "log_evidence": fit.log_evidence,
         "interval": interval,
-        "missing": {column: _count(count) for column, count in statistics.missing.items()},
-        "dropped": {column: _count(count) for column, count in statistics.dropped.items()},
+        "missing": {column: as_count(count) for column, count in statistics.missing.items()},
+        "dropped": {column: as_count(count) for column, count in statistics.dropped.items()},
         "inferred_states": dict(plan.inferred_states),
-        "parameters": _parameters(posterior.solution, interval),
+        "parameters": _parameters(fit.solution, interval),
     }
     for label in prior_only(plan):
         record["parameters"][label]["prior_only"] = True
     optional = {
-        "default_encoding": dict.fromkeys(
-            sorted(posterior.accumulated.encodings.presumed), "cp1252"
-        ),
+        "default_encoding": dict.fromkeys(sorted(fit.accumulated.encodings.presumed), "cp1252"),
         "inferred_kinds": dict(plan.spec.survey.features),
         "default_priors": {p.key: p.prior.text for p in plan.parameters if p.scaled_to},
-        "quadrature_error": posterior.solution.quadrature_error,
-        "expect_misses": [dataclasses.asdict(miss) for miss in posterior.misses],
-        "expect_skipped": (plan.spec.document.fields.expect and not posterior.is_pinnable) or None,
+        "quadrature_error": fit.solution.quadrature_error,
+        "expect_misses": [dataclasses.asdict(miss) for miss in fit.misses],
+        "expect_skipped": fit.skips_pins or None,
     }
     return record | {key: value for key, value in optional.items() if value not in (None, [], {})}
 
 
-def result_record(result: "Result", interval: float = 0.95) -> Record:
-    from bayeslab.api.result import SAMPLED_COLUMNS
-
-    record, judgement = posterior_record(result.posterior, interval), result.judgement
+def result_record(check: Check, interval: float = 0.95) -> Record:
+    record, judgement = posterior_record(check.fit, interval), check.judgement
     parameters = record.pop("parameters")
     for label, entry in judgement.entries.items():
         sampled = {name: _finite(getattr(entry, name)) for name in SAMPLED_COLUMNS}
@@ -68,27 +63,25 @@ def result_record(result: "Result", interval: float = 0.95) -> Record:
         {"labels": f.labels, "test": str(f.test), "verdict": str(f.verdict), "sentence": f.sentence}
         for f in judgement.findings
     ]
-    chains, draws = result.chains.shape
+    chains, draws = check.chains.shape
     return record | {
-        "verdict": str(result.verdict),
-        "sentence": result.sentence,
+        "verdict": str(check.verdict),
+        "sentence": check.sentence,
         "findings": findings,
         "largest_error": _finite(judgement.largest_error),
-        "sampler": result.sampler,
-        "seed": result.settings.seed,
+        "sampler": check.sampler,
+        "seed": check.settings.seed,
         "chains": chains,
         "draws": draws,
-        "divergences": result.chains.divergences,
-        "mapping": result.chains.notes,
+        "divergences": check.chains.divergences,
+        "mapping": check.chains.notes,
         "parameters": parameters,
     }
 
 
 def prediction_records(predictions: Predictions) -> Iterator[Record]:
-    names, extras = (
-        list(predictions.columns),
-        {k: nullable(v) for k, v in predictions.extras.items()},
-    )
+    names = list(predictions.columns)
+    extras = {name: nullable(values) for name, values in predictions.extras.items()}
     rows = zip(*map(nullable, predictions.columns.values()), strict=True)
     if not predictions.states:
         yield from (dict(zip(names, row, strict=True)) for row in rows)
@@ -118,13 +111,12 @@ def step_record(step: Step, interval: float = 0.95) -> Record:
         "row": step.row,
         "log_evidence": step.solution.log_evidence,
         "parameters": _parameters(step.solution, interval),
-        "predictions": predictions
-        and {method: predictions.get(method) for method in ("bayes", "map", "ml")},
+        "predictions": predictions and {method: predictions.get(method) for method in METHODS},
     }
 
 
 def sequence_row(step: Step) -> dict[str, float | None]:
-    """Each entry's mean, then the prediction for the next row under each method."""
+    """Return each entry's mean, then the prediction for the next row under each method."""
     solution = step.solution
     row: dict[str, float | None] = {}
     for quantity in solution.quantities:
@@ -135,15 +127,31 @@ def sequence_row(step: Step) -> dict[str, float | None]:
         # Of two states, the second says it all.
         shown = ("mean",) if not bayes.states else bayes.states[len(bayes.states) == 2 :]
         for name in shown:
-            for method in ("bayes", "map", "ml"):
+            for method in METHODS:
                 each = step.predictions.get(method)
                 row[f"next {name} ({method})"] = nullable(each.columns[name])[0] if each else None
     return row
 
 
+def evaluation_record(evaluation: CrossValidation) -> Record:
+    return {
+        "target": evaluation.target,
+        "states": evaluation.states,
+        "rows": evaluation.rows,
+        "folds": evaluation.folds,
+        "scores": {method: _scores_record(each) for method, each in evaluation.scores.items()},
+    }
+
+
+def _scores_record(scores: Scores) -> Record:
+    return {
+        "accuracy": scores.accuracy,
+        "log_loss": _finite(scores.log_loss),
+        "undecided": scores.undecided,
+        "confusion": scores.confusion.tolist(),
+        "calibration": {name: bins.tolist() for name, bins in vars(scores.calibration).items()},
+    }
+
+
 def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def _count(count: float) -> float:
-    return int(count) if count % 1 == 0 else count

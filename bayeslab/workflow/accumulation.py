@@ -1,4 +1,4 @@
-"""What a model has learnt: its statistics, where they came from, and how to add to them."""
+"""A model's statistics, where they came from, and how to add to them."""
 
 import codecs
 import math
@@ -18,6 +18,7 @@ from bayeslab.data import (
     new_fingerprints,
     open_source,
 )
+from bayeslab.model.plan import Plan, make_plan
 from bayeslab.model.statistics.collection import Collected, all_rows, collect, join
 from bayeslab.model.statistics.encodings import Encodings
 from bayeslab.model.statistics.lineage import descended
@@ -46,7 +47,7 @@ class Accumulated:
     def of(
         cls, draft: Spec, data: Any, scheduler: str | None = None, *, allow_repeats: bool = False
     ) -> "Accumulated":
-        """From `data`, or if that is None from the spec's own."""
+        """Return the statistics of `data`, or if that is None of the spec's own."""
         source = source_of(draft.document, data)
         reducer = Reducer(surveyed(draft, source, glance=True))
         if source is None:
@@ -58,7 +59,7 @@ class Accumulated:
 
     @classmethod
     def resumed(cls, saved: Saved, document: Document | None = None) -> "Accumulated":
-        """From a saved posterior, under its own spec or one that reduces rows in the same way."""
+        """Return saved statistics, under their own spec or one that reduces rows alike."""
         reducer, counted = Reducer(saved.spec), saved.counted
         if document:
             survey = _still_open(saved.spec.survey, document)
@@ -77,7 +78,7 @@ class Accumulated:
     def adding(
         self, data: Any, scheduler: str | None = None, *, allow_repeats: bool = False
     ) -> "Accumulated":
-        """With more rows: `data`, or if that is None the spec's own."""
+        """Return the statistics with `data` added, or if that is None the spec's own."""
         spec = self.reducer.spec
         if not (source := source_of(spec.document, data)):
             return self
@@ -96,8 +97,16 @@ class Accumulated:
             None if self.sources is None else (*self.sources, source),
         )
 
+    def plan(self) -> Plan:
+        """Return the spec with its states known, not yet solved."""
+        return make_plan(self.reducer, self.statistics)
+
+    @property
+    def saved(self) -> Saved:
+        return Saved(self.reducer.spec, self.statistics, self.counted)
+
     def rows(self) -> Chunk | None:
-        """All the rows, read again."""
+        """Return all the rows, read again, or None if there are none."""
         if self.sources is None:
             raise BayeslabError(
                 "this needs the rows, and a saved posterior holds only their statistics."
@@ -125,7 +134,7 @@ def source_of(document: Document, data: Any) -> Source | None:
 def _first_pass(
     draft: Spec, reducer: Reducer, source: Source, scheduler: str | None
 ) -> tuple[Reducer, Collected]:
-    """Read the data, and again only if a feature began as two numbers and went on to more."""
+    """Return the reducer and its statistics, reading twice if a feature proves to be numeric."""
 
     def revised() -> Reducer | None:
         spec = surveyed(draft, source, glance=False)
@@ -152,7 +161,7 @@ def _fingerprints(
     counted: Sequence[Fingerprint],
     allow_repeats: bool,
 ) -> list[Fingerprint]:
-    """Of what might be given twice by mistake: files, and the data that a spec holds."""
+    """Return the fingerprints of what might be given twice: files, and the data in a spec."""
 
     def named() -> Iterator[tuple[str, Source]]:
         for part in source.parts():
@@ -163,7 +172,7 @@ def _fingerprints(
 
 
 def _still_open(survey: Survey, document: Document) -> Survey:
-    """The survey without the features whose kinds the spec now states."""
+    """Return the survey without the features whose kinds the spec now states."""
     shorthand = document.fields.naive_bayes
     stated = stated_features(shorthand) if shorthand else {}
     return replace(survey, features={c: k for c, k in survey.features.items() if not stated.get(c)})
@@ -184,14 +193,14 @@ def _require_same_reading(reducer: Reducer, earlier: Reducer) -> None:
 
 
 def _kinds(reducer: Reducer) -> dict[str, str | None]:
-    """The kind of each feature that the spec names, or else of each that the data has."""
+    """Return the kind of each feature that the spec names, or else of each that the data has."""
     shorthand, found = reducer.spec.document.fields.naive_bayes, reducer.spec.survey.features
     stated = stated_features(shorthand) if shorthand else {}
     return {column: stated.get(column) or found.get(column) for column in stated or found}
 
 
 def _reading(reducer: Reducer) -> dict[str, object]:
-    """All that decides which statistics some rows give, by its name in a message."""
+    """Return all that decides the statistics of some rows, by its name in a message."""
     spec, request = reducer.spec, reducer.request
     fields, shorthand = spec.document.fields, spec.document.fields.naive_bayes
     forms = {

@@ -4,30 +4,24 @@ import functools
 import hashlib
 import itertools
 import math
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
-from bayeslab.api.model import Model, load
-from bayeslab.api.posterior import Posterior
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing
 from bayeslab.data import FLAG_SPELLINGS, Chunk
 from bayeslab.model.statistics.collection import complete_chunks
 from bayeslab.model.statistics.lineage import are_same
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bayeslab.workflow.results import Fit
 
 _FLAGS = {label: float(value) for pair in FLAG_SPELLINGS for value, label in enumerate(pair)}
 
 
 @dataclass(frozen=True)
-class Standing:
+class Evidence:
     model: str
     log_evidence: float
     log_bayes_factor: float
@@ -37,55 +31,27 @@ class Standing:
     """If the models were equally probable before the data."""
 
 
-type Candidate = Model | Posterior | str | os.PathLike[str]
-
-
-def compare(
-    models: Sequence[Candidate] | Mapping[str, Candidate], data: Any = None
-) -> "pd.DataFrame":
-    """The evidence, Bayes factor and probability of each model, in the order given.
-
-    Each is a model or the path of a spec, which is fitted to `data`, or else a posterior.
-    """
-    import pandas as pd
-
-    given = models.values() if isinstance(models, Mapping) else models
-    posteriors = [_fitted(each, data) for each in given]
-    names = list(models) if isinstance(models, Mapping) else [each.title for each in posteriors]
-    if len(set(names)) < len(names):
-        names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
-    return pd.DataFrame(standings(list(zip(names, posteriors, strict=True)))).set_index("model")
-
-
-def _fitted(candidate: Candidate, data: Any) -> Posterior:
-    if not isinstance(candidate, Posterior):
-        return (candidate if isinstance(candidate, Model) else load(candidate)).fit(data)
-    if data is not None:
-        raise BayeslabError("a posterior already has its data. Give models, or leave out the data.")
-    return candidate
-
-
-def standings(posteriors: Sequence[tuple[str, Posterior]]) -> list[Standing]:
-    if len(posteriors) < 2:
+def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
+    if len(fits) < 2:
         raise BayeslabError("give two or more models to compare.")
-    for name, posterior in posteriors:
-        if scaled := [p.scaled_to for p in posterior.plan.parameters if p.scaled_to]:
+    for name, fit in fits:
+        if scaled := [p.scaled_to for p in fit.plan.parameters if p.scaled_to]:
             raise SpecError(
                 f"{name}: the default priors of {listing(scaled)} were scaled to the data, so its "
                 "evidence uses the data twice. State them under `priors` in naive_bayes."
             )
     checksums = functools.cache(_checksums)
-    for (name, one), (other_name, other) in itertools.combinations(posteriors, 2):
+    for (name, one), (other_name, other) in itertools.combinations(fits, 2):
         if cause := _difference(one, other, checksums):
             raise DataError(
                 f"{name} and {other_name} {cause}. "
                 "Evidence compares only models of the same rows and columns."
             )
-    evidences = np.array([posterior.log_evidence for _, posterior in posteriors])
+    evidences = np.array([fit.log_evidence for _, fit in fits])
     gaps, shares = (evidences - evidences.max()).tolist(), special.softmax(evidences).tolist()
     return [
-        Standing(name, posterior.log_evidence, gap, math.exp(gap), share)
-        for (name, posterior), gap, share in zip(posteriors, gaps, shares, strict=True)
+        Evidence(name, fit.log_evidence, gap, math.exp(gap), share)
+        for (name, fit), gap, share in zip(fits, gaps, shares, strict=True)
     ]
 
 
@@ -93,18 +59,16 @@ type _Columns = tuple[str, ...]
 
 
 def _difference(
-    one: Posterior,
-    other: Posterior,
-    checksums: Callable[[Posterior, _Columns], tuple[dict[str, int], int]],
+    one: Fit,
+    other: Fit,
+    checksums: Callable[[Fit, _Columns], tuple[dict[str, int], int]],
 ) -> str | None:
     """Return how the data of two posteriors differ, in the columns that both of them read."""
     observed, other_observed = _observed(one), _observed(other)
     if lone := [c for c in observed | other_observed if (c in observed) != (c in other_observed)]:
         return f"observe different data: only one of them observes {listing(lone)}"
     if one.accumulated.sources is None or other.accumulated.sources is None:
-        if are_same(
-            one.plan.spec, one.accumulated.statistics, other.plan.spec, other.accumulated.statistics
-        ):
+        if are_same(one.spec, one.accumulated.statistics, other.spec, other.accumulated.statistics):
             return None
         return (
             "have different statistics, and a saved posterior no longer has its rows to show that "
@@ -128,29 +92,29 @@ def _difference(
     return None
 
 
-def _observed(posterior: Posterior) -> dict[str, str]:
+def _observed(fit: Fit) -> dict[str, str]:
     """Return the observed columns, by their names in lower case."""
-    return {c.casefold(): c for each in posterior.plan.spec.observations for c in each.columns}
+    return {c.casefold(): c for each in fit.spec.observations for c in each.columns}
 
 
-def _read(posterior: Posterior) -> dict[str, str]:
+def _read(fit: Fit) -> dict[str, str]:
     """Return the observed columns and those that they depend on, by their names in lower case."""
-    return {c.casefold(): c for each in posterior.plan.spec.observations for c in each.needs}
+    return {c.casefold(): c for each in fit.spec.observations for c in each.needs}
 
 
-def _checksums(posterior: Posterior, columns: _Columns) -> tuple[dict[str, int], int]:
+def _checksums(fit: Fit, columns: _Columns) -> tuple[dict[str, int], int]:
     """Return a checksum of each column, and one of whole rows, whatever their order and counts."""
-    accumulated, names = posterior.accumulated, _read(posterior)
+    accumulated, names = fit.accumulated, _read(fit)
     totals = np.zeros(len(columns) + 1, np.uint64)
     for source in accumulated.sources or ():
         for chunk in complete_chunks(accumulated.reducer, source):
             cells = {column: _cell_hashes(chunk, names[column]) for column in columns}
-            is_observed = np.any([cells[column] != 0 for column in _observed(posterior)], axis=0)
+            is_observed = np.any([cells[column] != 0 for column in _observed(fit)], axis=0)
             counts = np.round(accumulated.reducer.counts(chunk) * is_observed * 2**20).astype(
                 np.uint64
             )
-            rows = functools.reduce(lambda row, cell: _scrambled(row) + cell, cells.values())
-            totals += np.array([hashes @ counts for hashes in (*cells.values(), _scrambled(rows))])
+            rows = functools.reduce(lambda row, cell: _splitmix(row) + cell, cells.values())
+            totals += np.array([hashes @ counts for hashes in (*cells.values(), _splitmix(rows))])
     return dict(zip(columns, totals.tolist(), strict=False)), int(totals[-1])
 
 
@@ -168,11 +132,11 @@ def _cell_hashes(chunk: Chunk, column: str) -> Array:
 
 
 def _hashes(values: Array) -> Array:
-    return np.where(np.isnan(values), np.uint64(0), _scrambled((values + 0.0).view(np.uint64)))
+    return np.where(np.isnan(values), np.uint64(0), _splitmix((values + 0.0).view(np.uint64)))
 
 
 def _as_numbers(labels: tuple[str, ...]) -> Array:
-    """A label that is a number as that number, so that a Categorical die may meet a Binomial.
+    """Return a number for each label: its own if it has one, so that a die may meet a Binomial.
 
     A last NaN is what the code of a missing cell picks.
     """
@@ -186,8 +150,8 @@ def _as_numbers(labels: tuple[str, ...]) -> Array:
     return np.array([*map(number, labels), np.nan])
 
 
-def _scrambled(bits: Array) -> Array:
-    """The finaliser of SplitMix64, so that no two sets of values share a sum but by chance."""
+def _splitmix(bits: Array) -> Array:
+    """Return a hash of each 64-bit value: SplitMix64 (Steele, Lea and Flood, 2014)."""
     bits = bits + np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)

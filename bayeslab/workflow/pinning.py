@@ -26,7 +26,7 @@ _OWNER = re.compile(r"^# The pins of (.+)\n", re.MULTILINE)
 
 
 def write_pins(solution: Solution, *, overwrite: bool = False) -> tuple[Path, int]:
-    """Pin today's moments where the spec keeps them, and give that file and the number of entries.
+    """Pin today's moments where the spec keeps them. Return that file and the number of pins.
 
     Only the pins themselves change. A tolerance that was set, and a choice of figures, are kept.
     """
@@ -104,7 +104,7 @@ def _lines(solution: Solution, old: Mapping[str, Pin]) -> dict[str, str]:
 
 
 def _tolerance(entry: Mapping[str, float | None], relative: float) -> float:
-    """A share of the entry's spread, but no less than rounding or Monte Carlo error."""
+    """Return a share of the entry's spread, but no less than rounding or Monte Carlo error."""
     size = abs(entry["mean"] or 0)
     spread = spread_of(entry) or size or 1
     return float(f"{max(relative * spread, 1e-13 * size, _MCSES * (entry.get('mcse') or 0)):.0e}")
@@ -124,7 +124,9 @@ def _rounded(value: float | None, tolerance: float) -> str:
 
 
 def _edited(text: str, name: str, parent: Keys, lines: Mapping[str, str]) -> str:
-    """The text with each old pin replaced where it stands, and the new ones after the last."""
+    """Return the text with each old pin replaced where it stands, and the new ones after them."""
+    # Not by ruamel.yaml, whose round trip changes the indents, joins wrapped lists and respells
+    # cells that we read as text: TRUE as true, NULL as null and +1 as 1.
     before, spans = read_yaml(text, name)
     old = {keys[-1]: span for keys, span in spans.items() if keys[:-1] == parent}
     section = spans.get(parent)
@@ -157,7 +159,7 @@ def _indent(text: str, span: Span) -> str:
 
 
 def _comments(text: str, span: Span, indent: str) -> str:
-    """The comments within a span, each on a line of its own."""
+    """Return the comments within a span, each on a line of its own."""
     found: Sequence[str] = re.findall(
         r"(?<=\s)#[^\n\"']*$|(?<=\s)#.*(?=\n)", text[span.start : span.end], re.MULTILINE
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from bayeslab.common.errors import BayeslabError, SpecError, suggestion
-from bayeslab.common.quantities import tight
+from bayeslab.common.quantities import UnknownLabelError, locate
 from bayeslab.data import Source, open_source
 from bayeslab.data.files import FileSource
 from bayeslab.reference.solution import Solution
@@ -31,15 +31,14 @@ class Miss:
 
 
 def misses(solution: Solution) -> list[Miss]:
-    """The pinned values that the exact posterior does not have."""
+    """Return the pinned values that the exact posterior does not have."""
     document = solution.plan.spec.document
     if not (pins := document.pins()):
         return []
     entries, found = exact_entries(solution, 0.95), []
     defaults = default_tolerances(solution)
-    labels = {tight(label): label for label in entries}
     for written, pin in pins.items():
-        if (label := labels.get(tight(written))) is None:
+        if (label := _label_of(solution, written)) is None:
             raise SpecError(
                 f"{document.where('expect', written)}: the model has no entry '{written}'. "
                 f"{suggestion(written, entries)} `bayeslab pin --overwrite` drops its pin."
@@ -59,6 +58,15 @@ def misses(solution: Solution) -> list[Miss]:
             if not is_met:
                 found.append(Miss(label, figure, expected, exact, tolerance))
     return found
+
+
+def _label_of(solution: Solution, key: str) -> str | None:
+    """Return the label of the one entry that `key` names, if there is one."""
+    try:
+        quantity, position = locate(solution.quantities, key)
+    except UnknownLabelError:
+        return None
+    return None if position is None and quantity.entry_coords else quantity.labels[position or 0]
 
 
 def pinned_figures(pin: Pin) -> dict[str, float | None]:

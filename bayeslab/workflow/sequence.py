@@ -27,13 +27,13 @@ class Step:
 
     @cached_property
     def predictions(self) -> Mapping[Method, Predictions]:
-        """For one new row, under each method that has an answer. Empty if it needs covariates."""
+        """The prediction of one new row under each method. Empty if it needs covariates."""
         target = default_target(self.reducer.spec)
         return predict_by_each_method(self.solution, self.reducer, target) if target else {}
 
 
 def steps(plan: Plan, reducer: Reducer, rows: Chunk, stops: Sequence[int]) -> Iterator[Step]:
-    """The posterior after each of `stops` rows, with the states and the priors of `plan`.
+    """Yield the posterior after each of `stops` rows, with the states and the priors of `plan`.
 
     A stop at which quadrature cannot converge, as under a very vague prior, is passed over.
     """

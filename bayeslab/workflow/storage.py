@@ -87,7 +87,7 @@ def encode(saved: Saved) -> bytes:
 
 
 def _content(saved: Saved) -> dict[str, Any]:
-    """Listed one by one, so that neither the spec's data nor the sample of rows is written."""
+    """Return what is saved, key by key, so that no data of the spec's or row is written."""
     statistics = without_rows(saved.spec, saved.statistics)
     own = lineage.digest(saved.spec, statistics)
     ancestors = [digest for digest in statistics.saved_ancestors if digest != own]
@@ -120,7 +120,7 @@ def begins_as_posterior(path: Path) -> bool:
 
 
 def _digest(content: bytes | msgspec.Raw) -> str:
-    """Of the content with no space between its tokens, so that a JSON formatter does no harm."""
+    """Return the SHA-256 of JSON without its spacing, so that a formatter does no harm."""
     return hashlib.sha256(msgspec.json.format(content, indent=-1)).hexdigest()
 
 
@@ -171,7 +171,7 @@ def _damaged(path: str | os.PathLike[str], cause: str) -> DataError:
 
 
 def _table(stored: _Table, blank: Table, labels: dict[str, tuple[str, ...]]) -> Table:
-    """A stored table, which must have the fields and the widths of the spec's empty one."""
+    """Return a stored table, which must have the fields and the widths of the spec's empty one."""
     size = len(stored.sums["rows"])
 
     def like(values: Any, empty: Any) -> Any:

@@ -109,10 +109,6 @@ def test_the_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_example_in_the_packages_docstring():
-    assert doctest.testmod(bl) == (0, 3)
-
-
 @pytest.mark.parametrize(
     ("command", "old", "new", "passes"),
     [

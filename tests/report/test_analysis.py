@@ -94,7 +94,7 @@ def test_what_is_remembered_goes_with_its_posterior():
 
 def test_replicas_vary_as_the_posterior_predictive_does():
     data = replicas(bl.load(COIN).fit({"x": [1] * 70 + [0] * 30 + [None] * 20}))
-    shares = data.shares("x")
+    shares = data.compare("x")
     assert shares.observed == pytest.approx([0.3, 0.7])
     assert (
         stats.kstest(100 * shares.replicated[:, 1], stats.betabinom(100, 72, 32).cdf).pvalue > 1e-3
@@ -112,7 +112,7 @@ def test_the_check_tells_overdispersed_counts_from_poisson_ones():
 
 def test_censored_rows_enter_by_the_kaplan_meier_estimate():
     posterior = fitted("Gamma(1, 1)", "Exponential(t, censored=c)", x=[1, 2, 3, 4], c=[0, 1, 0, 1])
-    shares = replicas(posterior).shares("x")
+    shares = replicas(posterior).compare("x")
     assert np.interp([1, 2, 3], shares.places, shares.observed) == pytest.approx(
         [0.25, 0.25, 0.625]
     )

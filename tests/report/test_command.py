@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from report.pages import Page
 
-from bayeslab.cli.commands.report import page_paths
+from bayeslab.cli.pages import page_paths
 
 
 @pytest.fixture

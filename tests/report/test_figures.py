@@ -8,7 +8,7 @@ from report.pages import COIN, hostile_result, judged, svg_texts
 from scipy import stats
 
 import bayeslab as bl
-from bayeslab.report import figures
+from bayeslab import figures
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from report.pages import COIN, Page, judged, page_of
 
 import bayeslab as bl
-from bayeslab.report import figures
+from bayeslab import figures
 from bayeslab.report.analysis.history import history
 from bayeslab.report.expanded import as_yaml
 from bayeslab.spec.yaml_tree import read_yaml

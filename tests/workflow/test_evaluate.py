@@ -8,13 +8,13 @@ from sklearn import metrics
 
 import bayeslab as bl
 from bayeslab.data import Chunk
-from bayeslab.workflow.evaluation import evaluate
-from bayeslab.workflow.evaluation.folds import dealt
+from bayeslab.workflow.evaluation.folds import in_folds
+from bayeslab.workflow.evaluation.validation import evaluate
 
 
 def refitted(model, data, target, method, folds, seed):
     numbered = Chunk(len(data), numbers={"row": np.arange(len(data))})
-    held_out = [chunk.numbers["row"] for _, chunk in dealt([numbered], None, folds, seed)]
+    held_out = [chunk.numbers["row"] for _, chunk in in_folds([numbered], None, folds, seed)]
     assert sorted(np.concatenate(held_out)) == list(data.index)
     return pd.concat(
         model.fit(data.drop(rows)).predict(data.loc[rows], target=target, method=method)

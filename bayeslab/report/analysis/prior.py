@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayeslab.api.posterior import Posterior
 from bayeslab.common.arrays import Bools, Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.distributions.base import Distribution
@@ -14,8 +13,9 @@ from bayeslab.model.plan import Plan
 from bayeslab.model.structure import cells_of
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.report.analysis.entries import Entry
-from bayeslab.report.analysis.memory import remembered
+from bayeslab.report.analysis.memoising import memoised
 from bayeslab.spec.records import Parameter
+from bayeslab.workflow.results import Fit
 
 CONFLICT_LEVEL = 0.01
 """About how often data drawn from the prior gets a warning, over all entries together."""
@@ -31,25 +31,25 @@ class Conflict:
     """Roughly, the prior's probability of data as far out as this."""
 
 
-@remembered
-def prior_of(posterior: Posterior) -> Solution | None:
-    """The model before any rows. None if it is too vague for quadrature."""
-    if not posterior.rows:
-        return posterior.solution
+@memoised
+def prior_of(fit: Fit) -> Solution | None:
+    """Return the model before any rows. None if it is too vague for quadrature."""
+    if not fit.rows:
+        return fit.solution
     try:
-        return solve(posterior.plan.on(posterior.accumulated.reducer.nothing))
+        return solve(fit.plan.on(fit.accumulated.reducer.nothing))
     except BayeslabError:
         return None
 
 
-@remembered
-def conflicts(posterior: Posterior) -> list[Conflict]:
-    """The entries whose prior made the data very unlikely, worst first."""
-    plan = posterior.plan
-    names = [name for p in plan.parameters if _takes_a_stand(plan, p) for name in p.names]
-    if not (posterior.rows and names and (prior := prior_of(posterior))):
+@memoised
+def conflicts(fit: Fit) -> list[Conflict]:
+    """Return the entries whose prior made the data very unlikely, worst first."""
+    plan = fit.plan
+    names = [name for p in plan.parameters if _is_informative(plan, p) for name in p.names]
+    if not (fit.rows and names and (prior := prior_of(fit))):
         return []
-    chances = dict(_chances(prior, posterior.solution, names))
+    chances = dict(_chances(prior, fit.solution, names))
     tests = sum(map(len, chances.values()))
     found = [
         Conflict(Entry(plan.quantities[name], int(position)), float(own[position]))
@@ -59,8 +59,8 @@ def conflicts(posterior: Posterior) -> list[Conflict]:
     return sorted(found, key=lambda conflict: conflict.chance)
 
 
-def _takes_a_stand(plan: Plan, parameter: Parameter) -> bool:
-    """Not so a prior that is scaled to the data, learnt from it, or no firmer than a flat one."""
+def _is_informative(plan: Plan, parameter: Parameter) -> bool:
+    """Return whether a prior is firmer than a flat one, and not estimated from the data."""
     prior = parameter.prior
     if parameter.scaled_to:
         return False
@@ -80,8 +80,8 @@ def _chances(prior: Solution, after: Solution, names: list[str]) -> Iterator[tup
             yield name, _tail_chance(before, now, after.estimate("ml")[name].ravel())
 
 
-def _tail_chance(prior: Distribution, posterior: Distribution, ml: Floats) -> Floats:
-    """The prior predictive p-value of the ML estimate, in a Normal approximation.
+def _tail_chance(prior: Distribution, after: Distribution, ml: Floats) -> Floats:
+    """Return the prior predictive p-value of each ML estimate, in a Normal approximation.
 
     On the scale where the prior is a standard Normal, a Normal likelihood centred at x moves the
     mean to w x and the variance to 1 - w, and the data lies x sqrt(w) prior predictive sds out.
@@ -92,7 +92,7 @@ def _tail_chance(prior: Distribution, posterior: Distribution, ml: Floats) -> Fl
         below = prior.cdf(x)
         return np.asarray(np.where(below < 0.5, ndtri(below), -ndtri(prior.sf(x))))
 
-    quantiles = posterior.ppf(ndtr(np.array([[-1.0], [0.0], [1.0]])))
+    quantiles = after.ppf(ndtr(np.array([[-1.0], [0.0], [1.0]])))
     with np.errstate(invalid="ignore"):
         low, shift, high = score(quantiles)
         weight = np.fmax(1 - ((high - low) / 2) ** 2, _LEAST_WEIGHT)
@@ -102,7 +102,7 @@ def _tail_chance(prior: Distribution, posterior: Distribution, ml: Floats) -> Fl
 
 
 def _is_thin(prior: Distribution, favoured: Floats, median: Floats) -> Bools:
-    """Whether the prior's density is low where the data points, on its own scale and unbounded.
+    """Return whether the prior density, constrained and not, is low where the data points.
 
     A small tail is no surprise near 0 for a HalfNormal, nor anywhere for a Gamma(0.001, 0.001).
     """

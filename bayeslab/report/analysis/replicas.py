@@ -1,4 +1,4 @@
-"""The data beside data sets that the posterior invents in its place."""
+"""The data beside data sets replicated from the posterior predictive distribution."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.api.posterior import Posterior
 from bayeslab.common.arrays import Array, Bools, Floats, Ints
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import Chunk
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.predict.simulation import given_columns, simulate, simulated
-from bayeslab.report.analysis.memory import remembered
+from bayeslab.report.analysis.memoising import memoised
 from bayeslab.spec.expression import Column
 from bayeslab.spec.records import Observation
+from bayeslab.workflow.results import Fit
 
 REPLICAS = 200
 _CELLS_A_REPLICA = 10_000
@@ -28,7 +28,7 @@ _GRID = 100
 
 
 @dataclass(frozen=True)
-class Shares:
+class PredictiveCheck:
     """How the rows fall among the states of some categorical columns, or below some values."""
 
     columns: tuple[str, ...]
@@ -48,7 +48,7 @@ class Shares:
 
 @dataclass(frozen=True)
 class Replicas:
-    """Labels are codes, and a missing cell is NaN."""
+    """Observed and replicated columns. Labels are codes, and a missing cell is NaN."""
 
     observations: Mapping[str, Observation]
     """By column."""
@@ -59,18 +59,18 @@ class Replicas:
     size: int
 
     def known(self, *columns: str) -> Ints:
-        """The rows that have all these cells."""
+        """Return the rows that have all these cells."""
         return np.flatnonzero(~np.isnan([self.observed[column] for column in columns]).any(0))
 
     def censored(self, column: str) -> Bools:
-        """The rows whose value is only a lower bound."""
+        """Return the rows whose value is only a lower bound."""
         flag = self.observations[column].likelihood.arguments.get("censored")
         return (
             self.observed[flag.name] > 0 if isinstance(flag, Column) else np.zeros(self.size, bool)
         )
 
-    def shares(self, *columns: str, grid: Floats | None = None) -> Shares:
-        """Of the combinations of categorical columns, or of a numeric one along a `grid`.
+    def compare(self, *columns: str, grid: Floats | None = None) -> PredictiveCheck:
+        """Return the shares of categorical columns' combinations, or a numeric CDF on `grid`.
 
         By default the grid has values of the data.
         """
@@ -85,65 +85,65 @@ class Replicas:
         names = [", ".join(combination) for combination in itertools.product(*states)]
         cells = np.ravel_multi_index(codes, [len(own) for own in states])
         shares = np.array([np.bincount(own, minlength=len(names)) for own in cells]) / len(rows)
-        return Shares(columns, names, shares[0], shares[1:], len(rows))
+        return PredictiveCheck(columns, names, shares[0], shares[1:], len(rows))
 
-    def _cumulative(self, column: str, rows: Ints, grid: Floats | None) -> Shares:
+    def _cumulative(self, column: str, rows: Ints, grid: Floats | None) -> PredictiveCheck:
         from scipy import stats
 
-        values, invented = self.observed[column][rows], np.sort(self.replicated[column][:, rows])
+        values, replicated = self.observed[column][rows], np.sort(self.replicated[column][:, rows])
         censored, levels = self.censored(column)[rows], np.linspace(0, 1, _GRID)
         if grid is None:
             grid = np.union1d(
                 np.quantile(values, levels, method="nearest"),
-                np.quantile(invented[:20], levels[1:-1], method="nearest"),
+                np.quantile(replicated[:20], levels[1:-1], method="nearest"),
             )
         # With censoring this is the Kaplan-Meier estimate, which says nothing past the last row.
         estimate = stats.ecdf(stats.CensoredData.right_censored(values, censored)).cdf
         grid = grid[np.isfinite(grid) & ((grid <= values.max()) | ~censored.any())]
-        below = np.array([own.searchsorted(grid, "right") for own in invented]) / len(rows)
-        return Shares((column,), grid, estimate.evaluate(grid), below, len(rows))
+        below = np.array([own.searchsorted(grid, "right") for own in replicated]) / len(rows)
+        return PredictiveCheck((column,), grid, estimate.evaluate(grid), below, len(rows))
 
-    def checks(self) -> list[Shares]:
-        """Each column, and the pair of categorical ones that fits worst. The worst comes first."""
-        singles = [self.shares(column) for column in self.observations if len(self.known(column))]
+    def checks(self) -> list[PredictiveCheck]:
+        """Return the checks of each column and of the worst categorical pair, worst first."""
+        singles = [self.compare(column) for column in self.observations if len(self.known(column))]
         pairs = sorted(self._pairs(), key=lambda shares: -shares.surprise)[:1]
         return sorted([*singles, *pairs], key=lambda shares: -shares.surprise)
 
-    def _pairs(self) -> Iterator[Shares]:
+    def _pairs(self) -> Iterator[PredictiveCheck]:
         columns = [column for column, own in self.observations.items() if own.is_categorical]
         for first, second in itertools.combinations(columns[:_MOST_PAIRED_COLUMNS], 2):
             size = len(self.states[first]) * len(self.states[second])
             if size <= _MOST_PAIRED_STATES and len(self.known(first, second)):
-                yield self.shares(first, second)
+                yield self.compare(first, second)
 
 
-@remembered
-def replicas(posterior: Posterior) -> Replicas:
-    """Each replica has its own draw of the parameters, and the data's covariates."""
-    plan, rng = posterior.plan, np.random.default_rng(DEFAULT_SEED)
+@memoised
+def replicas(fit: Fit) -> Replicas:
+    """Return replicated data sets, each with its own parameters and the data's covariates."""
+    plan, rng = fit.plan, np.random.default_rng(DEFAULT_SEED)
     observations = {column: o for o in simulated(plan.spec) for column in o.columns}
     if not observations:
         raise BayeslabError("the model observes no column that can be simulated.")
     states = sum(len(plan.states[c]) for c, o in observations.items() if o.is_categorical)
     affordable = min(_CELLS_A_REPLICA // len(observations), _CHANCES_A_REPLICA // max(states, 1))
     most = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
-    rows = _single_rows(posterior, most, rng)
+    rows = _single_rows(fit, most, rng)
     template = rows.only(given_columns(plan.spec)).take(np.tile(np.arange(rows.size), REPLICAS))
     worlds = np.arange(REPLICAS).repeat(rows.size)
-    invented = simulate(posterior.solution, template, rng, worlds=worlds)
+    columns = simulate(fit.solution, template, rng, worlds=worlds)
     codes = {k: np.where(v < 0, np.nan, v) for k, v in plan.rows(rows).codes.items()}
-    replicated = {column: invented[column].reshape(REPLICAS, -1) for column in observations}
+    replicated = {column: columns[column].reshape(REPLICAS, -1) for column in observations}
     return Replicas(observations, plan.states, {**rows.numbers, **codes}, replicated, rows.size)
 
 
-def _single_rows(posterior: Posterior, most: int, rng: np.random.Generator) -> Chunk:
-    """At most so many of the rows that the posterior keeps, each standing for one."""
-    spec, sample = posterior.plan.spec, posterior.accumulated.statistics.sample
+def _single_rows(fit: Fit, most: int, rng: np.random.Generator) -> Chunk:
+    """Return at most `most` of the rows that the fit keeps, each with a count of one."""
+    spec, sample = fit.spec, fit.accumulated.statistics.sample
     if not sample:
         raise BayeslabError("there are no rows to check the model against.")
     columns = [column for o in spec.observations for column in o.needs]
     rows = sample.rows.only({*columns} - sample.rows.texts.keys())
-    counts = posterior.accumulated.reducer.counts(sample.rows) * np.ones(rows.size)
+    counts = fit.accumulated.reducer.counts(sample.rows) * np.ones(rows.size)
     for gap in gaps_in(rows.only(given_columns(spec))).values():
         counts[gap] = 0
     if not counts.any():

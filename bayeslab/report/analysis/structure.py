@@ -5,12 +5,12 @@ from bayeslab.spec.records import Spec
 
 
 def probability_tables(spec: Spec) -> list[str]:
-    """The parameters whose last axis adds up to 1."""
+    """Return the parameters whose last axis adds up to 1."""
     return [p.first.name for p in spec.parameters if p.prior.name == "Dirichlet"]
 
 
 def grouped_parameters(spec: Spec) -> list[str]:
-    """The parameters whose cells learn from each other through a continuous one that they share."""
+    """Return the parameters whose cells are pooled through a shared continuous parameter."""
     return [
         parameter.first.name
         for parameter in spec.parameters
@@ -23,7 +23,7 @@ def grouped_parameters(spec: Spec) -> list[str]:
 
 
 def class_column(spec: Spec) -> str | None:
-    """The categorical column that the model predicts from others."""
+    """Return the categorical column that the model predicts from others."""
     target = default_target(spec)
     own = next((o for o in spec.observations if o.columns == (target,)), None)
     if own and own.is_categorical and (own.needs[1:] or spec.observations[1:]):

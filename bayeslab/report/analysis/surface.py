@@ -50,7 +50,7 @@ class Surface:
 
 
 def integrated_components(solution: Solution) -> list[QuadraturePosterior]:
-    """The components with two continuous outer variables, or with one and a block to set beside it."""
+    """Return the components with two continuous outer variables, or with one and a block."""
     return [
         solved
         for solved in solution.components

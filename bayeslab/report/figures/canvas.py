@@ -26,7 +26,6 @@ BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#d55e00"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#cfe4f2"
 COLOURS = (BLUE, ORANGE, "#009e73", INK, "#cc79a7", "#56b4e9")
 MARKERS = "os^DvP"
-METHOD_NAMES: Mapping[Method, str] = {"ml": "ML", "map": "MAP", "bayes": "Bayes"}
 METHOD_LINES: Mapping[Method, Mapping[str, Any]] = {
     "bayes": {"color": BLUE, "marker": "o", "linestyle": "-", "zorder": 4},
     "map": {"color": ORANGE, "marker": "s", "linestyle": "--", "zorder": 3},
@@ -87,13 +86,13 @@ def as_svg(figure: Figure) -> str:
 
 
 def text_width(text: str, size: float = FONT_SIZE) -> float:
-    """In inches."""
+    """Return the width of some text, in inches."""
     font = FontProperties(family="DejaVu Sans", size=size)
     return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
 
 
 def fitted(text: str, inches: float, size: float = FONT_SIZE) -> str:
-    """The text on one line, without its middle if it is too wide."""
+    """Return the text on one line, without its middle if it is too wide."""
     shown = text = printable(text)
     kept = min(len(text), _MOST_CHARACTERS)
     while kept > 2:
@@ -105,7 +104,7 @@ def fitted(text: str, inches: float, size: float = FONT_SIZE) -> str:
 
 
 def _lines(name: str) -> list[str]:
-    """A long combination of states is broken before its last."""
+    """Return a name as one line, or as two if it is a long combination of states."""
     first, comma, last = name.rpartition(", ")
     whole = fitted(name, _NAME_WIDTH)
     if whole == name or not comma:
@@ -159,7 +158,7 @@ class Panel(Figure):
         beside = 0.36 if self.plot.get_ylabel() else 0.16
         self.arrange(left=max(text_width(line) for own in lines for line in own) + beside)
 
-    def hide_heights(self) -> None:
+    def hide_y_axis(self) -> None:
         self.plot.set_yticks([])
         self.plot.spines["left"].set_visible(False)
         self.arrange(left=0.2)
@@ -186,5 +185,5 @@ class Panel(Figure):
         return self
 
     def _repr_svg_(self) -> str:
-        """A notebook shows a plain figure only once pyplot has been set up."""
+        """Return SVG, since a notebook shows a plain figure only once pyplot is set up."""
         return as_svg(self)

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayeslab.api.result import Result
 from bayeslab.common.errors import BayeslabError
 from bayeslab.report.analysis.entries import Entry, all_draws, find_entry
 from bayeslab.report.figures.canvas import COLOURS, GREY, INK, Panel, fitted, styled
+from bayeslab.workflow.results import Check
 
 MOST_CHAINS = len(COLOURS)
 _MOST_DRAWS = 500
@@ -21,8 +21,8 @@ _MOST_NAMED_STATES = 8
 
 
 @styled()
-def trace(result: Result, label: str | None = None) -> Figure:
-    """The first chains of an entry, thinned if they are long. A tick marks a divergence."""
+def trace(result: Check, label: str | None = None) -> Figure:
+    """Plot the first chains of an entry, thinned if they are long. A tick marks a divergence."""
     from arviz_plots import plot_trace
 
     entry = find_entry(result, label)
@@ -38,8 +38,8 @@ def trace(result: Result, label: str | None = None) -> Figure:
 
 
 @styled()
-def rank(result: Result, label: str | None = None) -> Figure:
-    """How each chain's ranks among all draws depart from uniform. Mixed chains stay near 0."""
+def rank(result: Check, label: str | None = None) -> Figure:
+    """Plot how each chain's ranks among all draws depart from uniform. Mixed chains stay near 0."""
     from arviz_plots import plot_rank
 
     entry, (chains, length) = find_entry(result, label), result.chains.shape
@@ -60,7 +60,7 @@ def rank(result: Result, label: str | None = None) -> Figure:
 def _draw(
     plot: Callable[..., object],
     panel: Panel,
-    result: Result,
+    result: Check,
     entry: Entry,
     stride: int,
     visuals: dict[str, Any],
@@ -68,11 +68,8 @@ def _draw(
     import xarray as xr
     from arviz_plots import PlotCollection
 
-    draws, diverging, dims = (
-        entry.draws(result)[:MOST_CHAINS],
-        all_draws(result).diverging,
-        ("chain", "draw"),
-    )
+    draws, diverging = entry.draws(result)[:MOST_CHAINS], all_draws(result).diverging
+    dims = ("chain", "draw")
     kept = np.arange(0, draws.shape[1], stride)
     coords = {"chain": np.arange(len(draws)), "draw": kept}
     groups = {"posterior": xr.Dataset({"x": (dims, draws[:, kept])}, coords)}

@@ -5,14 +5,15 @@ from matplotlib.figure import Figure
 
 from bayeslab.common.errors import BayeslabError, suggestion
 from bayeslab.predict.predictives import METHODS, Method
-from bayeslab.report.figures.canvas import GREY, METHOD_LINES, METHOD_NAMES, Panel, styled
+from bayeslab.report.figures.canvas import GREY, METHOD_LINES, Panel, styled
 from bayeslab.report.figures.grids import MOST_COLUMNS, heat_map
-from bayeslab.workflow.evaluation import Evaluation
+from bayeslab.report.notes import METHOD_NAMES
+from bayeslab.workflow.evaluation.scores import CrossValidation
 
 
 @styled()
-def confusion(evaluation: Evaluation, method: Method = "bayes") -> Figure:
-    """Rows by true and predicted state, shaded by their share of the true state.
+def confusion(evaluation: CrossValidation, method: Method = "bayes") -> Figure:
+    """Plot the counts by true and predicted state, shaded by their share of the true state.
 
     Of many states, the commonest are shown.
     """
@@ -33,8 +34,8 @@ def confusion(evaluation: Evaluation, method: Method = "bayes") -> Figure:
 
 
 @styled()
-def calibration(evaluation: Evaluation) -> Figure:
-    """How often a prediction was right, against the probability that it was given."""
+def calibration(evaluation: CrossValidation) -> Figure:
+    """Plot how often a prediction was right, against the probability that it was given."""
     panel = Panel("Calibration", "probability of the predicted state", "share right")
     least = 1 / len(evaluation.states)
     (ideal,) = panel.plot.plot([least, 1], [least, 1], color=GREY, linewidth=0.8)

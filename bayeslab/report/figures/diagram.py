@@ -10,10 +10,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Patch
 
-from bayeslab.api.model import Model
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
-from bayeslab.report.analysis.entries import posterior_of
 from bayeslab.report.figures.canvas import (
     BLUE,
     GREY,
@@ -27,6 +23,7 @@ from bayeslab.report.figures.canvas import (
 from bayeslab.report.figures.layers import Layout, Node, lay_out
 from bayeslab.spec.expression import parameters_in
 from bayeslab.spec.records import Parameter, Spec
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 _MOST_WITH_PARAMETERS = 24
 _MOST_NODES = 60
@@ -44,9 +41,9 @@ type Box = tuple[str, str]
 
 
 @styled()
-def graph(source: Model | Posterior | Result) -> Figure:
-    """What depends on what. A large model is shown by its columns, and a very large one in part."""
-    spec = source.spec if isinstance(source, Model) else posterior_of(source).plan.spec
+def graph(source: Spec | Fit | Check) -> Figure:
+    """Plot what depends on what. A large model is shown by its columns, or only in part."""
+    spec = source if isinstance(source, Spec) else fit_of(source).spec
     whole = _dependencies(spec)
     shown = _abridged(whole)
     layout = lay_out(dict(shown.items()))
@@ -77,7 +74,7 @@ def graph(source: Model | Posterior | Result) -> Figure:
 
 
 def _edges(panel: Panel, layout: Layout, sides: list[list[float]]) -> None:
-    """Curves that leave and reach each box level, so that all the arrows into one share a head."""
+    """Draw edges that leave and reach each box level, so that arrows into one share a head."""
     along = np.linspace(0, 1, 10)
     lines, heads = [], set()
     for route in layout.routes:

@@ -6,15 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.predict import resolve_target
 from bayeslab.reference.summary import interval_levels
-from bayeslab.report.analysis.entries import posterior_of
-from bayeslab.report.analysis.replicas import Replicas, Shares, replicas
+from bayeslab.report.analysis.replicas import PredictiveCheck, Replicas, replicas
 from bayeslab.report.figures.canvas import BLUE, INK, PALE, Panel, fitted, styled
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 _MOST_STATES = 16
 _MOST_ROWS = 80
@@ -27,24 +25,24 @@ _MOST_BINS = 16
 
 @styled()
 def predictive_check(
-    source: Posterior | Result, *columns: str, interval: float = 0.95, with_data: bool = False
+    source: Fit | Check, *columns: str, interval: float = 0.95, with_data: bool = False
 ) -> Figure:
-    """A column of the data beside data sets simulated from the posterior.
+    """Plot a column of the data beside data sets simulated from the posterior.
 
     Two categorical columns are checked in combination. Numbers are counted in a few bins, or
     `with_data` drawn row by row, two columns as a scatter plot. The default is what fits worst.
     """
-    posterior = posterior_of(source)
-    data = replicas(posterior)
-    columns = tuple(resolve_target(posterior.plan.spec, column) for column in columns)
-    columns = columns or next((check.columns for check in data.checks()), ())
+    fit = fit_of(source)
+    data = replicas(fit)
+    columns = tuple(resolve_target(fit.spec, column) for column in columns)
+    columns = columns or next((each.columns for each in data.checks()), ())
     if not columns or not len(data.known(*columns)):
         raise BayeslabError(f"no row has {listing(columns) or 'an observation'} to check.")
     kinds = [data.observations[column].is_categorical for column in columns]
     if len(columns) > 2 or len(set(kinds)) > 1:
         raise BayeslabError("give one column, two categorical ones or two numeric ones.")
     if kinds[0]:
-        return _states(data.shares(*columns), interval)
+        return _states(data.compare(*columns), interval)
     if len(columns) == 2:
         if not with_data:
             raise BayeslabError("a scatter plot shows rows. Give with_data=True, or one column.")
@@ -54,12 +52,12 @@ def predictive_check(
     by_row = data.observations[column].covariates or len(data.known(column)) <= _FEW_ROWS
     if with_data and by_row and not is_censored:
         return _row_by_row(data, column, interval)
-    shares = data.shares(column, grid=None if with_data else _bin_edges(data, column))
+    shares = data.compare(column, grid=None if with_data else _bin_edges(data, column))
     return _cumulative(shares, interval, is_censored=is_censored, is_binned=not with_data)
 
 
 def _bin_edges(data: Replicas, column: str) -> Floats:
-    """Round numbers that span the simulated values, with several rows to a bin."""
+    """Return round numbers that span the simulated values, with several rows to a bin."""
     rows = data.known(column)
     bins = int(np.clip(len(rows) // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
     ends = np.quantile(data.replicated[column][:, rows], [0.02, 0.98])
@@ -67,7 +65,7 @@ def _bin_edges(data: Replicas, column: str) -> Floats:
 
 
 def _ranges(replicated: Floats, interval: float) -> Floats:
-    """The median, the lower end and the upper end over replicas."""
+    """Return the median, the lower end and the upper end over replicas: shape (3, place)."""
     return np.asarray(np.quantile(replicated, interval_levels(interval), axis=0, method="nearest"))
 
 
@@ -75,7 +73,7 @@ def _range_name(interval: float) -> str:
     return f"model, {100 * interval:g}% range"
 
 
-def _states(shares: Shares, interval: float) -> Panel:
+def _states(shares: PredictiveCheck, interval: float) -> Panel:
     shown = np.sort(np.argsort(-shares.observed, kind="stable")[:_MOST_STATES])
     _, lower, upper = _ranges(shares.replicated[:, shown], interval)
     rows, height = np.arange(len(shown)), max(0.9, 0.22 * len(shown))
@@ -88,7 +86,9 @@ def _states(shares: Shares, interval: float) -> Panel:
     return panel.key({"data": points, _range_name(interval): band})
 
 
-def _cumulative(shares: Shares, interval: float, *, is_censored: bool, is_binned: bool) -> Panel:
+def _cumulative(
+    shares: PredictiveCheck, interval: float, *, is_censored: bool, is_binned: bool
+) -> Panel:
     _, lower, upper = _ranges(shares.replicated, interval)
     panel = Panel(shares.columns[0], shares.columns[0], "share at or below")
     band = panel.plot.fill_between(
@@ -124,8 +124,8 @@ def _scatter(data: Replicas, across: str, up: str) -> Panel:
     rows = data.known(across, up)
     rows = rows[:: -(-len(rows) // _MOST_POINTS)]
     panel = Panel(f"{across} and {up}", across, up)
-    invented = (data.replicated[column][0, rows] for column in (across, up))
-    (model,) = panel.plot.plot(*invented, "x", color=BLUE, alpha=0.5, markersize=3.5)
+    replicated = (data.replicated[column][0, rows] for column in (across, up))
+    (model,) = panel.plot.plot(*replicated, "x", color=BLUE, alpha=0.5, markersize=3.5)
     observed = (data.observed[column][rows] for column in (across, up))
     (points,) = panel.plot.plot(*observed, "o", color=INK, markersize=1.8)
     return panel.key({"data": points, "one simulated data set": model})

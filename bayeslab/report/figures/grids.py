@@ -1,19 +1,19 @@
 """Tables as heat maps."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.model.coverage import prior_only
-from bayeslab.report.analysis.entries import find_entry, posterior_of
+from bayeslab.report.analysis.entries import find_entry
 from bayeslab.report.analysis.structure import probability_tables
 from bayeslab.report.figures.canvas import INK, WIDTH, Panel, fitted, styled, text_width
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 MOST_ROWS = 12
 MOST_COLUMNS = 10
@@ -28,7 +28,7 @@ def heat_map(
     shades: Floats,
     texts: Sequence[Sequence[str]],
 ) -> Panel:
-    """`titles` are those of the figure, the columns and the rows. Shades run from 0 to 1."""
+    """Return a heat map of `shades` from 0 to 1. `titles` name the figure, columns and rows."""
     panel = Panel(*titles, height=max(0.3 * len(rows), 0.9 if titles[2] else 0))
     plot, edges = panel.plot, [np.arange(len(own) + 1) - 0.5 for own in (columns, rows)]
     plot.pcolormesh(*edges, shades, cmap=_SHADES, vmin=0, vmax=1, edgecolor="white", linewidth=1)
@@ -54,31 +54,27 @@ def heat_map(
 
 
 @styled()
-def probability_table(source: Posterior | Result, name: str | None = None) -> Figure:
-    """The posterior mean of a table, a row for each combination of its parents.
+def probability_table(source: Fit | Check, name: str | None = None) -> Figure:
+    """Plot the posterior mean of a table, a row for each combination of its parents.
 
     A row that no data reached is marked. Of many states, those that differ most are shown.
     """
-    posterior = posterior_of(source)
-    tables = probability_tables(posterior.plan.spec)
-    quantity = find_entry(posterior, name or next(iter(tables), None)).quantity
+    fit = fit_of(source)
+    tables = probability_tables(fit.spec)
+    quantity = find_entry(fit, name or next(iter(tables), None)).quantity
     if quantity.name not in tables:
         raise BayeslabError(
             f"{quantity.name} is not a probability table: it has no Dirichlet prior."
         )
     *parents, states = quantity.coords
-    means = posterior.solution.marginal(quantity.name).mean().reshape(-1, len(states))
+    means = fit.solution.marginal(quantity.name).mean().reshape(-1, len(states))
     rows = np.arange(min(len(means), MOST_ROWS))
     telling = np.ptp(means, axis=0) if len(means) > 1 else means[0]
     columns = np.sort(np.argsort(-telling, kind="stable")[:MOST_COLUMNS])
-    shown, unreached = means[np.ix_(rows, columns)], set(prior_only(posterior.plan))
+    shown, unreached = means[np.ix_(rows, columns)], set(prior_only(fit.plan))
     names = [
-        ", ".join(
-            axis[place]
-            for axis, place in zip(parents, np.unravel_index(row, quantity.shape[:-1]), strict=True)
-        )
-        + " (prior only)" * (quantity.labels[row * len(states)] in unreached)
-        for row in rows
+        ", ".join(cell) + " (prior only)" * (quantity.labels[row * len(states)] in unreached)
+        for row, cell in zip(rows, itertools.product(*parents), strict=False)
     ]
     given = f" given {', '.join(quantity.dims[:-1])}" if parents else ""
     part = f" ({shown.size} of {means.size:,} cells)" if shown.size < means.size else ""

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity
 from bayeslab.predict.predictives import Method
 from bayeslab.reference.summary import summarise
-from bayeslab.report.analysis.entries import find_entry, posterior_of
+from bayeslab.report.analysis.entries import find_entry
 from bayeslab.report.analysis.structure import grouped_parameters
-from bayeslab.report.figures.canvas import BLUE, GREY, METHOD_LINES, METHOD_NAMES, Panel, styled
+from bayeslab.report.figures.canvas import BLUE, GREY, METHOD_LINES, Panel, styled
+from bayeslab.report.notes import METHOD_NAMES
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 _MOST_NAMED = 16
 _MOST_GROUPS = 60
@@ -24,13 +24,11 @@ _OFFSETS: Mapping[Method, float] = {"ml": -0.25, "map": 0.0}
 
 
 @styled()
-def estimates(
-    source: Posterior | Result, name: str | None = None, interval: float = 0.95
-) -> Figure:
-    """ML, MAP and the posterior mean with its interval, for the first entries of a quantity."""
-    posterior = posterior_of(source)
-    quantity = find_entry(posterior, name).quantity
-    figures = summarise(posterior.solution, quantity, interval)
+def estimates(source: Fit | Check, name: str | None = None, interval: float = 0.95) -> Figure:
+    """Plot ML, MAP and the posterior mean with its interval, for a quantity's first entries."""
+    fit = fit_of(source)
+    quantity = find_entry(fit, name).quantity
+    figures = summarise(fit.solution, quantity, interval)
     shown = np.arange(min(quantity.entries, _MOST_NAMED))
     panel = _rows(quantity, shown, "", 0.36)
     handles: dict[str, Any] = {}
@@ -38,24 +36,22 @@ def estimates(
         look = {**METHOD_LINES[method], "linestyle": "none"}
         (marks,) = panel.plot.plot(figures[method][shown], shown + offset, **look)
         handles[METHOD_NAMES[method]] = marks
-    has_interval = not posterior.solution.marginal(quantity.name).whole
+    has_interval = not fit.solution.marginal(quantity.name).whole
     handles |= _means(panel, figures, shown, 0.25, interval if has_interval else None)
     return panel.key(handles)
 
 
 @styled()
-def shrinkage(
-    source: Posterior | Result, name: str | None = None, interval: float = 0.95
-) -> Figure:
-    """Each group's estimate from its own rows alone, and where the hierarchy moves it.
+def shrinkage(source: Fit | Check, name: str | None = None, interval: float = 0.95) -> Figure:
+    """Plot each group's estimate from its own rows alone, and where the hierarchy moves it.
 
     Of many groups, some are shown, evenly from the least estimate to the greatest.
     """
-    posterior = posterior_of(source)
-    if not (name := name or next(iter(grouped_parameters(posterior.plan.spec)), None)):
+    fit = fit_of(source)
+    if not (name := name or next(iter(grouped_parameters(fit.spec)), None)):
         raise BayeslabError("the model has no hierarchy, so nothing shrinks.")
-    quantity = find_entry(posterior, name).quantity
-    figures = summarise(posterior.solution, quantity, interval)
+    quantity = find_entry(fit, name).quantity
+    figures = summarise(fit.solution, quantity, interval)
     order = np.lexsort([figures["mean"], figures["ml"]])
     shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_GROUPS).round().astype(int))]
     panel, rows = _rows(quantity, shown, ": shrinkage", 0.22), np.arange(len(shown))
@@ -77,7 +73,7 @@ def _rows(quantity: Quantity, shown: Ints, topic: str, spacing: float) -> Panel:
         cells = list(itertools.islice(itertools.product(*quantity.entry_coords), shown.max() + 1))
         panel.name_rows([", ".join(cells[position]) for position in shown])
     else:
-        panel.hide_heights()
+        panel.hide_y_axis()
         panel.plot.set_ylim(len(shown), -1)
     panel.arrange(bottom=0.42)
     return panel

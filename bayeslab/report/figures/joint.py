@@ -10,12 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.errors import BayeslabError
-from bayeslab.report.analysis.entries import all_draws, posterior_of
+from bayeslab.report.analysis.entries import all_draws
 from bayeslab.report.analysis.surface import Axis, Surface, integrated_components, surface
 from bayeslab.report.figures.canvas import BLUE, INK, ORANGE, Panel, styled
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 _SHARES = (0.99, 0.9, 0.5)
 _MOST_POINTS = 1000
@@ -23,13 +22,13 @@ _MOST_DIVERGENCES = 200
 
 
 @styled()
-def contours(source: Posterior | Result, part: int = 0) -> Figure:
-    """The regions that hold 50%, 90% and 99% of the exact posterior, under a result's draws.
+def contours(source: Fit | Check, part: int = 0) -> Figure:
+    """Plot the regions that hold 50%, 90% and 99% of the exact posterior, and any draws.
 
     The axes are the two variables that are integrated numerically, or the only one and a parameter
     that depends on it. `part` picks one of several independent such pairs.
     """
-    solution = posterior_of(source).solution
+    solution = fit_of(source).solution
     if not 0 <= part < len(parts := integrated_components(solution)):
         raise BayeslabError(f"the model has {len(parts)} pairs that are integrated by quadrature.")
     exact = surface(solution, parts[part])
@@ -41,14 +40,14 @@ def contours(source: Posterior | Result, part: int = 0) -> Figure:
     handles = {"exact 50, 90, 99%": Line2D([], [], color=BLUE)}
     _scale(panel.plot.xaxis, panel.plot.set_xscale, exact.across)
     _scale(panel.plot.yaxis, panel.plot.set_yscale, exact.up)
-    if isinstance(source, Result):
+    if isinstance(source, Check):
         # With no draws of either entry, the contours stand alone.
         with contextlib.suppress(BayeslabError):
             handles |= _scatter(panel, source, exact)
     return panel.key(handles)
 
 
-def _scatter(panel: Panel, result: Result, exact: Surface) -> dict[str, Any]:
+def _scatter(panel: Panel, result: Check, exact: Surface) -> dict[str, Any]:
     points = np.array([axis.entry.draws(result).ravel() for axis in (exact.across, exact.up)])
     thinned = points[:, :: -(-points.shape[1] // _MOST_POINTS)]
     look: dict[str, Any] = {"markersize": 2.8, "markeredgewidth": 0, "alpha": 0.7}

@@ -49,7 +49,7 @@ def lay_out(parents: Mapping[Node, Sequence[Node]]) -> Layout:
 
 
 def _columns(parents: Mapping[Node, Sequence[Node]]) -> dict[Node, int]:
-    """After all its parents, and then as close to its children as it can be."""
+    """Return each node's column: after all its parents, and as near its children as can be."""
     order = list(TopologicalSorter(parents).static_order())
     column: dict[Node, int] = dict.fromkeys(parents, 0)
     for node in order:

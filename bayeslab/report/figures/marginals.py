@@ -7,15 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayeslab.agreement import pit_values
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.distributions.base import Distribution
 from bayeslab.reference.solution import Solution
-from bayeslab.report.analysis.entries import Entry, all_draws, find_entry, posterior_of, worst_first
+from bayeslab.report.analysis.entries import Entry, all_draws, find_entry, worst_first
 from bayeslab.report.analysis.prior import prior_of
 from bayeslab.report.figures.canvas import BLUE, GREY, ORANGE, PALE, RED, Panel, styled
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 BAND_LEVEL = 0.95
 _BINS = 40
@@ -34,29 +33,29 @@ _BARS: Mapping[str, Mapping[str, Any]] = {
 
 
 @styled()
-def density(source: Posterior | Result, label: str | None = None) -> Figure:
-    """The prior and the exact posterior of an entry, over the histogram of a result's draws.
+def density(source: Fit | Check, label: str | None = None) -> Figure:
+    """Plot the prior and the exact posterior of an entry, over a histogram of any draws.
 
     A discrete parameter gets a bar for each state. By default the entry is a result's worst.
     """
-    posterior, entry = posterior_of(source), find_entry(source, label)
+    fit, entry = fit_of(source), find_entry(source, label)
     if name := entry.quantity.value_of:
-        states = posterior.plan.quantities[name]
+        states = fit.plan.quantities[name]
         entry = Entry(states, entry.position * len(states.states or ()))
     solutions = {
-        "prior": prior_of(posterior) if posterior.rows else None,
-        "exact": posterior.solution,
+        "prior": prior_of(fit) if fit.rows else None,
+        "exact": fit.solution,
     }
     known = {name: solution for name, solution in solutions.items() if solution}
-    draws = entry.draws(source).ravel() if isinstance(source, Result) else None
-    if is_discrete(posterior, entry):
+    draws = entry.draws(source).ravel() if isinstance(source, Check) else None
+    if is_discrete(fit, entry):
         return _bars(entry, known, draws)
     return _curves(entry, known, None if draws is None else draws[np.isfinite(draws)])
 
 
-def is_discrete(posterior: Posterior, entry: Entry) -> bool:
-    """Whether the entry is a state, or a derived quantity that is true or false."""
-    return entry.distribution(posterior.solution).whole
+def is_discrete(fit: Fit, entry: Entry) -> bool:
+    """Return whether the entry is a state, or a derived quantity that is true or false."""
+    return entry.distribution(fit.solution).whole
 
 
 def _bars(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None) -> Panel:
@@ -80,7 +79,7 @@ def _bars(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None)
 def _curves(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None) -> Panel:
     distributions = {name: entry.distribution(solution) for name, solution in solutions.items()}
     edges = np.linspace(*_span(distributions["exact"], draws), _BINS + 1)
-    exact, panel = _heights(distributions["exact"], edges), Panel(entry.label)
+    exact, panel = _mean_densities(distributions["exact"], edges), Panel(entry.label)
     # An atom or a pole would flatten the rest, so it runs out of view and says how much it holds.
     peak, rest = exact.argmax(), np.sort(exact)[-2]
     in_view = (np.arange(_BINS) != peak) | (not 0 < _SPIKE * rest < exact[peak])
@@ -99,7 +98,7 @@ def _curves(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | Non
         beside = edges[peak] + (1.5 if is_left else -0.5) * (edges[1] - edges[0])
         panel.plot.text(beside, top, share, ha="left" if is_left else "right")
     panel.plot.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.1 * top or 1))
-    panel.hide_heights()
+    panel.hide_y_axis()
     panel.arrange(bottom=0.42)
     return panel.key(handles)
 
@@ -113,20 +112,22 @@ def _curve(
     is_smooth: bool,
 ) -> Any:
     if not is_smooth:
-        return panel.plot.stairs(_heights(distribution, edges), edges, baseline=None, **look)
+        return panel.plot.stairs(_mean_densities(distribution, edges), edges, baseline=None, **look)
     steps = _BINS * (_POINTS_A_BIN if distribution.cdf_cost == "closed" else 1)
     grid = np.linspace(edges[0], edges[-1], steps + 1)
-    return panel.plot.plot((grid[1:] + grid[:-1]) / 2, _heights(distribution, grid), **look)[0]
+    return panel.plot.plot((grid[1:] + grid[:-1]) / 2, _mean_densities(distribution, grid), **look)[
+        0
+    ]
 
 
-def _heights(distribution: Distribution, edges: Floats) -> Floats:
-    """The mean density between edges, which exists for atoms and poles too."""
+def _mean_densities(distribution: Distribution, edges: Floats) -> Floats:
+    """Return the mean density in each bin, which exists for atoms and poles too."""
     below = distribution.cdf(np.append(np.nextafter(edges[0], -np.inf), edges[1:])[:, None])
     return np.nan_to_num(np.diff(below.ravel()) / np.diff(edges))
 
 
 def _span(distribution: Distribution, draws: Floats | None) -> tuple[float, float]:
-    """A range that holds the bulk of both, without the far end of a heavy tail."""
+    """Return a range that holds the bulk of both, without the far end of a heavy tail."""
     levels = np.array([0.001, 0.1, 0.9, 0.999])
     each = [distribution.ppf(levels[:, None]).ravel()]
     if draws is not None and len(draws):
@@ -143,18 +144,18 @@ def _span(distribution: Distribution, draws: Floats | None) -> tuple[float, floa
 
 
 @styled()
-def ecdf_difference(result: Result, label: str | None = None) -> Figure:
-    """The share of the draws below each exact quantile, less the share that belongs there.
+def ecdf_difference(result: Check, label: str | None = None) -> Figure:
+    """Plot the share of the draws below each exact quantile, less the share expected.
 
     The band allows for autocorrelation, and holds for all the checked entries together.
     """
     from scipy import stats
 
-    posterior, entry = result.posterior, find_entry(result, label)
+    fit, entry = result.fit, find_entry(result, label)
     sampled = result.judgement.entries[entry.label]
-    if is_discrete(posterior, entry) or not np.isfinite(entry.draws(result)).all():
+    if is_discrete(fit, entry) or not np.isfinite(entry.draws(result)).all():
         raise BayeslabError(f"{entry.label} has no ECDF: its draws are not continuous and finite.")
-    scores = np.sort(pit_values(posterior.solution, all_draws(result), entry.label).ravel())
+    scores = np.sort(pit_values(fit.solution, all_draws(result), entry.label).ravel())
     levels = np.linspace(0, 1, 101)
     size = max(1, int(np.nanmin([sampled.ess_bulk, sampled.ess_tail, len(scores)])))
     tail = (1 - BAND_LEVEL) / 2 / len(levels) / max(1, len(worst_first(result)))

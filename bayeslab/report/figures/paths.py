@@ -7,18 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.predict import resolve_target
 from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.solution import Solution
-from bayeslab.report.analysis.entries import Entry, find_entry, posterior_of
+from bayeslab.report.analysis.entries import Entry, find_entry
 from bayeslab.report.analysis.history import EVENLY_UP_TO, history
-from bayeslab.report.analysis.outlook import NextRow, targets
-from bayeslab.report.figures import canvas
-from bayeslab.report.figures.canvas import BLUE, COLOURS, MARKERS, PALE, Panel, styled
+from bayeslab.report.analysis.next_row import NextRow, targets
+from bayeslab.report.figures.canvas import BLUE, COLOURS, MARKERS, METHOD_LINES, PALE, Panel, styled
+from bayeslab.report.notes import METHOD_NAMES
+from bayeslab.workflow.results import Check, Fit, fit_of
 
 _MOST_DERIVED_STOPS = 7
 _MOST_TICKS = 6
@@ -28,23 +27,23 @@ _WIDEST_VIEW = 12
 
 @styled()
 def belief(
-    source: Posterior | Result,
+    source: Fit | Check,
     label: str | None = None,
     interval: float = 0.95,
     *,
     with_data: bool = False,
 ) -> Figure:
-    """The median and the interval of an entry against the rows seen.
+    """Plot the median and the interval of an entry against the rows seen.
 
     A discrete parameter gets a line for each of its likeliest states. Only `with_data` does the
     path follow single rows in their order.
     """
-    posterior = posterior_of(source)
-    entry, solutions = find_entry(posterior, label), _stops(posterior, with_data)
+    fit = fit_of(source)
+    entry, solutions = find_entry(fit, label), _stops(fit, with_data)
     if entry.quantity.derived:
         # Each stop is an integral of its own.
         solutions = [*solutions[: -1 : -(-len(solutions) // _MOST_DERIVED_STOPS)], solutions[-1]]
-    if entry.distribution(posterior.solution).whole:
+    if entry.distribution(fit.solution).whole:
         return _hypotheses(entry, solutions)
     median, lower, upper = np.transpose([entry.quantiles(each, interval) for each in solutions])
     panel, rows = _along(solutions, entry.label, "")
@@ -78,15 +77,15 @@ def _hypotheses(entry: Entry, solutions: Sequence[Solution]) -> Panel:
 
 @styled()
 def next_observation(
-    source: Posterior | Result, target: str | None = None, *, with_data: bool = False
+    source: Fit | Check, target: str | None = None, *, with_data: bool = False
 ) -> Figure:
-    """What Bayes, MAP and ML predict for the next row, against the rows seen.
+    """Plot what Bayes, MAP and ML predict for the next row, against the rows seen.
 
     That is the mean of a numeric column, or the chance of the state that ends up likeliest.
     """
-    posterior = posterior_of(source)
-    spec, solutions = posterior.plan.spec, _stops(posterior, with_data)
-    row = NextRow.of(posterior, resolve_target(spec, target or next(iter(targets(spec)), None)))
+    fit = fit_of(source)
+    spec, solutions = fit.spec, _stops(fit, with_data)
+    row = NextRow.of(fit, resolve_target(spec, target or next(iter(targets(spec)), None)))
     path = [row.predictions(solution) for solution in solutions]
     if not (last := path[-1].get("bayes")):
         raise BayeslabError(f"'{row.target}' cannot be predicted without more of its row.")
@@ -96,13 +95,13 @@ def next_observation(
     handles: dict[str, Any] = {}
     for method in METHODS:
         values = [each[method].columns[column][0] if method in each else np.nan for each in path]
-        (line,) = panel.plot.plot(rows, values, **canvas.METHOD_LINES[method])
-        handles[canvas.METHOD_NAMES[method]] = line
+        (line,) = panel.plot.plot(rows, values, **METHOD_LINES[method])
+        handles[METHOD_NAMES[method]] = line
     return panel.key(handles)
 
 
-def _stops(posterior: Posterior, with_data: bool) -> list[Solution]:
-    if len(solutions := history(posterior, with_data)) < 2:
+def _stops(fit: Fit, with_data: bool) -> list[Solution]:
+    if len(solutions := history(fit, with_data)) < 2:
         raise BayeslabError("a path needs the rows, and this posterior is a prior or was saved.")
     return solutions
 

@@ -25,7 +25,7 @@ class Block:
     @property
     def kind(self) -> str:
         """What the templates tell blocks apart by."""
-        return type(self).__name__.lower()
+        return type(self).__name__.removesuffix("Block").lower()
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Cards(Block):
 
 
 @dataclass(frozen=True)
-class Table(Block):
+class TableBlock(Block):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
@@ -107,7 +107,7 @@ class Section:
 
 
 def pictures(topic: str, *drawings: Callable[[], Figure]) -> list[Picture]:
-    """Those that can be drawn: a figure that does not fit this model says so, and is left out."""
+    """Return the figures as pictures, leaving out each that does not apply to this model."""
     found = []
     for draw in drawings:
         with contextlib.suppress(BayeslabError):
@@ -116,7 +116,7 @@ def pictures(topic: str, *drawings: Callable[[], Figure]) -> list[Picture]:
 
 
 def gallery(shown: Iterable[Picture], caption: str = "") -> list[Gallery]:
-    """One, or none if there is nothing to show."""
+    """Return a list of one gallery, or of none if there is nothing to show."""
     shown = list(shown)
     return [Gallery(shown, caption)] if shown else []
 

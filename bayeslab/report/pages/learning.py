@@ -1,12 +1,10 @@
-"""The sections on what was learnt: three ways to learn, the path there, and the tables."""
+"""The sections on the posterior: ML, MAP and Bayes, the path there, and the tables."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.model.coverage import prior_only
 from bayeslab.predict import Predictions
 from bayeslab.predict.predictives import METHODS, Method
@@ -14,12 +12,12 @@ from bayeslab.report import figures
 from bayeslab.report.analysis.coding import bits, description_length
 from bayeslab.report.analysis.entries import distinct_cells
 from bayeslab.report.analysis.history import history, is_shuffled
-from bayeslab.report.analysis.outlook import NextRow, targets
+from bayeslab.report.analysis.next_row import NextRow, targets
 from bayeslab.report.analysis.structure import grouped_parameters, probability_tables
-from bayeslab.report.figures.canvas import METHOD_NAMES
-from bayeslab.report.notes import ABSENT, figure, interval_ends
-from bayeslab.report.pages.blocks import Block, Table, Text, View, gallery, pictures
+from bayeslab.report.notes import ABSENT, METHOD_NAMES, figure, interval_ends
+from bayeslab.report.pages.blocks import Block, TableBlock, Text, View, gallery, pictures
 from bayeslab.report.pages.tables import estimate_table
+from bayeslab.workflow.results import Check, Fit
 
 _MOST_ESTIMATED = 2
 _MOST_TARGETS = 2
@@ -29,34 +27,36 @@ _FEWEST_POINTS = 3
 _MOST_TABLES = 6
 
 
-def methods(result: Result, view: View) -> Iterator[Block]:
-    posterior, interval = result.posterior, view.interval
-    spec = posterior.plan.spec
+def methods(check: Check, view: View) -> Iterator[Block]:
+    fit, interval = check.fit, view.interval
+    spec = fit.spec
     yield Text(
         "Maximum likelihood (ML) takes the values that make the data likeliest. MAP takes the "
         "likeliest values given the prior too. Bayes keeps every value, weighted by its posterior."
     )
-    yield estimate_table(posterior, interval)
-    grouped = grouped_parameters(spec)[:_MOST_ESTIMATED] if posterior.rows else []
+    yield estimate_table(fit, interval)
+    grouped = grouped_parameters(spec)[:_MOST_ESTIMATED] if fit.rows else []
     yield from gallery(
-        pictures("Groups", *(partial(figures.shrinkage, posterior, n, interval) for n in grouped)),
+        pictures("Groups", *(partial(figures.shrinkage, fit, n, interval) for n in grouped)),
         "The groups learn from each other, so each moves toward their average (dashed): "
         "the less data it has, the further.",
     )
     if not grouped:
-        headlines = _headline_names(posterior)
+        headlines = _headline_names(fit)
         names = sorted(spec.variables, key=lambda name: name not in headlines)
-        drawings = [partial(figures.estimates, posterior, name, interval) for name in names]
+        drawings = [partial(figures.estimates, fit, name, interval) for name in names]
         yield from gallery(pictures("ML, MAP and Bayes", *drawings[:_MOST_ESTIMATED]))
     for target in targets(spec)[:_MOST_TARGETS]:
-        row = NextRow.of(posterior, target)
-        if "bayes" in (predictions := row.predictions(posterior.solution, interval)):
+        row = NextRow.of(fit, target)
+        if "bayes" in (predictions := row.predictions(fit.solution, interval)):
             yield _prediction_table(row, predictions, interval)
-    if posterior.rows:
-        yield _evidence_table(posterior)
+    if fit.rows:
+        yield _evidence_table(fit)
 
 
-def _prediction_table(row: NextRow, found: Mapping[Method, Predictions], interval: float) -> Table:
+def _prediction_table(
+    row: NextRow, found: Mapping[Method, Predictions], interval: float
+) -> TableBlock:
     bayes, spread = found["bayes"], None
     if bayes.states:
         chances = np.concatenate(list(bayes.columns.values()))
@@ -72,11 +72,11 @@ def _prediction_table(row: NextRow, found: Mapping[Method, Predictions], interva
         for key, name in names.items()
     ]
     headings = (f"next {row.target}", *(METHOD_NAMES[method] for method in order))
-    return Table(headings, rows, _given(row))
+    return TableBlock(headings, rows, _given(row))
 
 
-def _headline_names(posterior: Posterior) -> set[str]:
-    return {label.partition("[")[0] for label in posterior.headlines}
+def _headline_names(fit: Fit) -> set[str]:
+    return {label.partition("[")[0] for label in fit.headlines}
 
 
 def _given(row: NextRow) -> str:
@@ -84,61 +84,63 @@ def _given(row: NextRow) -> str:
     return f"The next row is taken to have {', '.join(cells)}." if cells else ""
 
 
-def _evidence_table(posterior: Posterior) -> Table:
+def _evidence_table(fit: Fit) -> TableBlock:
     rows = [
-        ("Log evidence, in nats", posterior.log_evidence),
-        ("The data under Bayes, in bits", bits(posterior.log_evidence)),
+        ("Log evidence, in nats", fit.log_evidence),
+        ("The data under Bayes, in bits", bits(fit.log_evidence)),
     ]
     caption = "The evidence is the probability of the data before it was seen. "
-    if length := description_length(posterior):
+    if length := description_length(fit):
         rows += [
             ("The MAP hypothesis, in bits", length.hypothesis),
             ("The data given that hypothesis, in bits", length.data),
             ("MAP's description length, in bits", length.hypothesis + length.data),
         ]
         caption += "MAP is the hypothesis with the shortest description."
-        if not all(variable.discrete for variable in posterior.plan.spec.variables.values()):
+        if not all(variable.discrete for variable in fit.spec.variables.values()):
             caption += (
                 " Continuous values are coded by their density, so their bits depend on the units"
                 " and may be negative."
             )
     else:
         caption += "MAP is not unique or is a spike, so it has no description length."
-    return Table(("evidence", "value"), [(name, f"{value:,.2f}") for name, value in rows], caption)
+    return TableBlock(
+        ("evidence", "value"), [(name, f"{value:,.2f}") for name, value in rows], caption
+    )
 
 
-def movement(result: Result, view: View) -> Iterator[Block]:
-    posterior, with_data = result.posterior, view.with_data
-    if len(history(posterior, with_data)) < _FEWEST_POINTS:
+def movement(check: Check, view: View) -> Iterator[Block]:
+    fit, with_data = check.fit, view.with_data
+    if len(history(fit, with_data)) < _FEWEST_POINTS:
         return
-    variables = posterior.plan.spec.variables
-    derived = [label for label in posterior.headlines if label.partition("[")[0] not in variables]
-    labels = [*(label for label in posterior.headlines if label not in derived[1:]), *variables]
-    entries = distinct_cells(posterior, labels, _MOST_PATHS)
+    variables = fit.spec.variables
+    derived = [label for label in fit.headlines if label.partition("[")[0] not in variables]
+    labels = [*(label for label in fit.headlines if label not in derived[1:]), *variables]
+    entries = distinct_cells(fit, labels, _MOST_PATHS)
     drawings = [
-        partial(figures.belief, posterior, entry.label, view.interval, with_data=with_data)
+        partial(figures.belief, fit, entry.label, view.interval, with_data=with_data)
         for entry in entries
     ]
     # By quadrature, ML and MAP would each take a search at every stop.
-    ahead = targets(posterior.plan.spec)[:1] if not posterior.solution.integrals else []
+    ahead = targets(fit.spec)[:1] if not fit.solution.integrals else []
     shown = pictures("As rows came in", *drawings)
     predicted = pictures(
         "As rows came in",
-        *(partial(figures.next_observation, posterior, t, with_data=with_data) for t in ahead),
+        *(partial(figures.next_observation, fit, t, with_data=with_data) for t in ahead),
     )
-    order = "a random order" if is_shuffled(posterior, with_data) else "its order"
+    order = "a random order" if is_shuffled(fit, with_data) else "its order"
     caption = f"The exact posterior at points along the data, taken in {order}."
     if predicted:
         caption += " A method has no mark where it has no answer. "
-        caption += _given(NextRow.of(posterior, ahead[0]))
+        caption += _given(NextRow.of(fit, ahead[0]))
     yield from gallery(shown + predicted, caption)
 
 
-def tables(result: Result, _: View) -> Iterator[Block]:
-    posterior = result.posterior
-    names = probability_tables(posterior.plan.spec)
-    unreached = {label.partition("[")[0] for label in prior_only(posterior.plan)}
-    headlines = _headline_names(posterior)
+def tables(check: Check, _: View) -> Iterator[Block]:
+    fit = check.fit
+    names = probability_tables(fit.spec)
+    unreached = {label.partition("[")[0] for label in prior_only(fit.plan)}
+    headlines = _headline_names(fit)
     kept = sorted(names, key=lambda name: (name not in headlines, name not in unreached))
     shown = [name for name in names if name in kept[:_MOST_TABLES]]
     caption = "The posterior mean of each probability, a row for each combination of the parents."
@@ -146,5 +148,5 @@ def tables(result: Result, _: View) -> Iterator[Block]:
         caption += " No data reached a row marked prior only."
     if len(shown) < len(names):
         caption += f" These are {len(shown)} of {len(names):,} tables."
-    drawings = (partial(figures.probability_table, posterior, name) for name in shown)
+    drawings = (partial(figures.probability_table, fit, name) for name in shown)
     yield from gallery(pictures("Probability table", *drawings), caption)

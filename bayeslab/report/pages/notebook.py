@@ -3,51 +3,49 @@
 from collections.abc import Iterable
 from functools import partial
 
-from bayeslab.api.model import Model
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells
 from bayeslab.report.notes import counted, data_notes, method_notes, sampling_notes
 from bayeslab.report.pages import opening, sampling, tables
 from bayeslab.report.pages.blocks import Block, Notes, Text, View, gallery, pictures
 from bayeslab.report.pages.rendering import render
+from bayeslab.spec.records import Spec
+from bayeslab.workflow.results import Check, Fit
 
 _INTERVAL = 0.95
 _MOST_FIGURES = 2
 
 
-def model_html(model: Model) -> str:
-    spec = model.spec
-    graph = gallery(pictures("Graph", partial(figures.graph, model)))
+def model_html(spec: Spec) -> str:
+    graph = gallery(pictures("Graph", partial(figures.graph, spec)))
     blocks: list[Block] = [*graph, *opening.equations(spec, spec.parameters, {})]
     if spec.document.fields.naive_bayes:
         blocks.append(Text("Features whose kind the spec leaves open are added with the data."))
-    return _fragment(model.title, blocks)
+    return _fragment(spec.document.title, blocks)
 
 
-def posterior_html(posterior: Posterior) -> str:
-    entries = distinct_cells(posterior, [*posterior.headlines, *posterior], _MOST_FIGURES)
-    drawings = (partial(figures.density, posterior, entry.label) for entry in entries)
+def posterior_html(fit: Fit) -> str:
+    entries = distinct_cells(fit, [*fit.headlines, *fit.names], _MOST_FIGURES)
+    drawings = (partial(figures.density, fit, entry.label) for entry in entries)
     blocks: list[Block] = [
-        Text(f"{counted(posterior.rows, 'row')}, log evidence {posterior.log_evidence:.4f}."),
-        *opening.conflict_warning(posterior),
-        *tables.headline_cards(posterior, _INTERVAL),
-        tables.estimate_table(posterior, _INTERVAL),
+        Text(f"{counted(fit.rows, 'row')}, log evidence {fit.log_evidence:.4f}."),
+        *opening.conflict_warning(fit),
+        *tables.headline_cards(fit, _INTERVAL),
+        tables.estimate_table(fit, _INTERVAL),
         *gallery(pictures("Prior and posterior", *drawings)),
-        Notes(data_notes(posterior) + method_notes(posterior)),
+        Notes(data_notes(fit) + method_notes(fit)),
     ]
-    return _fragment(posterior.title, blocks)
+    return _fragment(fit.title, blocks)
 
 
-def result_html(result: Result) -> str:
+def result_html(check: Check) -> str:
     blocks = [
-        *opening.answer(result, View(_INTERVAL)),
-        *tables.comparison_tables(result, _INTERVAL),
-        *sampling.overlays(result, 1),
-        Notes(data_notes(result.posterior) + sampling_notes(result)),
+        *opening.answer(check, View(_INTERVAL)),
+        *tables.comparison_tables(check, _INTERVAL),
+        *sampling.overlays(check, 1),
+        Notes(data_notes(check.fit) + sampling_notes(check)),
     ]
-    return _fragment(result.posterior.title, blocks)
+    return _fragment(check.fit.title, blocks)
 
 
 def _fragment(title: str, blocks: Iterable[Block]) -> str:

@@ -5,8 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.errors import listing
 from bayeslab.reference.methods import planned_methods
 from bayeslab.report import figures
@@ -16,7 +14,7 @@ from bayeslab.report.pages.blocks import (
     Block,
     Callout,
     Notes,
-    Table,
+    TableBlock,
     View,
     clipped,
     gallery,
@@ -25,19 +23,20 @@ from bayeslab.report.pages.blocks import (
 from bayeslab.report.pages.tables import headline_cards
 from bayeslab.report.pages.written import PINS_SKIPPED
 from bayeslab.spec.records import Parameter, Spec
+from bayeslab.workflow.results import Check, Fit
 
 _MOST_SENTENCES = 4
 _MOST_LINES = 16
 _LONGEST_LINE = 400
 
 
-def answer(result: Result, view: View) -> Iterator[Block]:
+def answer(check: Check, view: View) -> Iterator[Block]:
     # The worst finding of each test: the others would repeat its advice.
-    worst = {finding.test: finding for finding in reversed(result.judgement.findings)}
+    worst = {finding.test: finding for finding in reversed(check.judgement.findings)}
     findings = sorted(worst.values(), key=lambda finding: -finding.severity)[:_MOST_SENTENCES]
-    others = [finding.sentence for finding in findings if finding.sentence not in result.sentence]
-    yield Callout(str(result.verdict), result.verdict.capitalize(), [result.sentence, *others])
-    if misses := result.misses:
+    others = [finding.sentence for finding in findings if finding.sentence not in check.sentence]
+    yield Callout(str(check.verdict), check.verdict.capitalize(), [check.sentence, *others])
+    if misses := check.misses:
         sentences = [
             f"The {miss.figure} of {miss.label} is {figure(miss.exact, 10 * miss.tolerance)}, and "
             f"is pinned at {figure(miss.expected, 10 * miss.tolerance)} ± {miss.tolerance:g}."
@@ -47,15 +46,15 @@ def answer(result: Result, view: View) -> Iterator[Block]:
         yield Callout(
             "disagree", f"Missed {counted(len(misses), 'pinned value')}", [*sentences, advice]
         )
-    if result.posterior.plan.spec.document.fields.expect and not result.posterior.is_pinnable:
+    if check.fit.skips_pins:
         yield Callout("warning", PINS_SKIPPED, ["They hold for the spec's own data and constants."])
-    yield from conflict_warning(result.posterior)
-    yield from headline_cards(result.posterior, view.interval)
+    yield from conflict_warning(check.fit)
+    yield from headline_cards(check.fit, view.interval)
 
 
-def conflict_warning(posterior: Posterior) -> Iterator[Callout]:
-    if found := conflicts(posterior):
-        sentences = [_conflict_sentence(posterior, each) for each in found[:_MOST_SENTENCES]]
+def conflict_warning(fit: Fit) -> Iterator[Callout]:
+    if found := conflicts(fit):
+        sentences = [_conflict_sentence(fit, each) for each in found[:_MOST_SENTENCES]]
         if rest := found[_MOST_SENTENCES:]:
             sentences.append(f"So too for {listing(each.entry.label for each in rest)}.")
         advice = (
@@ -65,14 +64,14 @@ def conflict_warning(posterior: Posterior) -> Iterator[Callout]:
         yield Callout("warning", "The prior and the data conflict", [*sentences, advice])
 
 
-def _conflict_sentence(posterior: Posterior, conflict: Conflict) -> str:
-    entry, prior = conflict.entry, prior_of(posterior)
+def _conflict_sentence(fit: Fit, conflict: Conflict) -> str:
+    entry, prior = conflict.entry, prior_of(fit)
     assert prior
     if entry.quantity.states:
         return f"The data favours {entry.label}, whose prior probability is {conflict.chance:.2g}."
     _, lower, upper = entry.quantiles(prior, 0.95)
-    ml = posterior.solution.estimate("ml")[entry.quantity.name].ravel()[entry.position]
-    median, low, high = entry.quantiles(posterior.solution, 0.5)
+    ml = fit.solution.estimate("ml")[entry.quantity.name].ravel()[entry.position]
+    median, low, high = entry.quantiles(fit.solution, 0.5)
     first, last, alone, after = (figure(x, upper - lower) for x in (lower, upper, ml, median))
     claim = f"The prior puts {entry.label} between {first} and {last} (95%), but the data"
     if np.isnan(ml):
@@ -82,23 +81,23 @@ def _conflict_sentence(posterior: Posterior, conflict: Conflict) -> str:
     return f"{claim} alone points to {alone}. The prior pulls the answer to {after}."
 
 
-def model(result: Result, _: View) -> Iterator[Block]:
-    posterior = result.posterior
-    plan = posterior.plan
-    yield from gallery(pictures("Graph", partial(figures.graph, posterior)))
+def model(check: Check, _: View) -> Iterator[Block]:
+    fit = check.fit
+    plan = fit.plan
+    yield from gallery(pictures("Graph", partial(figures.graph, fit)))
     yield from equations(plan.spec, plan.parameters, planned_methods(plan))
-    files = listing(file.name for file in posterior.accumulated.counted)
-    used = f"Learnt from {counted(posterior.rows, 'row')}{f' of {files}' * bool(files)}."
+    files = listing(file.name for file in fit.accumulated.counted)
+    used = f"Learnt from {counted(fit.rows, 'row')}{f' of {files}' * bool(files)}."
     if plan.spec.count:
         used += f" The column {plan.spec.count} says how many rows each stands for."
-    notes = [used] * bool(posterior.rows) + method_notes(posterior) + data_notes(posterior)
+    notes = [used] * bool(fit.rows) + method_notes(fit) + data_notes(fit)
     yield Notes([clipped(note, 2 * _LONGEST_LINE) for note in notes])
 
 
 def equations(
     spec: Spec, parameters: Sequence[Parameter], ways: Mapping[str, str]
-) -> Iterator[Table]:
-    """`ways` says how each parameter is solved, where that is known."""
+) -> Iterator[TableBlock]:
+    """Yield the table of the model. `ways` says how each parameter is solved, if that is known."""
     lines = [
         *(
             (f"{p.key} ~ {p.prior.text}", f"prior; {ways[p.key]}" if ways else "prior")
@@ -109,4 +108,4 @@ def equations(
     ]
     rows = [(clipped(line, _LONGEST_LINE), role) for line, role in lines]
     folded = f"The {len(rows):,} equations" if len(rows) > _MOST_LINES else ""
-    yield Table(("equation", "role"), rows, is_prose=True, code=[0], folded=folded)
+    yield TableBlock(("equation", "role"), rows, is_prose=True, code=[0], folded=folded)

@@ -10,29 +10,28 @@ from importlib import metadata
 from pathlib import PureWindowsPath
 from typing import Any
 
-from bayeslab import __version__
-from bayeslab.api.posterior import Posterior
-from bayeslab.api.result import Result
 from bayeslab.common.settings import Settings
+from bayeslab.common.version import __version__
 from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
 from bayeslab.report.analysis.digests import statistics_digest
 from bayeslab.report.expanded import as_yaml, expanded_record
-from bayeslab.report.pages.blocks import Block, Code, Table, Text, View, clipped
+from bayeslab.report.pages.blocks import Block, Code, TableBlock, Text, View, clipped
 from bayeslab.spec.document import Document
 from bayeslab.spec.yaml_tree import read_yaml
 from bayeslab.workflow.accumulation import Accumulated
+from bayeslab.workflow.results import Check, Fit
 
 _LIBRARIES = ("pymc", "nutpie", "pytensor", "arviz", "numpy", "scipy", "matplotlib")
 _MOST_FILES = 20
 _LONGEST_SPEC = 30_000
 
 
-def provenance(result: Result, view: View) -> Iterator[Block]:
-    posterior = result.posterior
-    document, accumulated = posterior.plan.spec.document, posterior.accumulated
+def provenance(check: Check, view: View) -> Iterator[Block]:
+    fit = check.fit
+    document, accumulated = fit.spec.document, fit.accumulated
     if document.path:
-        yield Code(shlex.join(_command(result, document.path.name, view)))
+        yield Code(shlex.join(_command(check, document.path.name, view)))
     if accumulated.sources is None:
         yield Text(
             "This builds on a saved posterior, which holds no rows. So there is no path of belief "
@@ -41,22 +40,20 @@ def provenance(result: Result, view: View) -> Iterator[Block]:
     if document.is_altered:
         yield Text("Some constants were set anew. The spec below has the values that were used.")
     rows = list(_file_hashes(accumulated))
-    if posterior.rows:
+    if fit.rows:
         rows.append(("SHA-256 of the statistics learnt", statistics_digest(accumulated.statistics)))
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
-    rows += [("Seed", str(result.settings.seed)), ("Versions", ", ".join(versions))]
-    yield Table(("what", "value"), rows, is_prose=True, code=[1])
-    yield Code(clipped(_quoted_spec(posterior, view), _LONGEST_SPEC), folded="The spec")
+    rows += [("Seed", str(check.settings.seed)), ("Versions", ", ".join(versions))]
+    yield TableBlock(("what", "value"), rows, is_prose=True, code=[1])
+    yield Code(clipped(_quoted_spec(fit, view), _LONGEST_SPEC), folded="The spec")
 
 
-def _quoted_spec(posterior: Posterior, view: View) -> str:
-    """The spec without its folders and its rows, and without its comments, which may hold both."""
-    document = posterior.plan.spec.document
+def _quoted_spec(fit: Fit, view: View) -> str:
+    """Return the spec without its folders, its rows and its comments, which may hold both."""
+    document = fit.spec.document
     tree: Any = (
-        read_yaml(document.text, document.name)[0]
-        if document.text
-        else expanded_record(posterior.plan)
+        read_yaml(document.text, document.name)[0] if document.text else expanded_record(fit.plan)
     )
     if document.is_altered:
         tree["constants"] = document.fields.constants
@@ -66,21 +63,21 @@ def _quoted_spec(posterior: Posterior, view: View) -> str:
             tree[key] = PureWindowsPath(tree[key]).name
     if not isinstance(columns := tree.get("data"), dict):
         return as_yaml(tree)
-    if view.with_data and posterior.accumulated.is_own_data:
-        needed = set(map(fold, posterior.accumulated.reducer.request.columns))
+    if view.with_data and fit.accumulated.is_own_data:
+        needed = set(map(fold, fit.accumulated.reducer.request.columns))
         kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
         return as_yaml(tree | {"data": kept})
     del tree["data"]
     return f"# The data written in the spec is left out.\n{as_yaml(tree)}"
 
 
-def _command(result: Result, spec: str, view: View) -> Iterator[str]:
-    settings, accumulated = result.settings, result.posterior.accumulated
+def _command(check: Check, spec: str, view: View) -> Iterator[str]:
+    settings, accumulated = check.settings, check.fit.accumulated
     yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
     if not accumulated.is_own_data:
         names = [source.file_name for source in accumulated.sources or ()]
         yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
-    for name, value in _set_anew(result.posterior.plan.spec.document).items():
+    for name, value in _set_anew(check.fit.spec.document).items():
         yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
     for name in ("sampler", "parametrisation", "error_rate", "count_from"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
@@ -89,7 +86,7 @@ def _command(result: Result, spec: str, view: View) -> Iterator[str]:
         yield from ("--interval", str(view.interval))
     if view.with_data:
         yield "--with-data"
-    if result.is_foreign:
+    if check.is_foreign:
         yield from ("--draws-from", "DRAWS")
     if settings.rename:
         yield from ("--rename", *(f"{theirs}={ours}" for theirs, ours in settings.rename.items()))
@@ -106,7 +103,7 @@ def _set_anew(document: Document) -> dict[str, object]:
 
 
 def _file_hashes(accumulated: Accumulated) -> Iterator[tuple[str, str]]:
-    """Of the files as they are now, as `sha256sum` gives them."""
+    """Yield a heading and the SHA-256 of each data file, as it is now."""
     parts = (part for source in accumulated.sources or () for part in source.parts())
     for path in [part.path for part in parts if isinstance(part, FileSource)][:_MOST_FILES]:
         with contextlib.suppress(OSError), path.open("rb") as file:

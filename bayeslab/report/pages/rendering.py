@@ -24,7 +24,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def render(template: str, **values: Any) -> str:
-    """The name of the template ends in `.html` or `.md`."""
+    """Return a filled template, whose name ends in `.html` or `.md`."""
     return _environment(is_html=template.endswith(".html")).get_template(template).render(values)
 
 
@@ -61,5 +61,5 @@ def _lines(text: str) -> str:
 
 
 def _data_url(svg: str) -> Markup:
-    """As an image, an SVG can run no script, and its ids and styles stay its own."""
+    """Return an SVG as an image's URL, so that it runs no script and keeps its ids to itself."""
     return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}")

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from bayeslab.api.result import Result
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells, worst_first
 from bayeslab.report.analysis.surface import integrated_components
 from bayeslab.report.figures.chains import MOST_CHAINS
 from bayeslab.report.figures.marginals import BAND_LEVEL
 from bayeslab.report.notes import formatted, sampling_notes
-from bayeslab.report.pages.blocks import Block, Gallery, Notes, Table, View, gallery, pictures
+from bayeslab.report.pages.blocks import Block, Gallery, Notes, TableBlock, View, gallery, pictures
 from bayeslab.report.pages.tables import comparison_tables
+from bayeslab.workflow.results import Check
 
 _MOST_COMPARED = 4
 _MOST_SURFACES = 2
@@ -20,27 +20,27 @@ _MOST_TRACED = 2
 _MOST_DIAGNOSED = 10
 
 
-def comparison(result: Result, view: View) -> Iterator[Block]:
-    yield from comparison_tables(result, view.interval)
-    yield from overlays(result, _MOST_COMPARED)
-    parts = range(len(integrated_components(result.posterior.solution)[:_MOST_SURFACES]))
+def comparison(check: Check, view: View) -> Iterator[Block]:
+    yield from comparison_tables(check, view.interval)
+    yield from overlays(check, _MOST_COMPARED)
+    parts = range(len(integrated_components(check.fit.solution)[:_MOST_SURFACES]))
     yield from gallery(
-        pictures("Contours", *(partial(figures.contours, result, part) for part in parts)),
+        pictures("Contours", *(partial(figures.contours, check, part) for part in parts)),
         "The draws over the exact contours. A region inside the outer contour that has no draws "
         "is one that the sampler missed.",
     )
 
 
-def overlays(result: Result, most: int) -> list[Gallery]:
-    """The worst entries. Half the places are kept for headlines, if those are not among them."""
-    worst = worst_first(result)
-    headlines = [label for label in worst if label in result.posterior.headlines]
+def overlays(check: Check, most: int) -> list[Gallery]:
+    """Return the figures of the `most` worst entries, with half the places kept for headlines."""
+    worst = worst_first(check)
+    headlines = [label for label in worst if label in check.fit.headlines]
     order = [*worst[: math.ceil(most / 2)], *headlines, *worst]
     shown, has_ecdf = [], False
-    chosen = distinct_cells(result.posterior, order, most)
+    chosen = distinct_cells(check.fit, order, most)
     for entry in sorted(chosen, key=lambda each: worst.index(each.label)):
-        shown += pictures("Prior, exact and draws", partial(figures.density, result, entry.label))
-        ecdf = pictures("Draws less exact", partial(figures.ecdf_difference, result, entry.label))
+        shown += pictures("Prior, exact and draws", partial(figures.density, check, entry.label))
+        ecdf = pictures("Draws less exact", partial(figures.ecdf_difference, check, entry.label))
         shown, has_ecdf = shown + ecdf, has_ecdf or bool(ecdf)
     caption = "The prior, the exact posterior and the draws, worst first."
     if has_ecdf:
@@ -52,9 +52,9 @@ def overlays(result: Result, most: int) -> list[Gallery]:
     return gallery(shown, caption)
 
 
-def diagnostics(result: Result, _: View) -> Iterator[Block]:
-    yield Notes(sampling_notes(result))
-    entries, worst = result.judgement.entries, worst_first(result)
+def diagnostics(check: Check, _: View) -> Iterator[Block]:
+    yield Notes(sampling_notes(check))
+    entries, worst = check.judgement.entries, worst_first(check)
     if not worst:
         return
     # ArviZ takes milliseconds an entry, so only the worst are diagnosed.
@@ -70,11 +70,11 @@ def diagnostics(result: Result, _: View) -> Iterator[Block]:
     caption = "ESS is the effective sample size."
     if len(diagnosed) < len(worst):
         caption += f" These are the {len(diagnosed)} worst of {len(worst):,} entries."
-    yield Table(("entry", "R-hat", "bulk ESS", "tail ESS"), rows, caption, code=[0])
+    yield TableBlock(("entry", "R-hat", "bulk ESS", "tail ESS"), rows, caption, code=[0])
     shown = []
-    for entry in distinct_cells(result.posterior, worst, _MOST_TRACED):
-        drawings = (partial(draw, result, entry.label) for draw in (figures.trace, figures.rank))
+    for entry in distinct_cells(check.fit, worst, _MOST_TRACED):
+        drawings = (partial(draw, check, entry.label) for draw in (figures.trace, figures.rank))
         shown += pictures("Chains", *drawings)
-    some = f", for the first {MOST_CHAINS}" if result.chains.shape[0] > MOST_CHAINS else ""
-    marks = " A tick under a trace marks a divergence." if result.chains.divergences else ""
+    some = f", for the first {MOST_CHAINS}" if check.chains.shape[0] > MOST_CHAINS else ""
+    marks = " A tick under a trace marks a divergence." if check.chains.divergences else ""
     yield from gallery(shown, f"A line a chain{some}. Chains that mix well look alike.{marks}")

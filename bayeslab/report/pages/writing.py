@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from bayeslab.api.result import Result
 from bayeslab.common.writing import replacing, require_no_loss
 from bayeslab.reference.summary import interval_levels
 from bayeslab.report.pages import criticism, learning, opening, provenance, sampling
@@ -20,6 +19,7 @@ from bayeslab.report.pages.written import (
     stamped,
     url,
 )
+from bayeslab.workflow.results import Check
 
 _SECTIONS = {
     "": opening.answer,
@@ -52,13 +52,13 @@ def require_renewable(path: Path, kind: Kind, *, overwrite: bool) -> None:
         require_no_loss(figure, partial(loss, "figure"), overwrite=overwrite)
 
 
-def write_report(result: Result, path: Path, view: View, *, overwrite: bool) -> Path:
-    """One HTML file, or if the path ends in `.md`, Markdown with its figures in a folder beside."""
+def write_report(check: Check, path: Path, view: View, *, overwrite: bool) -> Path:
+    """Write one HTML file or, for `.md`, Markdown with a folder of figures. Return `path`."""
     interval_levels(view.interval)
     require_renewable(path, "report", overwrite=overwrite)
-    every = (Section(name, list(blocks(result, view))) for name, blocks in _SECTIONS.items())
+    every = (Section(name, list(blocks(check, view))) for name, blocks in _SECTIONS.items())
     sections = [section for section in every if section.blocks]
-    document = result.posterior.plan.spec.document
+    document = check.fit.spec.document
     links = _write_figures(sections, path, overwrite=overwrite) if is_markdown(path) else {}
     values = {"title": document.title, "description": document.fields.description}
     text = _rendered(path, "report", sections=sections, links=links, **values)
@@ -76,7 +76,7 @@ def mark_failed(path: Path, *, overwrite: bool) -> None:
 
 
 def listing_of(path: Path) -> Listing | None:
-    """None if there is no report at this path."""
+    """Return the index's line for the report at `path`, or None if there is no report."""
     return page.listing() if (page := Written.read(path)) else None
 
 
@@ -100,7 +100,7 @@ def _figures_of(page: Path) -> list[Path]:
 def _write_figures(
     sections: Sequence[Section], page: Path, *, overwrite: bool
 ) -> dict[Picture, str]:
-    """The link to each picture. Markdown viewers refuse images that are written into the text."""
+    """Write each picture and return its link, since Markdown viewers refuse embedded images."""
     blocks = (block for section in sections for block in section.blocks)
     shown = (
         picture for block in blocks if isinstance(block, Gallery) for picture in block.pictures

@@ -59,7 +59,7 @@ class Written:
 
     @classmethod
     def read(cls, path: Path) -> "Written | None":
-        """None if the file is absent, or is someone else's."""
+        """Return the file, or None if it is absent or bayeslab did not write it."""
         try:
             if not path.is_file():
                 return None
@@ -75,7 +75,7 @@ class Written:
         return next((cls(path, kind, text) for kind in kinds), None)
 
     def listing(self) -> Listing | None:
-        """What the top of a report says."""
+        """Return the title and the verdict at the top of a report, or None for another file."""
         pattern = _MARKDOWN_CALLOUT if is_markdown(self.path) else _HTML_CALLOUT
         top = re.split(r"\n(?:<h2>|## )", self.text, maxsplit=1)[0]
         title, callouts = _TITLE.search(top), pattern.findall(top)
@@ -92,7 +92,7 @@ class Written:
         return Listing(name, verdict.lower(), self._plain(sentence), url(self.path.name))
 
     def is_of(self, spec: Path) -> bool:
-        """Whether this is the report on that spec, however the spec has changed since."""
+        """Return whether this is the report on that spec, however the spec has changed since."""
         if self.spec_key:
             return self.spec_key == spec_key(spec, self.path)
         # With no key to tell specs apart, only one that the page quotes may undo a bad verdict.
@@ -105,7 +105,7 @@ class Written:
         return quoted in _squeezed(self.text if is_markdown(self.path) else self._plain(self.text))
 
     def below_title(self, addition: str) -> str:
-        """The text with something put in before all else."""
+        """Return the text with something put in before all else."""
         return _TITLE.sub(lambda title: f"{title[0]}\n{addition}", self.text, count=1)
 
     def _plain(self, text: str) -> str:
@@ -113,7 +113,7 @@ class Written:
 
 
 def loss(kind: Kind, path: Path) -> str | None:
-    """What writing a file of this kind over `path` would lose."""
+    """Return what writing a file of this kind over `path` would lose, if anything."""
     if not (written := Written.read(path)):
         return "its content, which bayeslab did not write"
     if written.is_edited:
@@ -126,7 +126,7 @@ def stamped(text: str, kind: Kind, key: str | None = None) -> str:
 
 
 def spec_key(spec: Path, page: Path) -> str:
-    """A digest of the way from a page to its spec, which holds when a project moves as a whole."""
+    """Return a digest of the relative path from a page to its spec."""
     try:
         way = os.path.relpath(spec.resolve(), page.parent.resolve())
     except ValueError:  # They are on different drives.
@@ -147,5 +147,5 @@ def _digest(text: str) -> str:
 
 
 def _squeezed(text: str) -> str:
-    """Without white space, which editors and version control change unasked."""
+    """Return text without white space, which editors and version control change unasked."""
     return "".join(text.split())

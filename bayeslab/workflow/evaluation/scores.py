@@ -3,15 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.predict.predictives import Method
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bayeslab.workflow.results import as_count
 
 _BINS = 10
 
@@ -61,25 +58,21 @@ class Scorer:
 
     @property
     def rows(self) -> float:
-        return _plain(float(self._confusion.sum()) + self._undecided)
+        return as_count(float(self._confusion.sum()) + self._undecided)
 
     def scores(self) -> Scores:
         confidence, right, rows = self._by_bin[:, self._by_bin[-1] > 0]
         return Scores(
             float(self._confusion.trace()) / self.rows,
             math.inf if self._undecided else self._loss / self.rows,
-            _plain(self._undecided),
+            as_count(self._undecided),
             self._confusion,
             Calibration(confidence / rows, right / rows, rows),
         )
 
 
-def _plain(count: float) -> float:
-    return int(count) if count.is_integer() else count
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class CrossValidation:
     """The cross-validated scores of each method on one categorical column."""
 
     target: str
@@ -88,16 +81,3 @@ class Evaluation:
     """The rows that were scored, each as often as its count."""
     folds: int
     scores: Mapping[Method, Scores]
-
-    def summary(self) -> "pd.DataFrame":
-        """A row a method: accuracy, log_loss and undecided."""
-        import pandas as pd
-
-        rows = [(s.accuracy, s.log_loss, s.undecided) for s in self.scores.values()]
-        methods = pd.Index(list(self.scores), name="method")
-        return pd.DataFrame(rows, methods, ["accuracy", "log_loss", "undecided"])
-
-    def __repr__(self) -> str:
-        from bayeslab.workflow.evaluation.views import evaluation_text
-
-        return evaluation_text(self)

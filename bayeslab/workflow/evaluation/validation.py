@@ -6,7 +6,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from bayeslab.api.posterior import Posterior
 from bayeslab.common import limits
 from bayeslab.common.errors import BayeslabError, DataError
 from bayeslab.common.settings import DEFAULT_SEED
@@ -20,22 +19,23 @@ from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.accumulation import Accumulated
-from bayeslab.workflow.evaluation.folds import dealt
-from bayeslab.workflow.evaluation.scores import Evaluation, Scorer
+from bayeslab.workflow.evaluation.folds import in_folds
+from bayeslab.workflow.evaluation.scores import CrossValidation, Scorer
+from bayeslab.workflow.results import Fit
 
 _KEPT_FOLDS = 20
 """How many folds' solutions are held from one chunk of rows to the next."""
 
 
 def evaluate(
-    posterior: Posterior,
+    fit: Fit,
     *,
     target: str | None = None,
     folds: int = 10,
     seed: int = DEFAULT_SEED,
     most_rows: int | None = None,
-) -> Evaluation:
-    """Score ML, MAP and Bayes on each fold of the posterior's data, having learnt from the rest.
+) -> CrossValidation:
+    """Return the scores of ML, MAP and Bayes on each fold of the data, fitted to the rest.
 
     Data of more than `most_rows` rows is not read: the sample that the posterior keeps stands in.
     With fewer rows than `folds`, each row is a fold.
@@ -43,26 +43,24 @@ def evaluate(
     if folds < 2 or seed < 0:
         raise BayeslabError("cross-validation needs 2 or more folds, and a seed of 0 or more.")
     limits.require_at_most(limits.FOLDS, folds, "{} folds are asked for")
-    whole, reducer = posterior.forecast(target), posterior.accumulated.reducer
+    whole, reducer = fit.forecast(target), fit.accumulated.reducer
     spec, target, states = reducer.spec, whole.target, whole.predictor.states
     if states is None:
         raise BayeslabError(f"evaluate needs a categorical target, and '{target}' is numeric.")
 
     def held_out() -> Iterator[tuple[int, Chunk]]:
-        return dealt(
-            _rows(posterior.accumulated, most_rows), spec.document.fields.count, folds, seed
-        )
+        return in_folds(_rows(fit.accumulated, most_rows), spec.document.fields.count, folds, seed)
 
     training = _training(reducer, held_out())
 
     @lru_cache(maxsize=_KEPT_FOLDS)
     def forecasts(fold: int) -> list[Forecast]:
-        solution = _solved(posterior, training[fold])
+        solution = _solved(fit, training[fold])
         return [Forecast(solution, reducer, target, method) for method in METHODS]
 
     scorers = {method: Scorer(len(states)) for method in reversed(METHODS)}
     for fold, chunk in held_out():
-        truth = posterior.plan.rows(chunk).codes[target]
+        truth = fit.plan.rows(chunk).codes[target]
         weights = np.broadcast_to(reducer.counts(chunk), chunk.size)
         if len(rows := np.flatnonzero((truth != MISSING) & (weights > 0))):
             chunk = chunk.take(rows)
@@ -72,7 +70,7 @@ def evaluate(
     if not (scored := scorers["bayes"].rows):
         raise DataError(f"no row has a value of '{target}' to compare a prediction with.")
     scores = {method: scorer.scores() for method, scorer in scorers.items()}
-    return Evaluation(target, states, scored, len(training), scores)
+    return CrossValidation(target, states, scored, len(training), scores)
 
 
 def _rows(accumulated: Accumulated, most_rows: int | None) -> Iterator[Chunk]:
@@ -93,7 +91,7 @@ def _rows(accumulated: Accumulated, most_rows: int | None) -> Iterator[Chunk]:
 
 
 def _training(reducer: Reducer, held_out: Iterable[tuple[int, Chunk]]) -> dict[int, Statistics]:
-    """For each fold that has rows, the statistics of the others."""
+    """Return, for each fold that has rows, the statistics of the others."""
     own: dict[int, Statistics] = {}
     for fold, chunk in held_out:
         more = reducer.reduce(chunk, keep_rows=False)
@@ -104,7 +102,7 @@ def _training(reducer: Reducer, held_out: Iterable[tuple[int, Chunk]]) -> dict[i
 
 
 def _complements(spec: Spec, parts: Sequence[Statistics]) -> Iterator[Statistics]:
-    """For each part, the statistics of all the others: those before it with those after it."""
+    """Yield, for each part, the statistics of all the others."""
     before = list(accumulate(parts[:-1], lambda total, part: merge(spec, [total, part])))
     after = list(accumulate(parts[:0:-1], lambda total, part: merge(spec, [part, total])))[::-1]
     yield after[0]
@@ -112,9 +110,9 @@ def _complements(spec: Spec, parts: Sequence[Statistics]) -> Iterator[Statistics
     yield before[-1]
 
 
-def _solved(posterior: Posterior, training: Statistics) -> Solution:
-    """The states are those of all the data. Default priors and vocabularies are the training's."""
-    reducer, states = posterior.accumulated.reducer, dict(posterior.plan.states)
+def _solved(fit: Fit, training: Statistics) -> Solution:
+    """Return a fold's posterior, with all the data's states but its own priors and vocabulary."""
+    reducer, states = fit.accumulated.reducer, dict(fit.plan.states)
     for column in reducer.request.texts:
         domain = reducer.spec.domains[column]
         if not domain.states and len(domain.members) == 1:

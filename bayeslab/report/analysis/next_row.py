@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslab.api.posterior import Posterior
 from bayeslab.common.arrays import Floats
 from bayeslab.data import MISSING
 from bayeslab.model.statistics.reduction import Reducer
@@ -16,6 +15,7 @@ from bayeslab.predict.predictives import Method
 from bayeslab.predict.simulation import given_columns, simulated
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.records import Spec
+from bayeslab.workflow.results import Fit
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class NextRow:
     reducer: Reducer
 
     @classmethod
-    def of(cls, posterior: Posterior, target: str) -> "NextRow":
-        spec, head = posterior.plan.spec, posterior.accumulated.statistics.head
+    def of(cls, fit: Fit, target: str) -> "NextRow":
+        spec, head = fit.spec, fit.accumulated.statistics.head
         needs = next(o.needs for o in spec.observations if target in o.columns)
         given: dict[str, str | float] = {}
         for column in given_columns(spec):
@@ -40,16 +40,16 @@ class NextRow:
                     given[column] = _round_mean(known)
             elif counts := Counter(labels.names[code] for code in labels.codes if code != MISSING):
                 given[column] = max(sorted(counts), key=counts.__getitem__)
-        return cls(target, given, posterior.accumulated.reducer)
+        return cls(target, given, fit.accumulated.reducer)
 
     def predictions(self, solution: Solution, interval: float = 0.95) -> dict[Method, Predictions]:
-        """Under each method that has an answer."""
+        """Return the prediction under each method that has an answer."""
         row = {column: [cell] for column, cell in self.given.items()}
         return predict_by_each_method(solution, self.reducer, self.target, row or None, interval)
 
 
 def _round_mean(values: Floats) -> float:
-    """The mean to the first digit of the sd, or to its own first, so that it is no row's value."""
+    """Return the mean to the first digit of the sd or of itself, so that it is no row's value."""
     mean = float(values.mean())
     scale = min(float(values.std()) if np.ptp(values) else math.inf, abs(mean)) or 1
     digits = -math.floor(math.log10(scale))
@@ -57,6 +57,6 @@ def _round_mean(values: Floats) -> float:
 
 
 def targets(spec: Spec) -> list[str]:
-    """The class if there is one, and else every column that can be predicted."""
+    """Return the class if there is one, and else every column that can be predicted."""
     columns = [column for observation in simulated(spec) for column in observation.columns]
     return [target] if (target := default_target(spec)) in columns and target else columns

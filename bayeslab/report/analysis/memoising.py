@@ -5,10 +5,10 @@ from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 
-def remembered[Owner, *Options, T](
+def memoised[Owner, *Options, T](
     work: Callable[[Owner, *Options], T],
 ) -> Callable[[Owner, *Options], T]:
-    """Do the work once for each owner and options, and forget it with the owner."""
+    """Return `work` with its answers cached for each owner and options, while the owner lives."""
     answers: WeakKeyDictionary[Owner, dict[tuple[*Options], T]] = WeakKeyDictionary()
 
     @functools.wraps(work)

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from bayeslab.cli.common import checked, posterior_of, status_of
+from bayeslab.cli.commands import checked, posterior_of, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import printable
@@ -18,7 +18,7 @@ _INDEX = "index"
 _SUFFIXES = {"html": ".html", "markdown": ".md"}
 
 
-def run(options: Namespace) -> Status:
+def report(options: Namespace) -> Status:
     index = Path(options.output, _INDEX + _SUFFIXES[options.format])
     specs, overwrite = page_paths(options.specs, index), options.overwrite
     require_renewable(index, "index", overwrite=overwrite)
@@ -54,7 +54,7 @@ def run(options: Namespace) -> Status:
 
 
 def page_paths(specs: Sequence[str], index: Path) -> dict[Path, Path]:
-    """Each spec by the path of its page: the one that it had, or else one named for its stem.
+    """Return each spec by the path of its page: the one it had, or one named for its stem.
 
     The stem gets a number if another spec's page has it, in any letter case.
     """

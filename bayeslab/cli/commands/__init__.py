@@ -1,1 +1,0 @@
-"""One module a command, each with a `run`, so that a command imports only what it needs."""

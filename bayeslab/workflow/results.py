@@ -1,0 +1,173 @@
+"""The records of a fit and of a check, which every view takes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+from bayeslab.common import limits
+from bayeslab.common.arrays import Array
+from bayeslab.common.errors import SpecError
+from bayeslab.common.quantities import UnknownLabelError, locate
+from bayeslab.common.settings import Settings
+from bayeslab.model.plan import Plan
+from bayeslab.predict import Forecast, resolve_target
+from bayeslab.predict.predictives import Method
+from bayeslab.predict.simulated_rows import predictive_rows
+from bayeslab.reference.solution import Solution, solve
+from bayeslab.spec.records import Spec
+from bayeslab.workflow.accumulation import Accumulated
+from bayeslab.workflow.pins import Miss, are_own_files, misses
+from bayeslab.workflow.sequence import Step, steps
+
+if TYPE_CHECKING:
+    from bayeslab.agreement import Draws, Judgement, Verdict
+
+SAMPLED_COLUMNS = ("mean", "sd", "mcse", "ess_bulk", "ess_tail", "r_hat")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A model's accumulated statistics, with the posterior that they give."""
+
+    accumulated: Accumulated
+    solution: Solution
+    _forecasts: dict[tuple[str | None, str], Forecast] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, accumulated: Accumulated) -> Self:
+        return cls(accumulated, solve(accumulated.plan()))
+
+    @property
+    def plan(self) -> Plan:
+        return self.solution.plan
+
+    @property
+    def spec(self) -> Spec:
+        return self.plan.spec
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the parameters and the derived quantities."""
+        return [quantity.name for quantity in self.solution.quantities if not quantity.value_of]
+
+    @property
+    def title(self) -> str:
+        return self.spec.document.title
+
+    @property
+    def rows(self) -> float:
+        """The number of rows fitted, each as often as its count."""
+        return as_count(self.accumulated.statistics.rows)
+
+    @property
+    def log_evidence(self) -> float:
+        """The natural log of the probability of the rows in their order."""
+        return self.solution.log_evidence
+
+    @cached_property
+    def misses(self) -> list[Miss]:
+        """The pins that it misses. There are none unless it `is_pinnable`."""
+        return misses(self.solution) if self.is_pinnable else []
+
+    @cached_property
+    def headlines(self) -> dict[str, str]:
+        """The plain name that `labels` gives each headline entry."""
+        document, quantities = self.spec.document, self.plan.quantities
+        found = {}
+        for key, name in document.fields.labels.items():
+            try:
+                quantity, position = locate(quantities.values(), key)
+            except UnknownLabelError as error:
+                # Other data may lack the state that a label names.
+                if key.partition("[")[0] in quantities and not self.is_pinnable:
+                    continue
+                raise SpecError(f"{document.where('labels', key)}: {error}") from None
+            if position is not None:
+                found[quantity.labels[position]] = name
+                continue
+            for label in quantity.labels:
+                states = label.removeprefix(quantity.title)[1:-1]
+                found[label] = f"{name} ({states})" if states else name
+        return found
+
+    @cached_property
+    def is_pinnable(self) -> bool:
+        """Whether the data and the constants are the spec's own, for which its pins hold."""
+        document, accumulated = self.spec.document, self.accumulated
+        is_own_data = accumulated.is_own_data or are_own_files(document, accumulated.sources or ())
+        return is_own_data and not document.is_altered
+
+    @property
+    def skips_pins(self) -> bool:
+        """Whether the spec has pins that do not apply."""
+        return bool(self.spec.document.fields.expect) and not self.is_pinnable
+
+    def forecast(self, target: str | None = None, method: Method = "bayes") -> Forecast:
+        """Return the predictor of a column, which is kept so that its tables are made once."""
+        if (target, method) not in self._forecasts:
+            column = resolve_target(self.spec, target)
+            self._forecasts[target, method] = Forecast(
+                self.solution, self.accumulated.reducer, column, method, self.accumulated.encodings
+            )
+        return self._forecasts[target, method]
+
+    def simulated_columns(
+        self, n: int | None, *, on: Any, prior: bool, one_draw: bool, seed: int
+    ) -> Mapping[str, Array]:
+        """Return rows from the posterior or prior predictive: an array (n,) for each column."""
+        reducer, sample = self.accumulated.reducer, self.accumulated.statistics.sample
+        solution = solve(self.plan.on(reducer.nothing)) if prior else self.solution
+        return predictive_rows(
+            solution, reducer, n, on, sample.rows if sample else None, seed, one_draw=one_draw
+        )
+
+    def steps(self) -> Iterator[Step]:
+        """Yield the posterior after each row."""
+        advice = "Give fewer rows, or see the report, which plots the path."
+        require = partial(limits.require_at_most, limits.SEQUENCE_ROWS)
+        # Before the rows are read, if their number is known.
+        require(0 if self.spec.count else self.rows, "a sequence would have {} steps", advice)
+        if rows := self.accumulated.rows():
+            require(rows.size, "a sequence would have {} steps", advice)
+            yield from steps(self.plan, self.accumulated.reducer, rows, range(1, rows.size + 1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """Draws of a fit's model, with the judgement on them."""
+
+    fit: Fit
+    settings: Settings
+    judgement: "Judgement"
+    chains: "Draws"
+    sampler: str | None
+    """The name of what made the draws, or None if they came from elsewhere."""
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.sampler is None
+
+    @property
+    def verdict(self) -> "Verdict":
+        """Equal to "agree", "disagree" or "inconclusive"."""
+        return self.judgement.verdict
+
+    @property
+    def sentence(self) -> str:
+        """The verdict in plain words."""
+        return self.judgement.sentence
+
+    @property
+    def misses(self) -> list[Miss]:
+        """The pins that the exact posterior misses."""
+        return self.fit.misses
+
+
+def as_count(count: float) -> float:
+    """Return a count as an int, unless weights have made it fractional."""
+    return int(count) if count % 1 == 0 else count
+
+
+def fit_of(source: Fit | Check) -> Fit:
+    return source.fit if isinstance(source, Check) else source
