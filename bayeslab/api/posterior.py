@@ -17,7 +17,7 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.common.netcdf import write_draws
 from bayeslab.common.quantities import locate
 from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
-from bayeslab.predict.predictives import Method
+from bayeslab.predict import Method, prediction_frame
 from bayeslab.reference.summary import COLUMNS, summarise
 from bayeslab.report import records, terminal
 from bayeslab.report.analysis.digests import run_digest
@@ -128,16 +128,12 @@ class Posterior(Fit):
         >>> len(posterior.predict())
         1
         """
-        import pandas as pd
-
         forecast = self.forecast(target, method)
-        frames = [
-            pd.DataFrame(forecast.predictions(chunk, interval, at_least, explain=explain).table())
+        blocks = (
+            forecast.predictions(chunk, interval, at_least, explain=explain)
             for chunk in forecast.chunks(rows)
-        ]
-        frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-        has_index = isinstance(rows, pd.DataFrame) and len(rows) == len(frame)
-        return frame.set_axis(rows.index) if has_index else frame
+        )
+        return prediction_frame(blocks, rows)
 
     def sample(
         self, draws: int = 1000, *, seed: int | None = DEFAULT_SEED, chains: int = 1

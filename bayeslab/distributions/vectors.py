@@ -25,21 +25,31 @@ class Tallies:
     uncertain: bool
 
     def probabilities(self) -> Floats:
-        """Of each state, for one observation: shape (nodes, rows, states)."""
+        """Return each state's probability in one observation: shape (nodes, rows, states)."""
         return (self.table / self.table.sum(-1, keepdims=True))[:, self.cells]
 
     def log_sequence(self, rows: Ints, states: Ints, counts: Floats) -> Floats:
-        """The log probability of each row's items, in one order: shape (nodes, rows)."""
+        """Return the log probability of each row's items, in one order: shape (nodes, rows).
+
+        Each item is a row, a state and a count, and they are sorted by row.
+        """
         by_row, held = Grouping(rows, len(self.cells)), self.table[:, self.cells[rows], states]
         if not self.uncertain:
             return by_row.sum(special.xlogy(counts, held))
         totals = self.table.sum(-1)[:, self.cells]
-        rising = special.gammaln(held + counts) - special.gammaln(held)
-        return np.asarray(
-            by_row.sum(rising)
-            + special.gammaln(totals)
-            - special.gammaln(totals + by_row.sum(counts))
-        )
+        return log_dirichlet_multinomial(held, counts, by_row, totals, by_row.sum(counts))
+
+
+def log_dirichlet_multinomial(
+    weights: Floats, counts: Floats, by_row: Grouping, totals: Floats, trials: Floats
+) -> Floats:
+    """Return each row's log probability, less the multinomial coefficient: shape (..., rows).
+
+    `weights` and `counts` are by item, sorted by row. `totals` and `trials` are their sums over all
+    states, by row.
+    """
+    rising = by_row.sum_sorted(special.gammaln(weights + counts) - special.gammaln(weights))
+    return np.asarray(rising + special.gammaln(totals) - special.gammaln(totals + trials))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reads new rows, and finds the figures to show for one column of them."""
+"""Reads new rows, and predicts one column of them."""
 
 import contextlib
 import warnings
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayeslab.common.arrays import Floats
-from bayeslab.common.errors import BayeslabError, DataError, listing, nearest, suggestion
+from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing, nearest, suggestion
 from bayeslab.data import MISSING, Chunk, Labels, Request, Source, Words, open_source
 from bayeslab.data.columns import fold
 from bayeslab.distributions.base import Distribution
@@ -21,23 +21,31 @@ from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.encodings import Encodings
 from bayeslab.model.statistics.reduction import Reducer, in_vocabulary
 from bayeslab.predict.explaining import Explainer
-from bayeslab.predict.groups import group_columns, solved_with_new_group, with_groups
+from bayeslab.predict.inference.engine import Inference
 from bayeslab.predict.predictions import Predictions
 from bayeslab.predict.predictives import METHODS, Method
-from bayeslab.predict.queries import Predictor
-from bayeslab.predict.siblings import Route, routes
+from bayeslab.predict.updating import (
+    RowBlock,
+    group_columns,
+    solved_with_new_group,
+    split_by_siblings,
+    with_groups,
+)
 from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import interval_levels
+from bayeslab.spec.records import Spec
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """Predicts one column of new rows, under one method."""
+
     solution: Solution
     reducer: Reducer
     target: str
     method: Method = "bayes"
     encodings: Encodings = field(default_factory=Encodings)
-    """Of the rows that were learnt from."""
+    """The text encodings of the rows that were learnt from."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -45,8 +53,13 @@ class Forecast:
             raise BayeslabError(f"'{self.method}' is not a method. {advice}")
 
     @cached_property
-    def predictor(self) -> Predictor:
-        return Predictor(self.solution, self.target, self.method)
+    def inference(self) -> Inference:
+        return Inference(self.solution, self.target, self.method)
+
+    @property
+    def states(self) -> tuple[str, ...] | None:
+        """The states of a categorical target; None for a numeric one."""
+        return self.inference.states
 
     @cached_property
     def request(self) -> Request:
@@ -118,38 +131,33 @@ class Forecast:
         if at_least is not None and not np.isfinite(at_least):
             raise BayeslabError(f"at least needs a finite number, not {at_least}.")
         explainer = self._explainer if explain else None
-        chunk, states = self._prepared(chunk), self.predictor.states
+        chunk, states = self._prepared(chunk), self.states
         if not states:
             return Predictions(None, self._figures(chunk, interval, at_least), {})
         logs = self._log_probabilities(chunk, strict=True)
         probabilities, extras = np.exp(logs), {}
         if at_least is not None:
-            extras["at_least"] = probabilities[self._numbers(states) >= at_least].sum(0)
+            extras["at_least"] = probabilities[self._state_values() >= at_least].sum(0)
         explanation = explainer.explain(chunk, logs, interval) if explainer else None
-        return Predictions(
-            states, dict(zip(states, probabilities, strict=True)), extras, explanation
-        )
+        columns = dict(zip(states, probabilities, strict=True))
+        return Predictions(states, columns, extras, explanation)
 
     def log_probabilities(self, chunk: Chunk, *, strict: bool = True) -> Floats:
-        """Of each state of a categorical target: shape (rows, states).
+        """Return the log probability of each state of the target: shape (rows, states).
 
         A row with no answer is an error if `strict`, and else NaN.
         """
         return self._log_probabilities(self._prepared(chunk), strict).T
 
-    def with_target(self, chunk: Chunk) -> Chunk:
-        """The chunk with a target column in which every cell is missing."""
-        request, labels, numbers = self.reducer.request, dict(chunk.labels), dict(chunk.numbers)
-        if self.target in request.labels:
-            codes = np.full(chunk.size, MISSING, np.int8)
-            labels[self.target] = Labels(codes, self.solution.plan.states[self.target])
-        if self.target in request.numbers:
-            numbers[self.target] = np.full(chunk.size, np.nan)
-        return replace(chunk, labels=labels, numbers=numbers)
-
     def _prepared(self, chunk: Chunk) -> Chunk:
-        """The chunk as a predictor takes it. A cell that would be refused as data is refused."""
-        plan, chunk = self.solution.plan, self.with_target(chunk)
+        """Return the chunk with a blank target column, refusing what would be refused as data."""
+        plan, labels, numbers = self.solution.plan, dict(chunk.labels), dict(chunk.numbers)
+        if self.target in self.reducer.request.labels:
+            codes = np.full(chunk.size, MISSING, np.int8)
+            labels[self.target] = Labels(codes, plan.states[self.target])
+        if self.target in self.reducer.request.numbers:
+            numbers[self.target] = np.full(chunk.size, np.nan)
+        chunk = replace(chunk, labels=labels, numbers=numbers)
         if chunk.numbers:
             gaps = gaps_in(chunk)
             for form in self.reducer.forms:
@@ -159,17 +167,14 @@ class Forecast:
 
     def _log_probabilities(self, chunk: Chunk, strict: bool) -> Floats:
         logs = np.empty((len(self.solution.plan.states[self.target]), chunk.size))
-        for rows, predictor, own in self._routes(chunk):
-            logs[:, rows] = predictor.log_probabilities(own, strict=strict)
+        for rows, inference, own in self._blocks(chunk):
+            logs[:, rows] = inference.log_probabilities(own, strict=strict)
         return logs
 
     def _figures(self, chunk: Chunk, interval: float, at_least: float | None) -> dict[str, Floats]:
         columns: dict[str, Floats] = {}
-        for rows, predictor, own in self._routes(chunk):
-            blocks = [
-                _figures_of(distribution, interval, at_least)
-                for distribution in predictor.distributions(own)
-            ]
+        for rows, inference, own in self._blocks(chunk):
+            blocks = [_figures_of(d, interval, at_least) for d in inference.distributions(own)]
             for name in blocks[0]:
                 values = np.concatenate([block[name] for block in blocks])
                 column = columns.setdefault(name, np.empty(chunk.size))
@@ -177,32 +182,33 @@ class Forecast:
                 column[rows] = np.where(np.isfinite(values), values + 0.0, np.nan)
         return columns
 
-    def _numbers(self, states: tuple[str, ...]) -> Floats:
-        if self.predictor.observation.likelihood.definition.support is FLAG:
+    def _state_values(self) -> Floats:
+        if self.inference.observation.likelihood.definition.support is FLAG:
             return np.arange(2.0)
         try:
-            return np.array(states, dtype=float)
-        except ValueError:
+            return self.solution.plan.scope.states_as_numbers(self.target)
+        except SpecError:
             raise BayeslabError(
                 f"at least needs numbers, and the states of '{self.target}' are labels."
             ) from None
 
-    def _routes(self, chunk: Chunk) -> Iterator[Route]:
+    def _blocks(self, chunk: Chunk) -> Iterator[RowBlock]:
         chunk, has_new = with_groups(chunk, self._groups, self.solution.plan.states)
-        return routes(self._for_new_groups if has_new else self.predictor, self.reducer, chunk)
+        inference = self._for_new_groups if has_new else self.inference
+        return split_by_siblings(inference, self.reducer, chunk)
 
     @cached_property
     def _groups(self) -> list[str]:
         return group_columns(self.reducer)
 
     @cached_property
-    def _for_new_groups(self) -> Predictor:
+    def _for_new_groups(self) -> Inference:
         solution = solved_with_new_group(self.solution.plan, self.reducer, self._groups)
-        return Predictor(solution, self.target, self.method)
+        return Inference(solution, self.target, self.method)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer.of(self.predictor)
+        return Explainer.of(self.inference)
 
 
 def _with_no_known_word(words: Words) -> int:
@@ -219,19 +225,40 @@ def _figures_of(
     moments = {"mean": distribution.mean(), "sd": distribution.std()}
     figures = moments | {"median": median, "lower": lower, "upper": upper}
     if at_least is not None:
-        figures["at_least"] = distribution.sf(
-            np.ceil(at_least) - 1 if distribution.whole else at_least
-        )
+        below = np.ceil(at_least) - 1 if distribution.whole else at_least
+        figures["at_least"] = distribution.sf(below)
     return figures
 
 
 def predict_by_each_method(
     solution: Solution, reducer: Reducer, target: str, row: Any = None, interval: float = 0.95
 ) -> dict[Method, Predictions]:
-    """For one new row, under each method that has an answer."""
+    """Return the prediction for one new row, under each method that has an answer."""
     found = {}
     for method in METHODS:
         with contextlib.suppress(BayeslabError):
             forecast = Forecast(solution, reducer, target, method)
             found[method] = forecast.predictions(next(forecast.chunks(row)), interval)
     return found
+
+
+def default_target(spec: Spec) -> str | None:
+    """The class, or the only observed column."""
+    if shorthand := spec.document.fields.naive_bayes:
+        return shorthand.target
+    columns = [column for observation in spec.observations for column in observation.columns]
+    return columns[0] if len(columns) == 1 else None
+
+
+def resolve_target(spec: Spec, target: str | None) -> str:
+    columns = [c for o in spec.observations if not o.is_text for c in o.columns]
+    if not columns:
+        raise BayeslabError(f"{spec.document.name} observes no column that can be predicted.")
+    if (target := target or default_target(spec)) is None:
+        raise BayeslabError(f"say which column to predict (--target): {listing(columns)}.")
+    matches = [c for c in columns if c == target] or [
+        c for c in columns if c.casefold() == target.strip().casefold()
+    ]
+    if not matches:
+        raise BayeslabError(f"the model cannot predict '{target}'. {suggestion(target, columns)}")
+    return matches[0]

@@ -1,11 +1,15 @@
-"""What a forecast says of some rows."""
+"""The predictions for some rows, and their table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeslab.common.arrays import Array, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -57,3 +61,13 @@ class Predictions:
         is_clash = not {"prediction", *more}.isdisjoint(self.states)
         states = {f"P({state})" if is_clash else state: p for state, p in self.columns.items()}
         return {"prediction": self.winners, **states, **more}
+
+
+def prediction_frame(blocks: Iterable[Predictions], rows: Any) -> "pd.DataFrame":
+    """Return the blocks' tables as one frame, with the index of `rows` if they have one."""
+    import pandas as pd
+
+    frames = [pd.DataFrame(block.table()) for block in blocks]
+    frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    is_indexed = isinstance(rows, pd.DataFrame) and len(rows) == len(frame)
+    return frame.set_axis(rows.index) if is_indexed else frame

@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from bayeslab.common import limits
 from bayeslab.common import linear_algebra as la
-from bayeslab.common.arrays import Array, Floats, Ints
-from bayeslab.common.errors import DataError
-from bayeslab.data import Chunk
+from bayeslab.common.arrays import Array, Ints
+from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing
+from bayeslab.data import Chunk, concatenate, open_source
 from bayeslab.distributions.vectors import Elliptical, Tallies
-from bayeslab.predict.predictives import given_values
+from bayeslab.model.statistics.checks import check_arguments
+from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.predict.predictives import likelihood_at
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Column, columns_in
@@ -75,15 +80,8 @@ def simulate(
     for start in range(0, size, step):
         rows = np.arange(start, min(start + step, size))
         given = plan.rows(template.take(rows))
-        scope = _PairedScope(
-            plan.states,
-            given.variables,
-            given.shape,
-            given.codes,
-            given.numbers,
-            values,
-            worlds[rows],
-        )
+        scope = _PairedScope(plan.states, given.variables, given.shape, given.codes, given.numbers)
+        scope = replace(scope, values=values, draws=worlds[rows])
         for observation in observations:
             scope = _with_drawn(scope, observation, rng)
         blocks.append({**scope.numbers, **scope.codes})
@@ -108,27 +106,22 @@ def _with_drawn(
     if observation.is_categorical:
         codes = drawn[0].astype(np.intp)
         scope = scope.with_codes({observation.key: codes})
-        numbers[observation.key] = _as_numbers(scope.states[observation.key])[codes]
+        # Another observation may use the column as a number: its state, or else its code.
+        try:
+            numbers[observation.key] = scope.states_as_numbers(observation.key)[codes]
+        except SpecError:
+            numbers[observation.key] = codes.astype(float)
     if isinstance(censored := observation.likelihood.arguments.get("censored"), Column):
         numbers[censored.name] = np.zeros(scope.shape)
     return replace(scope, numbers={**scope.numbers, **numbers})
 
 
-def _as_numbers(states: tuple[str, ...]) -> Floats:
-    """For a categorical column that another observation uses as a number."""
-    try:
-        return np.array(states, dtype=float)
-    except ValueError:
-        return np.arange(len(states), dtype=float)
-
-
 def _draw(observation: Observation, scope: Scope, rng: np.random.Generator) -> list[Array]:
-    distribution = given_values(observation, scope)
+    distribution = likelihood_at(observation, scope)
     if isinstance(distribution, Elliptical):
         noise = rng.standard_normal(distribution.mean.shape)
-        return list(
-            (distribution.mean + la.times(np.linalg.cholesky(distribution.scale), noise))[0].T
-        )
+        drawn = distribution.mean + la.times(np.linalg.cholesky(distribution.scale), noise)
+        return list(drawn[0].T)
     if isinstance(distribution, Tallies):
         shares = distribution.probabilities()[0]
         if observation.is_categorical:
@@ -136,3 +129,85 @@ def _draw(observation: Observation, scope: Scope, rng: np.random.Generator) -> l
         trials = scope.wide(observation.likelihood.arguments["n"])[0]
         return list(rng.multinomial(trials.astype(np.int64), shares).T.astype(float))
     return [distribution.draw(rng)[0]]
+
+
+def predictive_rows(
+    solution: Solution,
+    reducer: Reducer,
+    size: int | None,
+    on: Any,
+    sample: Chunk | None,
+    seed: int,
+    *,
+    one_draw: bool,
+) -> Mapping[str, Array]:
+    """Return simulated columns, labelled. Those taken as given come from `on`, or `sample`."""
+    if seed < 0:
+        raise BayeslabError(f"the seed is {seed}, but must be 0 or more.")
+    plan, rng = solution.plan, np.random.default_rng(seed)
+    if not simulated(plan.spec):
+        raise BayeslabError(f"{plan.spec.document.name} observes no column that can be simulated.")
+    if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
+        raise BayeslabError(f"the number of rows is {size}, but must be an integer of 1 or more.")
+    limits.require_at_most(limits.SIMULATED_ROWS, size or 0, "{} rows are asked for")
+    given = given_columns(plan.spec)
+    if on is not None:
+        rows = _read(solution, reducer, on, given)
+        template = rows.take(np.arange(size or rows.size) % rows.size)
+    elif given:
+        template = _resampled(reducer, sample, given, size or 100, rng)
+    else:
+        template = Chunk(size or 100)
+    worlds = np.zeros(template.size, np.intp) if one_draw else None
+    columns = simulate(solution, template, rng, worlds=worlds)
+    observed = (column for each in plan.spec.observations for column in each.columns)
+    order = [name for name in dict.fromkeys([*given, *observed, *columns]) if name in columns]
+    states = {name: plan.states.get(name) for name in reducer.request.labels}
+    return {name: _shown(columns[name], states.get(name)) for name in order}
+
+
+def _shown(values: Array, states: tuple[str, ...] | None) -> Array:
+    if states:
+        return np.array(states, dtype=object)[values]
+    with np.errstate(invalid="ignore"):
+        is_whole = np.all((values % 1 == 0) & (np.abs(values) < 2**53))
+    return values.astype(np.int64) if is_whole else values
+
+
+def _read(solution: Solution, reducer: Reducer, on: Any, given: list[str]) -> Chunk:
+    request = reducer.request
+    source = open_source(on, encoding=reducer.spec.document.fields.encoding)
+    labels = {
+        dim: None if dim in request.flags else solution.plan.states[dim]
+        for dim in request.labels
+        if dim in given
+    }
+    numbers = tuple(column for column in request.numbers if column in given)
+    chunks = list(source.chunks(replace(request, labels=labels, numbers=numbers, texts=())))
+    if not chunks:
+        raise DataError(f"{source.name} has no rows to simulate for.")
+    rows = concatenate(chunks)
+    for column, gap in gaps_in(rows).items():
+        raise DataError(
+            f"{rows.locate(int(gap.argmax()))}: column '{column}' is missing, and the "
+            "simulation depends on it."
+        )
+    for form in reducer.forms:
+        if set(form.observation.covariates) <= rows.numbers.keys():
+            check_arguments(form, rows, solution.plan.rows(rows))
+    return rows
+
+
+def _resampled(
+    reducer: Reducer, sample: Chunk | None, given: list[str], size: int, rng: np.random.Generator
+) -> Chunk:
+    weights: Array = np.zeros(0)
+    if sample:
+        gaps = [np.zeros(sample.size, bool), *gaps_in(sample.only(given)).values()]
+        weights = reducer.counts(sample) * ~np.any(gaps, axis=0)
+    if not sample or not weights.any():
+        raise BayeslabError(
+            f"the model takes {listing(given)} as given, and has no rows to draw on. "
+            "Supply some (--on FILE)."
+        )
+    return sample.only(given).take(rng.choice(sample.size, size, p=weights / weights.sum()))

@@ -223,3 +223,46 @@ def test_a_column_with_no_values_changes_nothing():
     with_gap = table.assign(gap=np.nan)
     found = bl.NaiveBayes().fit(with_gap, y).predict_proba(with_gap.fillna(2.0))
     assert found == pytest.approx(bl.NaiveBayes().fit(table, y).predict_proba(table))
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "kind"),
+    [([1.0, 2.0], [3.5, 4.5], "normal"), ([np.nan, np.nan], [0.0, 1.0], "categorical")],
+)
+def test_partial_fit_asks_for_a_kind_that_later_rows_would_have_changed(first, later, kind):
+    x = np.array([*first, *later])[:, None]
+    assert bl.NaiveBayes().fit(x, Y).kinds_ == {"x0": kind}
+    model = bl.NaiveBayes().partial_fit(x[:2], [0, 1])
+    with pytest.raises(bl.DataError, match=f"features={{'x0': '{kind}'}}"):
+        model.partial_fit(x[2:], [0, 1])
+    assert model.posterior_.rows == 2
+
+
+@pytest.mark.parametrize(("features", "dtype"), [("categorical", int), (None, "category")])
+def test_partial_fit_takes_new_numbers_in_a_column_stated_to_be_categorical(features, dtype):
+    x = pd.DataFrame({"size": [1, 2, 3, 4]}, dtype=dtype)
+    model = bl.NaiveBayes(features=features).partial_fit(x[:2], [0, 1]).partial_fit(x[2:], [0, 1])
+    # Each class has two rows and four labels: 2/6 against 1/6.
+    assert_allclose(model.predict_proba(x[:1]), [[2 / 3, 1 / 3]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([0.0, 1] * 5, "categorical"),
+        ([0.0, 1] * 50 + [2, 0], "normal"),
+        ([0.5, 1.5, 4, 8] * 2, "normal"),
+        (list(np.arange(2.0, 12)), "normal"),
+        (list("abc" * 4), "categorical"),
+    ],
+)
+def test_kinds_are_inferred_as_in_a_spec(cells, kind):
+    x, y = pd.DataFrame({"x": cells}), np.arange(len(cells)) % 2
+    posterior = bl.load({"naive_bayes": {"class": "y"}}).fit(x.assign(y=y))
+    assert bl.NaiveBayes().fit(x, y).kinds_ == posterior.plan.spec.survey.features == {"x": kind}
+
+
+@pytest.mark.parametrize("cells", [np.arange(10.0), np.arange(1, 11), list("abcdefghij")])
+def test_an_identifier_is_refused_as_in_a_spec(cells):
+    with pytest.raises(bl.DataError, match="'x0' looks like an identifier"):
+        bl.NaiveBayes().fit(np.array(cells)[:, None], [0, 1] * 5)

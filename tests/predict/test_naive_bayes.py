@@ -88,7 +88,7 @@ def test_elimination_gives_the_same_as_the_sum_over_features(posterior, method):
     # A column that does not depend on the class changes nothing, but the model is no longer naive.
     spec = SPEC | {"parameters": {"q": "Beta(2, 2)"}, "observed": {"flag": "Bernoulli(q)"}}
     general, new = bl.load(spec).fit(DATA.assign(flag=1)), NEW.assign(flag=1)
-    assert general.forecast().predictor.naive is None
+    assert general.forecast().inference.naive is None
     pd.testing.assert_frame_equal(
         general.predict(new, method=method), posterior.predict(NEW, method=method), rtol=1e-10
     )

@@ -68,6 +68,26 @@ def test_queries_equal_pyagrums(data, prior, method, use_prior):
             assert_allclose(found.drop(columns="prediction"), expected[rows], rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_query_of_any_graph_equals_the_sum_over_its_joint_table(data, seed):
+    rng = np.random.default_rng(seed)
+    nodes = rng.permutation(list(SIZES))[:5].tolist()
+    parents = {node: [p for p in nodes[:i] if rng.random() < 0.5] for i, node in enumerate(nodes)}
+    joint = pd.MultiIndex.from_product([data[n].unique() for n in nodes], names=nodes).to_frame()
+    joint, mass = joint.reset_index(drop=True), 1
+    for node, own in parents.items():
+        alike = (joint[own].to_numpy()[:, None] == data[own].to_numpy()).all(-1)
+        hits = alike & (joint[node].to_numpy()[:, None] == data[node].to_numpy())
+        mass = mass * (hits.sum(1) + 1) / (alike.sum(1) + SIZES[node])
+    target, *others = rng.permutation(nodes).tolist()
+    new = data[others][:6].mask(rng.random((6, 4)) < 0.5)
+    found = fit(data, parents=parents).predict(new, target=target)
+    for place, row in new.iterrows():
+        fits = (joint[row.dropna().index] == row.dropna()).all(axis=1)
+        expected = (mass * fits).groupby(joint[target]).sum()
+        assert_allclose(found[expected.index].iloc[place], expected / expected.sum(), rtol=1e-10)
+
+
 def test_bdeu_evidence_is_the_product_of_dirichlet_multinomials(data):
     expected = 0
     for node, parents in PARENTS.items():

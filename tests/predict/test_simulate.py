@@ -1,4 +1,4 @@
-"""Simulated rows follow distributions that SciPy gives. Each test wrongly fails once in 1,000 seeds."""
+"""Simulated rows follow SciPy's distributions. Each test wrongly fails once in 1,000 seeds."""
 
 import numpy as np
 import pandas as pd

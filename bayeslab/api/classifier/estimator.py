@@ -1,4 +1,4 @@
-"""The estimator itself."""
+"""The scikit-learn estimator."""
 
 # ruff: noqa: N803 (scikit-learn calls the features X)
 
@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslab.api.classifier import inputs
 from bayeslab.api.classifier.fitted import Fitted
-from bayeslab.api.classifier.layout import Layout, Table
+from bayeslab.api.classifier.layout import FeatureMatrix, Layout
 from bayeslab.api.classifier.specification import spec_of
 from bayeslab.common.arrays import Array, Floats
 from bayeslab.common.errors import DataError
-from bayeslab.predict.predictives import Method
-from bayeslab.predict.queries.elimination import normalised
+from bayeslab.predict import Method, prediction_frame
+from bayeslab.predict.inference.elimination import normalised
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,47 +76,126 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.priors = priors
         self.states = states
 
-    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from these rows alone. A weight counts its row that many times."""
+    def fit(self, X: FeatureMatrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from these rows alone.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns)
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> NaiveBayes().fit([["u"], ["v"]], ["a", "b"]).kinds_
+        {'x0': 'categorical'}
+        """
         return self._learn(X, y, None, sample_weight, None)
 
     def partial_fit(
         self,
-        X: Table,
+        X: FeatureMatrix,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Learn from more rows. The first call settles the kinds and the classes."""
+        """Learn from more rows, unless they would have changed the inferred kind of a feature.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns)
+        y, sample_weight : as in `fit`
+        classes : array, optional
+            Every class, if the first call's `y` lacks some.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = NaiveBayes().partial_fit([["u"]], ["a"], classes=["a", "b"])
+        >>> model.partial_fit([["v"]], ["b"]).posterior_.rows
+        2
+        """
         return self._learn(X, y, classes, sample_weight, getattr(self, "_fitted", None))
 
-    def predict_log_proba(self, X: Table) -> Floats:
-        """The log probability of each class: shape (rows, classes)."""
+    def predict_log_proba(self, X: FeatureMatrix) -> Floats:
+        """Return the log of `predict_proba(X)`, without underflow: shape (rows, classes)."""
         return np.ascontiguousarray(normalised(self._log_weights(X)).T)
 
-    def predict_proba(self, X: Table) -> Floats:
-        """The probability of each class: shape (rows, classes)."""
+    def predict_proba(self, X: FeatureMatrix) -> Floats:
+        """Return the probability of each class, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows, classes)
+
+        Examples
+        --------
+        >>> NaiveBayes().fit([["u"], ["v"]], ["a", "b"]).predict_proba([["u"]]).round(2)
+        array([[0.67, 0.33]])
+        """
         weights = self._log_weights(X)
         weights -= weights.max(0)
         np.exp(weights, out=weights)
         weights /= weights.sum(0)
         return np.ascontiguousarray(weights.T)
 
-    def predict(self, X: Table) -> Array:
-        """The most probable class of each row."""
+    def predict(self, X: FeatureMatrix) -> Array:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+
+        Examples
+        --------
+        >>> NaiveBayes().fit([["u"], ["v"]], ["a", "b"]).predict([["v"]]).tolist()
+        ['b']
+        """
         winners = self._log_weights(X).argmax(0)
         return np.asarray(self.classes_[winners])
 
-    def explain(self, X: Table, interval: float = 0.95) -> pd.DataFrame:
-        """A row's probabilities with their intervals, and each feature's weight of evidence."""
+    def explain(self, X: FeatureMatrix, interval: float = 0.95) -> pd.DataFrame:
+        """Return each row's probabilities with intervals, and each feature's weight of evidence.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns)
+        interval : float, default 0.95
+            The mass of each credible interval.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `bayeslab predict --explain`.
+
+        Examples
+        --------
+        >>> model = NaiveBayes().fit([["u"], ["v"]], ["a", "b"])
+        >>> model.explain([["u"]])["weight(x0)"].round(2).tolist()
+        [0.69]
+        """
         table = self._new_rows(X)
         forecast = self.posterior_.forecast(None, self.method)
-        frames = [
-            pd.DataFrame(forecast.predictions(chunk, interval, explain=True).table())
-            for chunk in self._fitted.chunks(table, forecast)
-        ]
-        frame = pd.concat(frames, ignore_index=True)
-        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+        chunks = self._fitted.chunks(table, forecast)
+        return prediction_frame(
+            (forecast.predictions(c, interval, explain=True) for c in chunks), X
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -126,16 +205,16 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _new_rows(self, table: Table) -> Table:
+    def _new_rows(self, table: FeatureMatrix) -> FeatureMatrix:
         check_is_fitted(self)
         return inputs.checked_table(self, table, reset=False)
 
-    def _log_weights(self, table: Table) -> Floats:
+    def _log_weights(self, table: FeatureMatrix) -> Floats:
         table = self._new_rows(table)
         return self._fitted.log_weights(table, self.method)
 
     def _learn(
-        self, table: Table, y: Any, stated: Any, weights: Any, earlier: Fitted | None
+        self, table: FeatureMatrix, y: Any, stated: Any, weights: Any, earlier: Fitted | None
     ) -> Self:
         table = inputs.checked_table(self, table, reset=earlier is None)
         codes, found = inputs.coded_classes(y)

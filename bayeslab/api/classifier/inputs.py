@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from bayeslab.api.classifier.fitted import Training
-from bayeslab.api.classifier.layout import Table, is_frame
+from bayeslab.api.classifier.layout import FeatureMatrix, is_frame
 from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.common.errors import DataError, listing
 from bayeslab.data.cells import occurring, text_of
@@ -19,8 +19,8 @@ class CellTypeError(DataError, TypeError):
     """A cell of X holds several values."""
 
 
-def checked_table(estimator: Any, table: Any, *, reset: bool) -> Table:
-    """A frame is left as it is, so that each column keeps its type."""
+def checked_table(estimator: Any, table: Any, *, reset: bool) -> FeatureMatrix:
+    """Return X validated. A frame is left as it is, so that each column keeps its type."""
     if not reset and _is_as_fitted(estimator, table):
         return table
     if is_frame(table) and 0 not in table.shape:
@@ -61,8 +61,10 @@ def coded_classes(y: Any) -> tuple[Ints, Array]:
     return codes, classes
 
 
-def training(table: Table, codes: Ints, found: Array, classes: Array, weights: Any) -> Training:
-    """`codes` are places among the classes `found`, which must be among `classes`."""
+def training(
+    table: FeatureMatrix, codes: Ints, found: Array, classes: Array, weights: Any
+) -> Training:
+    """Return the rows to learn from. `codes` index `found`, which must be among `classes`."""
     check_consistent_length(table, codes)
     if unknown := set(found.tolist()).difference(classes.tolist()):
         raise DataError(

@@ -15,7 +15,7 @@ _SUM_TOLERANCE = 1e-5
 
 
 def spec_of(settings: Mapping[str, Any], layout: Layout, classes: Array, y: Any) -> dict[str, Any]:
-    """`settings` are the estimator's parameters. The class takes the name of `y`, if it can."""
+    """Return the spec for the estimator's `settings`. The class is named as `y`, if possible."""
     features = {**layout.kinds, **({layout.bag: "words"} if layout.bag else {})}
     name = getattr(y, "name", None)
     is_plain = isinstance(name, str) and name.isidentifier()

@@ -1,10 +1,10 @@
 """Looks at the data to settle what the spec leaves unsaid: which columns, and of which kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bayeslab.common.errors import DataError, SpecError, suggestion
-from bayeslab.data import Request, Source, open_source, profile
+from bayeslab.data import Profile, Request, Source, open_source, profile
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
@@ -30,24 +30,48 @@ def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
     return spec
 
 
+def inferred_kinds(
+    profiles: Mapping[str, Profile], where: str, remedy: Callable[[str], str]
+) -> dict[str, FeatureKind]:
+    """Return the kind of each feature. An identifier is refused, with the `remedy` for it."""
+    for column, found in profiles.items():
+        if found.identifier:
+            raise DataError(
+                f"{where}: the column '{column}' looks like an identifier, since its cells all "
+                f"differ. {remedy(column)}"
+            )
+    return {c: "normal" if _is_normal(found) else "categorical" for c, found in profiles.items()}
+
+
+def _is_normal(found: Profile | None) -> bool:
+    return bool(found and found.numeric and found.varied)
+
+
+def turned_normal(
+    columns: Iterable[str], earlier: Mapping[str, Sequence[str]], now: Mapping[str, Sequence[str]]
+) -> Iterator[str]:
+    """Yield the features whose labels `now` would make them Normal, unlike the `earlier`."""
+
+    def is_normal(labels: Sequence[str]) -> bool:
+        return _is_normal(profile(open_source({"labels": labels}), ["labels"]).get("labels"))
+
+    for column in columns:
+        before, after = earlier.get(column, ()), now.get(column, ())
+        if len(after) > len(before) and is_normal(after) and not is_normal(before):
+            yield column
+
+
 def require_same_kinds(
     spec: Spec, earlier: Mapping[str, Sequence[str]], now: Mapping[str, Sequence[str]]
 ) -> None:
     """Refuse labels that would have made a feature Normal, had they come with the `earlier`."""
-
-    def is_normal(labels: Sequence[str]) -> bool:
-        found = profile(open_source({"labels": labels}), ["labels"]).get("labels")
-        return bool(found and found.numeric and found.varied)
-
-    for column in spec.survey.features:
-        before, after = earlier.get(column, ()), now.get(column, ())
-        if len(after) > len(before) and is_normal(after) and not is_normal(before):
-            raise DataError(
-                f"{spec.document.where('naive_bayes', 'features')}: the first rows made the feature"
-                f" '{column}' categorical, but with the new ones it looks like a measurement. State"
-                f" its kind under `features`: `{column}: categorical` to resume as before, or"
-                f" `{column}: normal` and fit all the data again."
-            )
+    for column in turned_normal(spec.survey.features, earlier, now):
+        raise DataError(
+            f"{spec.document.where('naive_bayes', 'features')}: the first rows made the feature"
+            f" '{column}' categorical, but with the new ones it looks like a measurement. State"
+            f" its kind under `features`: `{column}: categorical` to resume as before, or"
+            f" `{column}: normal` and fit all the data again."
+        )
 
 
 def _term_columns(spec: Spec) -> list[str]:
@@ -77,14 +101,9 @@ def _features(
             raise SpecError(
                 f"{where}: with no data, '{undecided[0]}' needs its kind or its states."
             )
-        for column, found in profile(source, undecided, fields.missing, glance=glance).items():
-            if found.identifier:
-                raise DataError(
-                    f"{where}: the column '{column}' looks like an identifier, since its cells all "
-                    f"differ. Leave it out with `ignore: [{column}]`, or state its kind."
-                )
-            if found.numeric and found.varied:
-                kinds[column] = "normal"
+        profiles = profile(source, undecided, fields.missing, glance=glance)
+        remedy = "Leave it out with `ignore: [{}]`, or state its kind."
+        kinds |= inferred_kinds(profiles, where, remedy.format)
     return kinds
 
 

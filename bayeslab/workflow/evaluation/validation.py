@@ -44,7 +44,7 @@ def evaluate(
         raise BayeslabError("cross-validation needs 2 or more folds, and a seed of 0 or more.")
     limits.require_at_most(limits.FOLDS, folds, "{} folds are asked for")
     whole, reducer = fit.forecast(target), fit.accumulated.reducer
-    spec, target, states = reducer.spec, whole.target, whole.predictor.states
+    spec, target, states = reducer.spec, whole.target, whole.states
     if states is None:
         raise BayeslabError(f"evaluate needs a categorical target, and '{target}' is numeric.")
 

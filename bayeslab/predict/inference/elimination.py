@@ -1,4 +1,7 @@
-"""Variable elimination over log factors, for many rows at once."""
+"""Variable elimination over log factors, for many rows at once.
+
+See Koller and Friedman, Probabilistic Graphical Models (2009), chapter 9.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,7 +31,7 @@ class LogFactor:
 def elimination_order(
     scopes: Iterable[tuple[str, ...]], kept: Sequence[str], sizes: Mapping[str, int]
 ) -> tuple[list[str], int]:
-    """The dims to sum out, always the cheapest next, and the size of the largest table made."""
+    """Return the dims to sum out, in greedy min-weight order, and the largest table's size."""
     neighbours: dict[str, set[str]] = {}
     for scope in (*scopes, tuple(kept)):
         for dim in scope:

@@ -1,4 +1,4 @@
-"""Answers queries about one column, under one method."""
+"""Exact inference on one column: a plain sum for Naive Bayes, and else variable elimination."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -12,12 +12,17 @@ from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import DataError, UnsolvableError, listing
 from bayeslab.data import Chunk
 from bayeslab.distributions.base import Distribution
-from bayeslab.predict.predictives import Forecaster, Method, undefined
-from bayeslab.predict.queries.elimination import LogFactor, eliminate, normalised
-from bayeslab.predict.queries.factors import Factors, indicators, is_tabled
-from bayeslab.predict.queries.naive import Naive, cells_of
-from bayeslab.predict.queries.numeric import distribution_of_target
-from bayeslab.predict.queries.query import Query
+from bayeslab.predict.inference.elimination import LogFactor, eliminate, normalised
+from bayeslab.predict.inference.factors import Factors, indicators, is_tabled
+from bayeslab.predict.inference.naive_bayes import NaiveModel, feature_columns
+from bayeslab.predict.inference.numeric import distribution_of_target
+from bayeslab.predict.inference.query import Query
+from bayeslab.predict.predictives import (
+    Method,
+    ObservationPredictive,
+    no_estimate_error,
+    sibling_groups,
+)
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.document import located
 from bayeslab.spec.records import Observation
@@ -28,10 +33,10 @@ _MOST_BLOCKS = 64
 
 
 @dataclass(frozen=True)
-class Predictor:
-    """It takes chunks that have every column of the model, with words in the plan's vocabulary.
+class Inference:
+    """The distribution of `target` in chunks that have every column of the model.
 
-    The target's own cells are missing.
+    Their words are coded in the plan's vocabulary, and the target's own cells are missing.
     """
 
     solution: Solution
@@ -41,45 +46,42 @@ class Predictor:
     """Observations whose cells in these rows the posterior has already learnt from."""
 
     @cached_property
-    def forecasters(self) -> Mapping[str, Forecaster]:
-        """By observed column."""
+    def predictives(self) -> Mapping[str, ObservationPredictive]:
+        """The predictive of each observed column."""
         observations = self.solution.plan.spec.observations
-        each = [Forecaster(self.solution, observation, self.method) for observation in observations]
+        each = [
+            ObservationPredictive(self.solution, observation, self.method)
+            for observation in observations
+        ]
         return {column: one for one in each for column in one.observation.columns}
 
     @property
     def observation(self) -> Observation:
-        return self.forecasters[self.target].observation
+        return self.predictives[self.target].observation
 
     @property
     def states(self) -> tuple[str, ...] | None:
-        """Those of a categorical target."""
+        """The states of a categorical target; None for a numeric one."""
         return self.solution.plan.states[self.target] if self.observation.is_categorical else None
 
     @cached_property
-    def entangled(self) -> list[frozenset[str]]:
-        """The groups of observations that share parameters."""
-        groups = {
-            frozenset(factor.form.observation.key for factor in solved.component.factors)
-            for solved in self.solution.components
-            if solved.component.members
-        }
-        return [group for group in groups if len(group) > 1]
+    def sibling_groups(self) -> list[frozenset[str]]:
+        return sibling_groups(self.solution)
 
     @cached_property
-    def naive(self) -> Naive | None:
+    def naive(self) -> NaiveModel | None:
         """The model as Naive Bayes with the target as its class, if that is what it is."""
-        others = [each for column, each in self.forecasters.items() if column != self.target]
-        return None if self.entangled else Naive.of(self.forecasters[self.target], others)
+        others = [each for column, each in self.predictives.items() if column != self.target]
+        return None if self.sibling_groups else NaiveModel.of(self.predictives[self.target], others)
 
     def log_probabilities(self, chunk: Chunk, *, strict: bool = True) -> Floats:
-        """Of each state of a categorical target: shape (states, rows).
+        """Return the log probability of each state of the target: shape (states, rows).
 
         A row with no answer is an error if `strict`, and else NaN.
         """
         if not self.naive:
             return self._eliminated(chunk, strict)
-        cells = cells_of(self.solution.plan, chunk)
+        cells = feature_columns(self.solution.plan, chunk)
         stacked = [[cells[column] for column in stack.columns] for stack in self.naive.stacks]
         logs = normalised(self.naive.log_joint(chunk.size, stacked, cells))
         # Elimination tells whether a lacking estimate matters, and why a row has no answer.
@@ -88,32 +90,30 @@ class Predictor:
         return logs
 
     def distributions(self, chunk: Chunk) -> Iterator[Distribution]:
-        """For a numeric target, a batch of distributions for each block of rows."""
+        """Yield, for a numeric target, a batch of distributions for each block of rows."""
+        predictive, is_plugged_in = self.predictives[self.target], self.method != "bayes"
         for query in self._queries(chunk):
             log_shares = self._log_posterior(query, strict=True)
-            distribution = distribution_of_target(
-                self.forecasters[self.target], self.target, query, log_shares
-            )
-            if (
-                self.method != "bayes"
-                and np.isnan(distribution.cdf(1.0) + distribution.ppf(0.5)).any()
-            ):
-                raise undefined(self.method, listing(self.observation.likelihood.parameters))
+            distribution = distribution_of_target(predictive, self.target, query, log_shares)
+            if is_plugged_in and np.isnan(distribution.cdf(1.0) + distribution.ppf(0.5)).any():
+                raise no_estimate_error(
+                    self.method, listing(self.observation.likelihood.parameters)
+                )
             yield distribution
 
     @cached_property
     def _factors(self) -> Factors:
-        return Factors(self.forecasters)
+        return Factors(self.predictives)
 
     def _eliminated(self, chunk: Chunk, strict: bool) -> Floats:
         return np.hstack([self._log_posterior(query, strict) for query in self._queries(chunk)])
 
     def _queries(self, chunk: Chunk) -> Iterator[Query]:
-        """The rows in blocks that are small enough to answer at once."""
+        """Yield the rows in blocks that are small enough to answer at once."""
         query = Query.of(self.solution.plan, chunk, self.observation, self.counted)
         _, largest = query.order
         nodes = max(
-            self.forecasters[o.columns[0]].nodes
+            self.predictives[o.columns[0]].nodes
             for o in query.observations
             if o is self.observation or not is_tabled(o)
         )
@@ -135,8 +135,8 @@ class Predictor:
         yield query
 
     def _require_independence(self, query: Query) -> None:
-        """Observations that share a parameter are not independent given their parents."""
-        for group in self.entangled if self.method == "bayes" else ():
+        """Refuse to sum over siblings, which are not independent given their parents."""
+        for group in self.sibling_groups if self.method == "bayes" else ():
             members = [o for o in query.observations if o.key in group]
             if members[1:] and any(o is query.target or query.dims_of(o) for o in members):
                 raise UnsolvableError(
@@ -145,7 +145,7 @@ class Predictor:
                 )
 
     def _log_posterior(self, query: Query, strict: bool) -> Floats:
-        """Of the kept columns: shape (combinations of their states, rows)."""
+        """Return the log posterior of the kept columns: shape (their joint states, rows)."""
         versions = [
             (observation, self._factors.versions(query, observation))
             for observation in query.observations
@@ -160,7 +160,7 @@ class Predictor:
             if strict and moved.any():
                 names = listing(name for o in unsure for name in o.likelihood.parameters)
                 with located(query.chunk.locate(int(moved.argmax()))):
-                    raise undefined(self.method, names)
+                    raise no_estimate_error(self.method, names)
             logs[:, moved] = np.nan
         return logs
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayeslab.common.arrays import Bools, Floats
 from bayeslab.data import MISSING
-from bayeslab.predict.predictives import Forecaster
-from bayeslab.predict.queries.elimination import LogFactor
-from bayeslab.predict.queries.query import Query
+from bayeslab.predict.inference.elimination import LogFactor
+from bayeslab.predict.inference.query import Query
+from bayeslab.predict.predictives import ObservationPredictive
 from bayeslab.spec.records import Observation
 
 
@@ -19,12 +19,13 @@ def is_tabled(observation: Observation) -> bool:
 
 @dataclass(frozen=True)
 class Factors:
-    """Where ML or MAP has no estimate, a factor comes in two arbitrary versions.
+    """Makes the log factors of a query, and keeps the conditional probability tables.
 
-    An answer stands if it is the same under both, as when it never reaches the unknown cells.
+    Where ML or MAP has no estimate, a factor comes in two arbitrary versions. An answer stands if
+    it is the same under both, as when it never reaches the unknown cells.
     """
 
-    forecasters: Mapping[str, Forecaster]
+    predictives: Mapping[str, ObservationPredictive]
     _tables: dict[str, list[Floats]] = field(default_factory=dict, repr=False)
 
     def versions(self, query: Query, observation: Observation) -> list[LogFactor]:
@@ -37,9 +38,9 @@ class Factors:
     def _logs(self, observation: Observation) -> list[Floats]:
         """The log probability of each state given each combination of parents."""
         if observation.key not in self._tables:
-            forecaster = self.forecasters[observation.key]
-            grid = forecaster.solution.plan.scope.along(observation.parents)
-            table = forecaster.probabilities(grid.flattened()).reshape(*grid.shape, -1)
+            predictive = self.predictives[observation.key]
+            grid = predictive.solution.plan.scope.along(observation.parents)
+            table = predictive.probabilities(grid.flattened()).reshape(*grid.shape, -1)
             filled = _filled(table, np.isnan(table))
             with np.errstate(divide="ignore"):
                 self._tables[observation.key] = [
@@ -48,17 +49,16 @@ class Factors:
         return self._tables[observation.key]
 
     def _evaluated(self, query: Query, observation: Observation) -> list[Floats]:
-        forecaster, dims = self.forecasters[observation.columns[0]], query.dims_of(observation)
+        predictive, dims = self.predictives[observation.columns[0]], query.dims_of(observation)
         wanted = query.rows_of(observation)
-        scope, chunk = query.crossed(
-            observation, dims, None if wanted is None else np.flatnonzero(wanted)
-        )
+        rows = None if wanted is None else np.flatnonzero(wanted)
+        scope, chunk = query.crossed(observation, dims, rows)
         with np.errstate(divide="ignore", invalid="ignore"):
             if observation.is_categorical:
                 states = scope.codes[observation.key]
-                logs = np.log(forecaster.probabilities(scope)[np.arange(chunk.size), states])
+                logs = np.log(predictive.probabilities(scope)[np.arange(chunk.size), states])
             else:
-                logs = forecaster.log_chances(scope, chunk)
+                logs = predictive.log_likelihood(scope, chunk)
         sizes = query.sizes(dims)
         values = np.zeros((*sizes, query.chunk.size))
         rows_last = np.moveaxis(logs.reshape(-1, *sizes), 0, -1)

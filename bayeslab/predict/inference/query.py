@@ -13,7 +13,7 @@ from bayeslab.data import Chunk
 from bayeslab.distributions.ranges import COUNTS
 from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.completeness import gaps_in
-from bayeslab.predict.queries.elimination import elimination_order
+from bayeslab.predict.inference.elimination import elimination_order
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.expression import columns_in
 from bayeslab.spec.records import Observation
@@ -31,7 +31,7 @@ class Query:
 
     @classmethod
     def of(cls, plan: Plan, chunk: Chunk, target: Observation, counted: Collection[str]) -> "Query":
-        """`counted` names the observations that the posterior has already learnt from."""
+        """Return the query, less the `counted` observations, which the posterior has learnt."""
         gaps = gaps_in(chunk)
         observations = [o for o in _relevant(plan, target, gaps) if o.key not in counted]
         summable = {o.key for o in plan.spec.observations if o.is_categorical and o.key in gaps}

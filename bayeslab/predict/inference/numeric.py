@@ -1,4 +1,4 @@
-"""The distribution of a numeric target: a mixture over nodes and over the states of its hidden parents."""
+"""The distribution of a numeric target: a mixture over nodes and its hidden parents' states."""
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from bayeslab.distributions.composite import Mixture, joined
 from bayeslab.distributions.discrete import BetaBinomial, Binomial
 from bayeslab.distributions.vectors import Elliptical, Tallies
 from bayeslab.model.statistics.checks import require
-from bayeslab.predict.predictives import Forecaster, Piece
-from bayeslab.predict.queries.elimination import normalised
-from bayeslab.predict.queries.query import Query
+from bayeslab.predict.inference.elimination import normalised
+from bayeslab.predict.inference.query import Query
+from bayeslab.predict.predictives import NodeMixture, ObservationPredictive
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.records import Observation
 
@@ -20,28 +20,28 @@ _TINY = 1e-100
 
 
 def distribution_of_target(
-    forecaster: Forecaster, column: str, query: Query, log_shares: Floats
+    predictive: ObservationPredictive, column: str, query: Query, log_shares: Floats
 ) -> Distribution:
-    """A distribution a row. `log_shares` weighs the states of the hidden parents: shape (states, rows)."""
-    observation = forecaster.observation
+    """Return a distribution a row. `log_shares` (states, rows) weighs the hidden parents."""
+    observation = predictive.observation
     scope, chunk = query.crossed(observation, query.kept)
-    pieces = list(forecaster.pieces(scope))
-    if query.kept and pieces[1:]:
+    mixtures = list(predictive.mixtures(scope))
+    if query.kept and mixtures[1:]:
         raise UnsolvableError(f"to predict {column} in this model, give {listing(query.kept)} too.")
     distributions = []
-    for piece in pieces:
-        distribution, log_density = _given_the_rest(piece, observation, column, scope, chunk)
+    for mixture in mixtures:
+        distribution, log_density = _given_the_rest(mixture, observation, column, scope, chunk)
         log_weights = log_density + (log_shares.T.ravel() if query.kept else 0)
-        distributions.append(_mixture(piece, distribution, log_weights, len(log_shares)))
-    return (
-        distributions[0] if query.kept else joined(distributions, [piece.rows for piece in pieces])
-    )
+        distributions.append(
+            _over_nodes_and_states(mixture, distribution, log_weights, len(log_shares))
+        )
+    return distributions[0] if query.kept else joined(distributions, [m.rows for m in mixtures])
 
 
-def _mixture(
-    piece: Piece, distribution: Distribution, log_weights: Floats, states: int
+def _over_nodes_and_states(
+    mixture: NodeMixture, distribution: Distribution, log_weights: Floats, states: int
 ) -> Distribution:
-    nodes, count = max(len(piece.weights), distribution.shape[0]), len(piece.rows)
+    nodes, count = max(len(mixture.weights), distribution.shape[0]), len(mixture.rows)
     if nodes * states == 1:
         return distribution.select(lambda array: np.broadcast_to(array, (1, count))[0])
 
@@ -50,29 +50,31 @@ def _mixture(
         return spread.transpose(0, 2, 1).reshape(nodes * states, -1)
 
     with np.errstate(divide="ignore"):
-        weights = np.exp(normalised(components_first(np.log(piece.weights)[:, None] + log_weights)))
+        weights = np.exp(
+            normalised(components_first(np.log(mixture.weights)[:, None] + log_weights))
+        )
     # A component of no weight may have no estimate either, so the heaviest stands in for it.
     sources = np.where(weights > 0, np.arange(len(weights))[:, None], weights.argmax(0))
     components = distribution.select(
         lambda array: np.take_along_axis(components_first(array), sources, 0)
     )
-    boundary_mass = None if piece.boundary_mass is None else piece.boundary_mass.repeat(states)
+    boundary_mass = None if mixture.boundary_mass is None else mixture.boundary_mass.repeat(states)
     return Mixture(components, weights, boundary_mass)
 
 
 def _given_the_rest(
-    piece: Piece, observation: Observation, column: str, scope: Scope, chunk: Chunk
+    mixture: NodeMixture, observation: Observation, column: str, scope: Scope, chunk: Chunk
 ) -> tuple[Distribution, Floats]:
-    """The distribution of one column of an observation given its other cells, and their log density."""
-    distribution = piece.predictive
+    """Return a column's distribution given the observation's other cells, and their log density."""
+    distribution = mixture.distribution
     if isinstance(distribution, Distribution):
         return distribution, np.zeros(())
-    chunk, place = chunk.take(piece.rows), observation.columns.index(column)
+    chunk, place = chunk.take(mixture.rows), observation.columns.index(column)
     values = np.stack([chunk.numbers[name] for name in observation.columns], axis=1)
     if isinstance(distribution, Elliptical):
         log_density, rest = distribution.given(values, ~np.isnan(values))
         return rest.column(place), log_density
-    trials = scope.take(piece.rows).wide(observation.likelihood.arguments["n"])[0]
+    trials = scope.take(mixture.rows).wide(observation.likelihood.arguments["n"])[0]
     held = np.nansum(values, axis=1)
     what = f"the sum of {listing(observation.columns)}"
     require(chunk, held <= trials, what, held, "that is more than its n, the number of trials")
@@ -82,7 +84,7 @@ def _given_the_rest(
 def _count_given(
     shares: Tallies, place: int, counts: Floats, left: Floats
 ) -> tuple[Distribution, Floats]:
-    """For a Multinomial, whose missing `counts` share the `left` trials."""
+    """Return the same for a Multinomial, whose missing `counts` share the `left` trials."""
     table, is_open = shares.table[:, shares.cells], np.isnan(counts)
     own = table[..., place]
     # With no other open state, the target takes every trial that is left.
@@ -92,9 +94,7 @@ def _count_given(
     pooled[..., place], seen[:, place] = own + others, left
     rows, states = np.nonzero(seen)
     by_row = Tallies(pooled, np.arange(len(counts)), shares.uncertain)
-    distribution = (
-        BetaBinomial(left, own, others)
-        if shares.uncertain
-        else Binomial(left, own / (own + others))
-    )
-    return distribution, by_row.log_sequence(rows, states, seen[rows, states])
+    log_density = by_row.log_sequence(rows, states, seen[rows, states])
+    if shares.uncertain:
+        return BetaBinomial(left, own, others), log_density
+    return Binomial(left, own / (own + others)), log_density

@@ -1,20 +1,19 @@
-"""The log probability that a feature of Naive Bayes gives each class.
+"""The log likelihood of each class, from one feature of Naive Bayes.
 
 A feature has a leading axis of draws: one for a predictive, or many values of its parameters.
-Its `log_chances` has the shape (draws, classes, rows), and is 0 for a missing cell.
+Its `log_likelihood` has the shape (draws, classes, rows), and is 0 for a missing cell.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.grouping import Grouping
 from bayeslab.data import MISSING, Words
 from bayeslab.distributions.base import Distribution
-from bayeslab.distributions.vectors import Predictive, Tallies
+from bayeslab.distributions.vectors import Predictive, Tallies, log_dirichlet_multinomial
 from bayeslab.predict.predictives import state_probabilities
 from bayeslab.spec.records import Observation
 
@@ -24,7 +23,7 @@ class LabelFeature:
     logs: Floats
     """Shape (draws, classes, states + 1), the last being the 0 that `MISSING` picks."""
 
-    def log_chances(self, codes: Ints) -> Floats:
+    def log_likelihood(self, codes: Ints) -> Floats:
         return self.logs[..., codes]
 
 
@@ -33,12 +32,11 @@ class NumberFeature:
     distribution: Distribution
     """Of shape (draws, classes, 1)."""
 
-    def log_chances(self, values: Floats) -> Floats:
+    def log_likelihood(self, values: Floats) -> Floats:
         is_few_counts = self.distribution.whole and values.min() >= 0 and values.max() < len(values)
         if is_few_counts and not np.any(values % 1):
-            return self.distribution.logpdf(np.arange(values.max() + 1))[
-                ..., values.astype(np.intp)
-            ]
+            table = self.distribution.logpdf(np.arange(values.max() + 1))
+            return table[..., values.astype(np.intp)]
         return np.where(np.isnan(values), 0, self.distribution.logpdf(values))
 
 
@@ -57,20 +55,18 @@ class WordFeature:
     def _totals(self) -> Floats:
         return np.asarray(self.table.sum(-1, keepdims=True))
 
-    def log_chances(self, words: Words) -> Floats:
-        """Of each row's words in one order, by the Multinomial or the Dirichlet-multinomial."""
+    def log_likelihood(self, words: Words) -> Floats:
+        """Return the log probability of each row's words, in one order."""
         counts = np.where(words.codes == MISSING, 0, words.counts)
         if not self.uncertain:
             return self._sum_of_logs(words, counts)
-        # Each word adds a rising factorial. Most occur once, and then that is the weight itself.
+        # Most words occur once, and each of those adds just the log of its weight.
         rows, size = words.rows, len(words.missing)
         repeated = np.flatnonzero((counts != 1) & (counts != 0))
-        rising = _log_rising(self.table[..., words.codes[repeated]], counts[repeated])
-        return np.asarray(
-            self._sum_of_logs(words, (counts == 1).astype(float))
-            + Grouping(rows[repeated], size).sum_sorted(rising)
-            - _log_rising(self._totals, np.bincount(rows, counts, size))
-        )
+        weights, by_row = self.table[..., words.codes[repeated]], Grouping(rows[repeated], size)
+        trials = np.bincount(rows, counts, size)
+        rest = log_dirichlet_multinomial(weights, counts[repeated], by_row, self._totals, trials)
+        return rest + self._sum_of_logs(words, (counts == 1).astype(float))
 
     def _sum_of_logs(self, words: Words, counts: Floats) -> Floats:
         from scipy.sparse import csr_array
@@ -85,7 +81,7 @@ type Feature = LabelFeature | NumberFeature | WordFeature
 
 
 def feature_of(observation: Observation, predictive: Predictive) -> Feature:
-    """From the observation's distribution in each class: a batch of shape (draws, classes)."""
+    """Return the feature with this distribution in each class: a batch (draws, classes)."""
     if observation.is_categorical:
         return LabelFeature(np.asfortranarray(_logs_then_zero(state_probabilities(predictive))))
     if isinstance(predictive, Tallies):
@@ -99,7 +95,3 @@ def _logs_then_zero(table: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         np.log(table, out=logs[..., :-1])
     return logs
-
-
-def _log_rising(base: Floats, count: Floats) -> Floats:
-    return np.asarray(special.gammaln(base + count) - special.gammaln(base))

@@ -1,6 +1,6 @@
 """Many features of one kind, summed at once. Cells come as (features, rows).
 
-Each `log_chances` has the shape (classes, rows), and equals the sum of the features' own.
+Each `log_likelihood` has the shape (classes, rows), and equals the sum of the features' own.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _MOST_MULTIPLIED_NU = 1e7
 
 
 @dataclass(frozen=True)
-class Tables:
+class LabelFeatures:
     """Categorical features in bundles, so that one look-up serves several."""
 
     logs: Floats
@@ -32,8 +32,8 @@ class Tables:
     """Where each bundle's codes of all 0 stand in `logs`."""
 
     @classmethod
-    def of(cls, logs: Sequence[Floats]) -> "Tables":
-        """From each feature's (classes, states + 1), the last being for a missing cell."""
+    def of(cls, logs: Sequence[Floats]) -> "LabelFeatures":
+        """Return the stack of tables (classes, states + 1), whose last column is for a gap."""
         classes, bundles = len(logs[0]), _bundles(logs)
         members = np.zeros((len(bundles), max(map(len, bundles))), np.intp)
         strides, tables = np.zeros(members.shape, np.int16), []
@@ -48,7 +48,7 @@ class Tables:
         origins = starts + strides.sum(1)
         return cls(np.hstack(tables), members, strides[..., None], origins[:, None])
 
-    def log_chances(self, codes: Ints) -> Floats:
+    def log_likelihood(self, codes: Ints) -> Floats:
         offsets = codes[self.members] * self.strides
         places = offsets.sum(1, offsets.dtype) + self.origins
         return np.asarray(self.logs.take(places, axis=1, mode="clip").sum(1))
@@ -80,29 +80,20 @@ class NormalFeatures:
 
     @classmethod
     def of(cls, distributions: Sequence[Normal | StudentT]) -> "NormalFeatures":
-        """From distributions of shape (1, classes, 1)."""
+        """Return the stack of distributions of shape (1, classes, 1)."""
 
-        def stacked(arrays: Sequence[Floats]) -> Floats:
-            return np.stack([array[0] for array in arrays], axis=1)
+        def stacked(name: str) -> Floats:
+            return np.stack([getattr(each, name)[0] for each in distributions], axis=1)
 
-        centres, sigma = (
-            stacked([distribution.mu for distribution in distributions]),
-            stacked([distribution.sigma for distribution in distributions]),
-        )
-        peaks = stacked([distribution.logpdf(distribution.mu) for distribution in distributions])
-        if not (
-            students := [
-                distribution.nu
-                for distribution in distributions
-                if isinstance(distribution, StudentT)
-            ]
-        ):
+        centres, sigma = stacked("mu"), stacked("sigma")
+        peaks = np.stack([each.logpdf(each.mu)[0] for each in distributions], axis=1)
+        if isinstance(distributions[0], Normal):
             return cls(centres, 1 / (sigma * np.sqrt(2)), peaks, None, False)
-        nu = stacked(students)
+        nu = stacked("nu")
         is_one_power = bool(np.all(nu == nu[:, :1]) and nu.max() <= _MOST_MULTIPLIED_NU)
         return cls(centres, 1 / (sigma * np.sqrt(nu)), peaks, (nu + 1) / 2, is_one_power)
 
-    def log_chances(self, values: Floats) -> Floats:
+    def log_likelihood(self, values: Floats) -> Floats:
         with np.errstate():
             # With a longer buffer NumPy copies the broadcast operands. Leaving restores its size.
             np.setbufsize(_SHORT_BUFFER)

@@ -6,42 +6,44 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from bayeslab.api.classifier.layout import Layout, Table, as_numbers
+from bayeslab.api.classifier.layout import FeatureMatrix, Layout, as_numbers
 from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.data import MISSING
 from bayeslab.data.cells import CHUNK_ROWS, CellError, spans, text_of
-from bayeslab.predict.queries.naive import Naive, Stack
-from bayeslab.predict.queries.stacks import Tables
+from bayeslab.predict.inference.naive_bayes import NaiveModel, Stack
+from bayeslab.predict.inference.stacks import LabelFeatures
 from bayeslab.spec.evaluation import States
 
 _FEW_ROWS = 16
 
 
 @dataclass(frozen=True)
-class Shortcut:
+class MatrixScorer:
     layout: Layout
-    naive: Naive
+    naive: NaiveModel
     positions: Sequence[Ints]
-    """Of each stack's columns in X."""
+    """Where each stack's columns stand in X."""
     codes: Sequence[Mapping[str, int]]
     """For each categorical feature, the code of each label."""
     words: Ints
     """The place in the model's vocabulary of each column of counts."""
 
     @classmethod
-    def of(cls, layout: Layout, naive: Naive, states: States) -> "Shortcut":
+    def of(cls, layout: Layout, naive: NaiveModel, states: States) -> "MatrixScorer":
         def places(column: str) -> dict[str, int]:
             return {state: place for place, state in enumerate(states[column])}
 
         positions = [np.array([layout.positions[c] for c in s.columns]) for s in naive.stacks]
-        labelled = [c for s in naive.stacks if isinstance(s.summed, Tables) for c in s.columns]
+        labelled = [
+            c for s in naive.stacks if isinstance(s.summed, LabelFeatures) for c in s.columns
+        ]
         codes = [{"": MISSING} | places(column) for column in labelled]
         vocabulary = places(layout.bag) if layout.bag else {}
         words = np.array([vocabulary[word] for word in layout.vocabulary], np.int32)
         return cls(layout, naive, positions, codes, words)
 
-    def log_joint(self, table: Table) -> Floats | None:
-        """Shape (classes, rows). None unless every cell is plain and every row has an answer."""
+    def log_joint(self, table: FeatureMatrix) -> Floats | None:
+        """Return the log joint (classes, rows); None if a cell is not plain or a row has none."""
         if (table := self._as_matrix(table)) is None:
             return None
         size = table.shape[0]
@@ -52,7 +54,7 @@ class Shortcut:
             return None
         return logs if np.isfinite(logs.max(0)).all() else None
 
-    def _as_matrix(self, table: Table) -> Table | None:
+    def _as_matrix(self, table: FeatureMatrix) -> FeatureMatrix | None:
         if sparse.issparse(table):
             return None if self.layout.kinds else table
         if "words" in self.layout.kinds.values():
@@ -61,7 +63,7 @@ class Shortcut:
             return np.asarray(table)
         return None if self.codes else as_numbers(table)
 
-    def _logs(self, table: Table) -> Floats:
+    def _logs(self, table: FeatureMatrix) -> Floats:
         layout, stacks = self.layout, zip(self.naive.stacks, self.positions, strict=True)
         stacked = [self._cells(stack, table, positions) for stack, positions in stacks]
         others: dict[str, object] = {}
@@ -75,7 +77,7 @@ class Shortcut:
 
     def _cells(self, stack: Stack, table: Array, positions: Ints) -> Array:
         cells = table.T if len(positions) == table.shape[1] else table.take(positions, axis=1).T
-        if not isinstance(stack.summed, Tables):
+        if not isinstance(stack.summed, LabelFeatures):
             return cells.astype(float, copy=False)
         columns = zip(self.codes, cells.tolist(), strict=True)
         return np.array([[codes[text_of(cell)] for cell in column] for codes, column in columns])

@@ -1,18 +1,29 @@
-"""Groups of a hierarchical model that the data never had. They come from the population."""
+"""The posterior solved again for what a new row brings: a new group, or a sibling of the target.
 
-from collections.abc import Sequence
+A sibling is an observation that shares parameters with the target, and so is evidence on them.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from bayeslab.common.arrays import Ints
 from bayeslab.data import Chunk, Labels
 from bayeslab.model.plan import Plan, make_plan
+from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.model.statistics.record import merge
 from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.predict.inference.engine import Inference
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.spec.evaluation import States
 from bayeslab.spec.expression import Dim, Lookup, walk
+from bayeslab.spec.records import Observation
 
 _NEW_GROUP = "\0new"
+
+type RowBlock = tuple[Ints | slice, Inference, Chunk]
+"""Some rows of a chunk, the inference that answers them, and those rows as a chunk."""
 
 
 def group_columns(reducer: Reducer) -> list[str]:
@@ -46,7 +57,41 @@ def with_groups(chunk: Chunk, columns: Sequence[str], states: States) -> tuple[C
 
 
 def solved_with_new_group(plan: Plan, reducer: Reducer, columns: Sequence[str]) -> Solution:
-    """A group with no rows has the population as its posterior, so one is added."""
+    """Return the solution with one more group, of no rows, whose posterior is the population."""
     opened = {member for dim in columns for member in plan.spec.domains[dim].members}
     states = {dim: (*own, _NEW_GROUP) if dim in opened else own for dim, own in plan.states.items()}
     return solve(make_plan(reducer, plan.statistics, states))
+
+
+def split_by_siblings(inference: Inference, reducer: Reducer, chunk: Chunk) -> Iterator[RowBlock]:
+    """Yield the rows by inference: each row that holds a sibling of the target has its own."""
+    target = inference.observation
+    keys = {key for group in inference.sibling_groups if target.key in group for key in group}
+    siblings = [o for o in reducer.spec.observations if o.key in keys and o is not target]
+    if not siblings or inference.method != "bayes":
+        yield slice(None), inference, chunk
+        return
+    gaps, nowhere = gaps_in(chunk), np.zeros(chunk.size, bool)
+    holds_none = np.all([gaps.get(c, nowhere) for o in siblings for c in o.columns], axis=0)
+    if len(plain := np.flatnonzero(holds_none)):
+        yield plain, inference, chunk.take(plain)
+    for rows in np.flatnonzero(~holds_none)[:, None]:
+        row = chunk.take(rows)
+        yield rows, _given_siblings(inference, reducer, row, siblings), row
+
+
+def _given_siblings(
+    inference: Inference, reducer: Reducer, row: Chunk, siblings: Sequence[Observation]
+) -> Inference:
+    plan, spec, gaps = inference.solution.plan, reducer.spec, gaps_in(row)
+    known = tuple(o for o in siblings if gaps.keys().isdisjoint(o.needs))
+    if spec.count:
+        row = replace(row, numbers={**row.numbers, spec.count: np.ones(1)})
+    accumulated, blank = Reducer(replace(spec, observations=known)).reduce(row), reducer.nothing
+    more = replace(
+        blank,
+        tables={**blank.tables, **accumulated.tables},
+        labels={**blank.labels, **accumulated.labels},
+    )
+    statistics = merge(spec, [replace(plan.statistics, head=None, sample=None), more])
+    return replace(inference, solution=solve(plan.on(statistics)), counted={o.key for o in known})
