@@ -11,7 +11,7 @@ import numpy as np
 from bayeslab.common.arrays import Floats
 from bayeslab.model.statistics.forms import Form
 from bayeslab.model.statistics.moments import Moments
-from bayeslab.model.statistics.table import Table
+from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import ONE, Apply, Expr, Linear
 from bayeslab.spec.records import DistributionSpec
@@ -23,7 +23,7 @@ type RowDensity = Callable[[DistributionSpec, Mapping[str, Tensor], Tensor], Ten
 @dataclass(frozen=True)
 class Factor:
     form: Form
-    table: Table
+    table: StatisticsTable
     """With codes that are positions among the states."""
     scope: Scope
     """Over the rows of the table."""
@@ -50,7 +50,7 @@ class Factor:
         return factor_of(self.form, table, self.scope)
 
 
-def factor_of(form: Form, table: Table, scope: Scope) -> Factor:
+def factor_of(form: Form, table: StatisticsTable, scope: Scope) -> Factor:
     return Factor(
         form, table, replace(scope, shape=(table.size,), codes=table.codes, numbers=table.numbers)
     )

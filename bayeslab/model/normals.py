@@ -21,7 +21,7 @@ from bayeslab.model.probing import probe
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.statistics.forms import Form
 from bayeslab.model.statistics.moments import Moments
-from bayeslab.model.statistics.table import Table
+from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.spec.algebra import is_affine
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.expression import Apply, Dim, Expr, Ref, parameters_in, refs_to
@@ -232,5 +232,7 @@ def prior_as_factor(cells: ParameterCells) -> Factor:
     moments = Moments(np.ones(size), np.zeros((size, width)), np.zeros((size, 0, width)))
     constant = -0.5 * size * width * math.log(2 * math.pi)
     return factor_of(
-        form, Table(grid.codes, {}, {"rows": np.ones(size)}, constant, moments), cells.scope
+        form,
+        StatisticsTable(grid.codes, {}, {"rows": np.ones(size)}, constant, moments),
+        cells.scope,
     )

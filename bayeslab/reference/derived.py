@@ -67,7 +67,7 @@ def derived_marginal(solution: ParameterPosterior, derived: Derived) -> Distribu
     plan, expression = solution.plan, derived.expression
     quantity = plan.quantities[derived.name]
     if quantity.value_of:
-        numbers = np.array(plan.states[quantity.value_of], dtype=float)
+        numbers = plan.scope.states_as_numbers(quantity.value_of)
         chances = solution.marginal(quantity.value_of).mean().reshape(-1, len(numbers))
         return Finite(np.sort(numbers), chances[:, np.argsort(numbers)])
     if quantity.entries <= _MOST_INTEGRATED_CELLS:

@@ -17,7 +17,7 @@ from bayeslab.model.statistics import lineage
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.record import Statistics, without_rows
 from bayeslab.model.statistics.reduction import Reducer
-from bayeslab.model.statistics.table import Table
+from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.records import Spec, Survey
@@ -170,7 +170,9 @@ def _damaged(path: str | os.PathLike[str], cause: str) -> DataError:
     )
 
 
-def _table(stored: _Table, blank: Table, labels: dict[str, tuple[str, ...]]) -> Table:
+def _table(
+    stored: _Table, blank: StatisticsTable, labels: dict[str, tuple[str, ...]]
+) -> StatisticsTable:
     """Return a stored table, which must have the fields and the widths of the spec's empty one."""
     size = len(stored.sums["rows"])
 
@@ -180,7 +182,7 @@ def _table(stored: _Table, blank: Table, labels: dict[str, tuple[str, ...]]) -> 
     codes = {dim: like(stored.codes[dim], np.zeros(0, np.intp)) for dim in blank.codes}
     if any(np.any((each < 0) | (each >= len(labels[dim]))) for dim, each in codes.items()):
         raise ValueError("a code has no label")
-    return Table(
+    return StatisticsTable(
         codes,
         {name: like(stored.numbers[name], empty) for name, empty in blank.numbers.items()},
         {name: like(stored.sums[name], empty) for name, empty in blank.sums.items()},

@@ -11,13 +11,15 @@ from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.grouping import Groups
 from bayeslab.model.statistics.contributions import LOG_ROOT_TWO_PI
 from bayeslab.model.statistics.moments import Moments
-from bayeslab.model.statistics.table import Table
+from bayeslab.model.statistics.table import StatisticsTable
 
 _CACHED_CELLS = 1 << 15
 _LARGEST_SQUARE = 1e300
 
 
-def normal_tables(matrix: Floats, weights: Floats, groups: Groups, dim: str) -> Sequence[Table]:
+def normal_tables(
+    matrix: Floats, weights: Floats, groups: Groups, dim: str
+) -> Sequence[StatisticsTable]:
     """Return each column's table by `dim`, or none if a cell is missing, infinite or huge."""
     grouping = groups.grouping
     members = np.split(grouping.order, np.cumsum(grouping.counts[groups.kept])[:-1])
@@ -31,7 +33,7 @@ def normal_tables(matrix: Floats, weights: Floats, groups: Groups, dim: str) -> 
         Moments(totals, mean[:, None], root[:, None, None])
         for mean, root in zip(means, np.sqrt(scatters), strict=True)
     )
-    return [Table(codes, {}, {"rows": totals}, constant, each) for each in moments]
+    return [StatisticsTable(codes, {}, {"rows": totals}, constant, each) for each in moments]
 
 
 def _moments(matrix: Floats, weights: Floats, rows: Ints) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from bayeslab.common import limits
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.data import Chunk, concatenate, unite
-from bayeslab.model.statistics.table import Table, merge_tables
+from bayeslab.model.statistics.table import StatisticsTable, merge_tables
 from bayeslab.spec.records import Spec
 
 KEPT_ROWS = 1000
@@ -39,7 +39,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Statistics:
-    tables: Mapping[str, Table]
+    tables: Mapping[str, StatisticsTable]
     """By the key of the observation."""
     labels: Mapping[str, tuple[str, ...]]
     """What the codes of each categorical column stand for."""

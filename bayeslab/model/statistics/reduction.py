@@ -17,7 +17,7 @@ from bayeslab.model.statistics.contributions import Contributions, contributions
 from bayeslab.model.statistics.forms import Form, form_of
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.record import KEPT_ROWS, Sample, Statistics, check_limits, merge
-from bayeslab.model.statistics.table import Table, grouped
+from bayeslab.model.statistics.table import StatisticsTable, grouped
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.expression import Column
@@ -145,7 +145,7 @@ class Reducer:
         chunk: Chunk,
         labels: dict[str, tuple[str, ...]],
         known_groups: dict[tuple[str, ...], Groups],
-    ) -> Table:
+    ) -> StatisticsTable:
         observation = form.observation
         codes = {name: column.codes for name, column in chunk.labels.items()}
         scope = Scope(self._known_states, self.spec.variables, (chunk.size,), codes, chunk.numbers)
@@ -186,7 +186,7 @@ class Reducer:
 
 def _summed(
     form: Form, added: Contributions, counts: Floats | float, groups: Groups, constant: float
-) -> Table:
+) -> StatisticsTable:
     sums = {"rows": counts} | {name: counts * values for name, values in added.sums.items()}
     moments = None
     if added.columns:

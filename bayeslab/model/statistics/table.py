@@ -11,7 +11,7 @@ from bayeslab.model.statistics.moments import Moments
 
 
 @dataclass(frozen=True)
-class Table:
+class StatisticsTable:
     codes: Mapping[str, Ints]
     """The categorical keys."""
     numbers: Mapping[str, Floats]
@@ -27,7 +27,7 @@ class Table:
     def size(self) -> int:
         return len(self.sums["rows"])
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> "StatisticsTable":
         return replace(
             self,
             codes=_take(self.codes, rows),
@@ -37,7 +37,7 @@ class Table:
             maximum=None if self.maximum is None else self.maximum[rows],
         )
 
-    def recoded(self, new_codes: Mapping[str, Ints]) -> "Table":
+    def recoded(self, new_codes: Mapping[str, Ints]) -> "StatisticsTable":
         """The table with each code replaced by its item in `new_codes`, where a key has some."""
         codes = {k: new_codes[k][old] if k in new_codes else old for k, old in self.codes.items()}
         return replace(self, codes=codes)
@@ -55,10 +55,10 @@ def grouped(
     constant: float,
     moments: Moments | None,
     maximum: Floats | None,
-) -> Table:
+) -> StatisticsTable:
     """The table of some rows. `moments` is already by group; `sums` and `maximum` are by row."""
     grouping, kept = groups.grouping, groups.kept
-    return Table(
+    return StatisticsTable(
         dict(zip(dims, groups.keys, strict=False)),
         dict(zip(numbers, groups.keys[len(dims) :], strict=True)),
         {name: grouping.sum(values)[kept] for name, values in sums.items()},
@@ -68,7 +68,7 @@ def grouped(
     )
 
 
-def merge_tables(tables: Sequence[Table], sizes: Mapping[str, int]) -> Table:
+def merge_tables(tables: Sequence[StatisticsTable], sizes: Mapping[str, int]) -> StatisticsTable:
     """One table of all the rows behind these, whose codes must mean the same."""
     first = tables[0]
     codes = {dim: np.concatenate([t.codes[dim] for t in tables]) for dim in first.codes}

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from bayeslab.common.errors import BayeslabError
 from bayeslab.report.analysis.entries import all_draws
-from bayeslab.report.analysis.surface import Axis, Surface, integrated_components, surface
+from bayeslab.report.analysis.surface import Axis, Surface, surface
 from bayeslab.report.figures.canvas import BLUE, INK, ORANGE, Panel, styled
 from bayeslab.workflow.results import Check, Fit, fit_of
 
@@ -29,7 +29,7 @@ def contours(source: Fit | Check, part: int = 0) -> Figure:
     that depends on it. `part` picks one of several independent such pairs.
     """
     solution = fit_of(source).solution
-    if not 0 <= part < len(parts := integrated_components(solution)):
+    if not 0 <= part < len(parts := solution.pair_densities):
         raise BayeslabError(f"the model has {len(parts)} pairs that are integrated by quadrature.")
     exact = surface(solution, parts[part])
     across, up = exact.across.entry.label, exact.up.entry.label

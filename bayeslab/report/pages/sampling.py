@@ -6,7 +6,6 @@ from functools import partial
 
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells, worst_first
-from bayeslab.report.analysis.surface import integrated_components
 from bayeslab.report.figures.chains import MOST_CHAINS
 from bayeslab.report.figures.marginals import BAND_LEVEL
 from bayeslab.report.notes import formatted, sampling_notes
@@ -23,7 +22,7 @@ _MOST_DIAGNOSED = 10
 def comparison(check: Check, view: View) -> Iterator[Block]:
     yield from comparison_tables(check, view.interval)
     yield from overlays(check, _MOST_COMPARED)
-    parts = range(len(integrated_components(check.fit.solution)[:_MOST_SURFACES]))
+    parts = range(len(check.fit.solution.pair_densities[:_MOST_SURFACES]))
     yield from gallery(
         pictures("Contours", *(partial(figures.contours, check, part) for part in parts)),
         "The draws over the exact contours. A region inside the outer contour that has no draws "
