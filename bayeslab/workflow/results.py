@@ -11,9 +11,7 @@ from bayeslab.common.errors import SpecError
 from bayeslab.common.quantities import UnknownLabelError, locate
 from bayeslab.common.settings import Settings
 from bayeslab.model.plan import Plan
-from bayeslab.predict import Forecast, resolve_target
-from bayeslab.predict.predictives import Method
-from bayeslab.predict.simulated_rows import predictive_rows
+from bayeslab.predict import Forecast, Method, predictive_rows, resolve_target
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.accumulation import Accumulated
