@@ -123,7 +123,7 @@ class Model:
         with reporting_cache_faults():
             from bayeslab.backend.plain import plain_model
 
-        accumulated = Accumulated.of(self.spec, data)
+        accumulated = Accumulated.of(self.spec, data, keeps_distinct_rows=False)
         return plain_model(accumulated.plan(), accumulated.rows())
 
     def plan(self, data: Any = None, *, allow_repeats: bool = False) -> Plan:

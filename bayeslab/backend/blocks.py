@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from bayeslab.backend.centring import Parametrisation, is_hierarchical
 from bayeslab.backend.coordinates import Coordinates
 from bayeslab.backend.families import REPARAMETERISATIONS
-from bayeslab.backend.families.base import Fields, Reparameterisation, Setup, Terms, Uncentrable
+from bayeslab.backend.families.base import Fields, NonCentrable, Reparameterisation, Setup, Terms
 from bayeslab.backend.tensors import DataScope, data
 from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.model.cell_statistics import cell_statistics
@@ -20,13 +20,13 @@ from bayeslab.spec.evaluation import Tensor
 @dataclass(frozen=True)
 class PackedBlock:
     block: Block
-    pack: type[Reparameterisation]
+    family: type[Reparameterisation]
     prior: Values
     """At typical values of the outer variables."""
     setup: Setup
     constant: float
-    pull: Values | None = None
-    """If cells are measured from the prior, the statistics that draw that origin to their data.
+    pseudo_data: Values | None = None
+    """If cells are measured from the prior, the statistics that move that origin to their data.
 
     A cell with little data is then non-centred, and one with much is in effect centred.
     """
@@ -36,15 +36,19 @@ class PackedBlock:
 
     @classmethod
     def of(cls, block: Block, typical: Values, choice: Parametrisation) -> "PackedBlock":
-        pack = REPARAMETERISATIONS[block.cells.parameter.prior.name, block.role]
+        family = REPARAMETERISATIONS[block.cells.parameter.prior.name, block.role]
         statistics, constant = _statistics(block)
         prior = {name: value[0] for name, value in block.cells.prior(typical).items()}
-        setup, pull = pack.setup(prior, statistics), None
-        if issubclass(pack, Uncentrable) and is_hierarchical(block.cells) and choice != "centred":
-            pull = {name: value * (choice == "auto") for name, value in statistics.items()}
+        setup, pseudo_data = family.setup(prior, statistics), None
+        if (
+            issubclass(family, NonCentrable)
+            and is_hierarchical(block.cells)
+            and choice != "centred"
+        ):
+            pseudo_data = {name: value * (choice == "auto") for name, value in statistics.items()}
             zeros = np.zeros(block.cells.size)
             setup = Setup(setup.constants, Coordinates(zeros, zeros + 0.5))
-        return cls(block, pack, prior, setup, constant, pull)
+        return cls(block, family, prior, setup, constant, pseudo_data)
 
     @property
     def is_fixed(self) -> bool:
@@ -54,21 +58,21 @@ class PackedBlock:
     def narrowed(
         self, most: int, named: Mapping[str, Bools], rng: np.random.Generator
     ) -> "PackedBlock":
-        """Some of the block's cells, which are independent of the others, and all named ones."""
+        """Return the block cut to about `most` coordinates, keeping all named entries."""
         if not self.is_fixed or self.setup.coordinates.size <= most:
             return self
         whole = self.block.cells
         wanted = np.hstack([named[name].reshape(whole.size, -1) for name in whole.parameter.names])
         if wanted.all():
             return self
-        prior, statistics, cells, states = self.pack.narrowed(
+        prior, statistics, cells, states = self.family.narrowed(
             self.prior, _statistics(self.block)[0], most, wanted, rng
         )
-        setup = self.pack.setup(prior, statistics)
+        setup = self.family.setup(prior, statistics)
         return replace(self, prior=prior, setup=setup, constant=0.0, cells=cells, states=states)
 
     def sampled_entries(self) -> dict[str, Ints]:
-        """The flat positions that have draws, for each variable of a narrowed block."""
+        """Return the flat positions that have draws, for each variable of a narrowed block."""
         if self.cells is None:
             return {}
         entries: dict[str, Ints] = {}
@@ -84,10 +88,10 @@ class PackedBlock:
         cells = self.block.cells
         prior = {k: v[None] for k, v in self.prior.items()} if self.is_fixed else cells.prior(outer)
         z = z.reshape(len(z), *self.setup.coordinates.centre.shape)
-        if self.pull and issubclass(self.pack, Uncentrable):
-            origin, width = self.pack.location(prior, self.pull)
+        if self.pseudo_data and issubclass(self.family, NonCentrable):
+            origin, width = self.family.location(prior, self.pseudo_data)
             z = origin + width * z
-        values = self.pack.values(z, prior, self.setup.constants)
+        values = self.family.values(z, prior, self.setup.constants)
         if self.states is not None:
             values = (values[0][..., :-1],)
         return {
@@ -106,7 +110,7 @@ def _statistics(block: Block) -> tuple[Values, float]:
 
 
 @dataclass(frozen=True)
-class Bundle:
+class BlockBatch:
     """Blocks that share one vector of coordinates and one piece of the graph."""
 
     blocks: Sequence[PackedBlock]
@@ -124,21 +128,23 @@ class Bundle:
         if widths := first.setup.coordinates.centre.shape[1:]:
             z = pt.specify_shape(z.reshape((-1, *widths)), (None, *widths))
         if first.is_fixed:
-            each = [block.pack.fields(block.prior, block.setup.constants) for block in self.blocks]
+            each = [
+                block.family.fields(block.prior, block.setup.constants) for block in self.blocks
+            ]
             fields: Fields = {
                 name: data(np.concatenate([f[name] for f in each])) for name in sorted(each[0])
             }
-            return first.pack.density(z, fields)
+            return first.family.density(z, fields)
         cells = first.block.cells
         prior = DataScope.of(cells.prior_scope, values).arguments(cells.parameter.prior)
-        fields = first.pack.fields(
+        fields = first.family.fields(
             prior, {name: data(value) for name, value in first.setup.constants.items()}
         )
-        if not (first.pull and issubclass(first.pack, Uncentrable)):
-            return first.pack.density(z, fields)
-        pull = {name: data(value) for name, value in first.pull.items()}
-        origin, width = first.pack.location(prior, pull)
-        terms = first.pack.density(origin + width * z, fields)
+        if not (first.pseudo_data and issubclass(first.family, NonCentrable)):
+            return first.family.density(z, fields)
+        pseudo_data = {name: data(value) for name, value in first.pseudo_data.items()}
+        origin, width = first.family.location(prior, pseudo_data)
+        terms = first.family.density(origin + width * z, fields)
         return terms._replace(jacobian=terms.jacobian + pt.log(width))
 
     def values(self, z: Floats, outer: Values) -> Values:
@@ -149,14 +155,14 @@ class Bundle:
         }
 
 
-def bundles(blocks: Sequence[PackedBlock]) -> list[Bundle]:
-    """One bundle for each kind of density. A block whose prior varies has its own."""
+def batches(blocks: Sequence[PackedBlock]) -> list[BlockBatch]:
+    """Return a batch for each kind of density. A block whose prior varies has its own."""
     groups: dict[object, list[PackedBlock]] = {}
     for block in blocks:
         kind = (
-            (block.pack.density, block.setup.coordinates.centre.shape[1:])
+            (block.family.density, block.setup.coordinates.centre.shape[1:])
             if block.is_fixed
             else id(block)
         )
         groups.setdefault(kind, []).append(block)
-    return [Bundle(group) for group in groups.values()]
+    return [BlockBatch(group) for group in groups.values()]

@@ -22,18 +22,18 @@ class Coordinates:
 
     @classmethod
     def of_counts(cls, ups: Floats, downs: Floats, odds: Floats) -> "Coordinates":
-        """For a log or a logit whose density falls off at the rates `ups` below and `downs` above.
+        """Return those for a log or logit whose tails fall at rates `ups` below, `downs` above.
 
-        Where one rate is a small fraction, the density is a long slope that ends at a wall, and no
-        one step size suits both. The bend shortens the slope and leaves the wall as it is.
+        Where one rate is a small fraction, one tail is long and the other steep, and no one step
+        size suits both. The bend shortens the long tail and leaves the steep one as it is.
         """
         unit = np.maximum(1, 1 / np.maximum(ups, downs))
-        slope, side = np.minimum(ups, downs) * unit, np.sign(ups - downs)
-        is_bent = slope < _LONG_TAIL
+        rate, side = np.minimum(ups, downs) * unit, np.sign(ups - downs)
+        is_bent = rate < _LONG_TAIL
         return cls(
-            np.log(odds) - np.where(is_bent, side * unit * (1 + np.log(slope)), 0),
+            np.log(odds) - np.where(is_bent, side * unit * (1 + np.log(rate)), 0),
             np.where(is_bent, unit, np.sqrt(1 / ups + 1 / downs) * np.sqrt(unit)),
-            np.where(is_bent, side / slope, 0),
+            np.where(is_bent, side / rate, 0),
         )
 
     @classmethod
@@ -49,14 +49,14 @@ class Coordinates:
         return self.centre.size
 
     def place(self, z: Tensor, xp: Any, lift: Callable[[Floats], Tensor]) -> tuple[Tensor, Tensor]:
-        """u, and the log Jacobian but for the constant that `spread` adds."""
+        """Return u, and the log Jacobian but for the constant that `spread` adds."""
         if not self.bend.any():
             return lift(self.centre) + lift(self.spread) * z, 0.0
         growth = lift(self.bend) * xp.exp(lift(np.sign(self.bend)) * z)
         return lift(self.centre) + lift(self.spread) * (z + growth), xp.log1p(abs(growth))
 
-    def tame_points(self, count: int, rng: np.random.Generator) -> Floats:
-        """Values of z at which no probability rounds to 0 or to 1."""
-        wall = -np.sign(self.bend) * np.log(np.maximum(np.abs(self.bend), 1))
+    def interior_points(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return values of z at which no probability rounds to 0 or 1: shape (count, size)."""
+        edge = -np.sign(self.bend) * np.log(np.maximum(np.abs(self.bend), 1))
         steps = rng.uniform(-1.5, 1.5, (count, self.size))
-        return np.asarray(wall + steps / np.maximum(self.spread, 1))
+        return np.asarray(edge + steps / np.maximum(self.spread, 1))

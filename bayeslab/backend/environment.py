@@ -44,7 +44,7 @@ def reporting_cache_faults() -> Iterator[None]:
 
 
 def _cache_fault(error: BaseException | None) -> BaseException | None:
-    """The error, or the one behind it, that arose in the code of the cache."""
+    """Return the error, or the one behind it, that arose in the code of the cache."""
     if error is None:
         return None
     frames = traceback.walk_tb(error.__traceback__)

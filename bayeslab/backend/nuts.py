@@ -15,15 +15,16 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 
-from bayeslab.backend.centring import Pull
+from bayeslab.backend.centring import PseudoObservations
 from bayeslab.backend.deferring import deferring
+from bayeslab.backend.laplace import Gradient, Laplace, laplace_approximations, start_near
 from bayeslab.backend.packed import CHAINS, Packed, Trace
-from bayeslab.backend.peaks import Gradient, Peak, find_peaks, high_point, start_near
 from bayeslab.backend.unpacked import UnpackedParameter, flat_scope
 from bayeslab.common.arrays import Floats
 from bayeslab.common.progress import progress
 
-# nutpie imports all of ArviZ, and so Matplotlib, which would be a sixth of a small check.
+# nutpie imports all of ArviZ, and so pyplot. That would add 0.28 s to a check of 3.1 s, and 0.43 s
+# while Matplotlib has no font cache.
 with deferring("arviz"):
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
@@ -44,56 +45,65 @@ class Nuts:
         shared = [container.data for container in function.input_storage[1:]]
 
         def gradient(point: Floats) -> tuple[float, Floats]:
-            value, slope = compiled(point, *shared)
-            return value.item(), slope
+            value, dlogp = compiled(point, *shared)
+            return value.item(), dlogp
 
         with progress("Compiling", at_once=True):
             gradient(np.zeros(self.packed.size))
         return gradient
 
     @cached_property
-    def _peaks(self) -> list[Peak]:
-        """Empty if none is found, and for conjugate blocks alone, which come already scaled."""
-        if not (singles := self.packed.singles):
+    def _approximations(self) -> list[Laplace]:
+        """Any that converge. Conjugate blocks alone need none, since they come already scaled."""
+        if not (unpacked := self.packed.unpacked):
             return []
-        return find_peaks(self._gradient, singles.search_starts(self.packed.size), singles.dense)
+        return laplace_approximations(
+            self._gradient, unpacked.search_starts(self.packed.size), unpacked.dense
+        )
 
     def reparametrised(self) -> "Nuts":
-        """The same density, with each provisional pull read from the curvature at the mode."""
-        singles = self.packed.singles
-        if not (singles and any(each.is_provisional for each in singles.members)):
+        """Return the same density, with each hierarchy centred by its curvature at the mode."""
+        unpacked = self.packed.unpacked
+        if not (unpacked and any(each.is_provisional for each in unpacked.members)):
             return self
-        mode = high_point(self._gradient, singles.search_starts(self.packed.size), singles.dense)
+        starts = unpacked.search_starts(self.packed.size)
+        mode = laplace_approximations(self._gradient, starts, unpacked.dense, converged=False)[
+            0
+        ].mode
         members = [
-            self._pulled(each, mode) if each.is_provisional else each for each in singles.members
+            self._centred(each, mode) if each.is_provisional else each for each in unpacked.members
         ]
-        pieces = [replace(singles, members=members), *self.packed.pieces[1:]]
+        pieces = [replace(unpacked, members=members), *self.packed.pieces[1:]]
         return Nuts(replace(self.packed, pieces=pieces))
 
-    def _pulled(self, single: UnpackedParameter, mode: Floats) -> UnpackedParameter:
-        places = single.places
+    def _centred(self, member: UnpackedParameter, mode: Floats) -> UnpackedParameter:
+        places = member.places
         # A row has one group, so one difference gives the curvature along every group.
         step = _PROBE * np.isin(np.arange(len(mode)), places)
         change = self._gradient(mode - step)[1] - self._gradient(mode + step)[1]
-        scope = flat_scope(single.cells).given(self.packed.values(mode[None], {}))
-        prior = scope.arguments(single.cells.parameter.prior)
+        scope = flat_scope(member.cells).given(self.packed.values(mode[None], {}))
+        prior = scope.arguments(member.cells.parameter.prior)
         curvature = change[places] / (2 * _PROBE)
-        pull = Pull.at_mode(mode[places], curvature, prior["mu"][0], prior["sigma"][0])
-        return replace(single, pull=pull, is_provisional=False)
+        pseudo_data = PseudoObservations.at_mode(
+            mode[places], curvature, prior["mu"][0], prior["sigma"][0]
+        )
+        return replace(member, pseudo_data=pseudo_data, is_provisional=False)
 
     def _start(self, seed: int) -> Floats:
-        rng, peaks = np.random.default_rng(seed), self._peaks
-        if not peaks:
+        rng, approximations = np.random.default_rng(seed), self._approximations
+        if not approximations:
             return rng.uniform(-2, 2, self.packed.size)
-        return peaks[0].locate(start_near(self._gradient, peaks[rng.integers(len(peaks))], rng))
+        return approximations[0].locate(
+            start_near(self._gradient, approximations[rng.integers(len(approximations))], rng)
+        )
 
     def run(self, draws: int, seed: int) -> Trace:
-        size, peaks = self.packed.size, self._peaks
+        size, approximations = self.packed.size, self._approximations
         if not size:
             return Trace(np.zeros((CHAINS, draws, 0)), {}, None)
-        gradient = peaks[0].whitened(self._gradient) if peaks else self._gradient
+        gradient = approximations[0].whitened(self._gradient) if approximations else self._gradient
         # Conjugate blocks come already scaled. The others have further to go, and sharper turns.
-        tune, target_accept = (600, 0.9) if self.packed.singles else (200, 0.8)
+        tune, target_accept = (600, 0.9) if self.packed.unpacked else (200, 0.8)
         model = from_pyfunc(
             size,
             lambda: gradient,
@@ -122,7 +132,11 @@ class Nuts:
         z = [_column(chain, "z").flatten().to_numpy().reshape(-1, size) for chain in points]
         diverging = [_column(c, "diverging").to_numpy(zero_copy_only=False) for c in statistics]
         kept = np.stack(z)[:, tune:]
-        return Trace(peaks[0].place(kept) if peaks else kept, {}, np.stack(diverging)[:, tune:])
+        return Trace(
+            approximations[0].place(kept) if approximations else kept,
+            {},
+            np.stack(diverging)[:, tune:],
+        )
 
 
 def _column(chain: Any, name: str) -> pyarrow.Array:

@@ -14,13 +14,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayeslab.backend.blocks import Bundle, PackedBlock, bundles
+from bayeslab.backend.blocks import BlockBatch, PackedBlock, batches
 from bayeslab.backend.centring import Parametrisation
 from bayeslab.backend.coordinates import Coordinates
 from bayeslab.backend.families import REPARAMETERISATIONS
 from bayeslab.backend.families.base import Terms
-from bayeslab.backend.starts import singles, typical_values
-from bayeslab.backend.tensors import DataScope, data, interpret, row_density
+from bayeslab.backend.pymc_distributions import row_density
+from bayeslab.backend.starts import place_unpacked, typical_values
+from bayeslab.backend.tensors import DataScope, data, interpret
 from bayeslab.backend.unpacked import UnpackedParameters
 from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.model.factor import Factor, log_likelihood
@@ -49,10 +50,10 @@ class Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class Packed:
-    pieces: Sequence[UnpackedParameters | Bundle]
+    pieces: Sequence[UnpackedParameters | BlockBatch]
     categorical: Sequence[ParameterCells]
     factors: Sequence[Factor]
-    """The observations that no bundle holds."""
+    """The observations that no block holds."""
     typical: Values
 
     @property
@@ -71,17 +72,17 @@ class Packed:
         return self.coordinates.size
 
     @property
-    def singles(self) -> UnpackedParameters | None:
+    def unpacked(self) -> UnpackedParameters | None:
         return next((piece for piece in self.pieces if isinstance(piece, UnpackedParameters)), None)
 
     @property
     def blocks(self) -> list[PackedBlock]:
-        return [b for piece in self.pieces if isinstance(piece, Bundle) for b in piece.blocks]
+        return [b for piece in self.pieces if isinstance(piece, BlockBatch) for b in piece.blocks]
 
     @property
     def needs_dense_metric(self) -> bool:
         """Whether learning the correlations of `z` is likely to repay its cost."""
-        return bool(self.singles and self.singles.is_correlated) and self.size <= _MOST_CORRELATED
+        return bool(self.unpacked and self.unpacked.is_correlated) and self.size <= _MOST_CORRELATED
 
     @property
     def sampled_entries(self) -> dict[str, Ints]:
@@ -122,7 +123,7 @@ class Packed:
         return terms
 
     def values(self, z: Floats, discrete: Values) -> Values:
-        """The parameters, for a batch of coordinates and of states."""
+        """Return the parameters, for a batch of coordinates and of states."""
         values = dict(discrete)
         with np.errstate(over="ignore"):
             u, _ = self.coordinates.place(z, np, np.asarray)
@@ -131,7 +132,7 @@ class Packed:
         return values
 
     def log_density(self, z: Floats, discrete: Values, stabilised: bool) -> tuple[Floats, Floats]:
-        """Prior times likelihood in the spec's own parameters, and the sum of the terms' sizes."""
+        """Return the log density without Jacobians and the sum of its terms' sizes: (batch,)."""
         model = self.model
         variables = [v for v in (*model.free_RVs, *model.potentials) if v.name != "jacobian"]
         batches = [value.reshape(len(z), -1) for value in discrete.values()] + [z] * bool(self.size)
@@ -164,38 +165,27 @@ class SpotCheck(NamedTuple):
 
 
 def pack(plan: Plan, choice: Parametrisation = "auto", *, spot: SpotCheck | None = None) -> Packed:
-    """The packed model. With a `spot`, only some cells of a very large model are kept."""
+    """Return the packed model. With a `spot`, a very large one keeps only some of its cells."""
     components = split(plan, REPARAMETERISATIONS.keys(), coupled=False)
     outer = [cells for component in components for cells in component.outer]
-    normals = [
-        block
-        for component in components
-        for block in component.blocks
-        if isinstance(block, Normals)
-    ]
+    every_block = [block for component in components for block in component.blocks]
+    normals = [block for block in every_block if isinstance(block, Normals)]
     order = {parameter.first.name: place for place, parameter in enumerate(plan.parameters)}
-    unpacked = [*outer, *(cells for block in normals for cells in block.members)]
-    unpacked.sort(key=lambda cells: order[cells.parameter.first.name])
-    continuous = [cells for cells in unpacked if not cells.parameter.first.discrete]
+    members = [*outer, *(cells for block in normals for cells in block.members)]
+    members.sort(key=lambda cells: order[cells.parameter.first.name])
+    continuous = [cells for cells in members if not cells.parameter.first.discrete]
 
     with np.errstate(all="ignore"):
         typical, starts = typical_values(outer)
-        conjugate = (
-            block
-            for component in components
-            for block in component.blocks
-            if isinstance(block, Block)
-        )
-        blocks = [PackedBlock.of(block, typical, choice) for block in conjugate]
-        first = [singles(continuous, normals, starts, typical, choice)] if continuous else []
+        blocks = [PackedBlock.of(b, typical, choice) for b in every_block if isinstance(b, Block)]
+        first = [place_unpacked(continuous, normals, starts, typical, choice)] if continuous else []
     if spot:
         blocks = _spot_checked(blocks, spot)
-    factors = [f for component in components for f in component.outer_factors] + [
-        f for b in normals for f in b.uses
-    ]
+    factors = [factor for component in components for factor in component.outer_factors]
+    factors += (factor for block in normals for factor in block.uses)
     return Packed(
-        [*first, *bundles(blocks)],
-        [cells for cells in unpacked if cells.parameter.first.discrete],
+        [*first, *batches(blocks)],
+        [cells for cells in members if cells.parameter.first.discrete],
         [factor for factor in factors if factor.table.size],
         typical,
     )

@@ -1,47 +1,48 @@
-"""The model that a person would write: a variable a line, and the rows as `observed`."""
+"""The model that a person would write: a variable a line, and the rows as `observed`.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+It is the second opinion on how a spec is read. So PyMC converts each argument from its written
+form, and parameters are indexed and `linear()` is summed by code that nothing else uses.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
 
-from bayeslab.backend.tensors import TensorScope, interpret, is_censored, pymc_arguments, unnamed
-from bayeslab.backend.wishart import matrix_variable
-from bayeslab.common.arrays import Floats, Values
+from bayeslab.backend.pymc_distributions import matrix_variable, pymc_arguments, pymc_dist
+from bayeslab.backend.tensors import TensorScope, interpret
+from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.data import Chunk
+from bayeslab.distributions import multivariate
+from bayeslab.distributions.discrete import BERNOULLI
 from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.reduction import in_vocabulary, items_of
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import Dim, Ref
-from bayeslab.spec.records import DistributionSpec, Observation, Parameter
+from bayeslab.spec.expression import Dim, Expr, Index, Linear, Ref
+from bayeslab.spec.records import Derived, DistributionSpec, Observation, Parameter
 
 _MOST_REPEATED = 100_000
 """Up to this many, counted rows are written out, so that they stay an observed variable."""
+_START_RADII = np.geomspace(0.1, 30, 300)
 
 
-def plain_model(plan: Plan, rows: Chunk | None, *, transformed: bool = True) -> pm.Model:
-    """The PyMC model of a plan, on complete rows."""
-    builder = _Builder(plan, {} if transformed else {"default_transform": None})
-    dims = dict.fromkeys(dim for variable in plan.spec.variables.values() for dim in variable.dims)
-    coords = {builder.dim(dim): plan.states[dim] for dim in dims}
-    # With no parent, or it would join a model that the user has open.
-    with pm.Model(coords=coords, model=None) as model:
-        for parameter in plan.parameters:
-            builder.declare(parameter)
-        for observation in plan.spec.observations if rows else ():
-            builder.observe(observation, rows)  # type: ignore[arg-type]
+def plain_model(plan: Plan, rows: Chunk | None, *, derived: bool = True) -> pm.Model:
+    """Return the PyMC model of a plan on complete rows, starting where its density is finite."""
+    model = _Builder(plan).build(rows, plan.spec.derived if derived else ())
+    _start_at_finite_density(model, plan)
     return model
 
 
 def plain_log_density(
-    plan: Plan, rows: Chunk, points: Values, stabilised: bool
+    plan: Plan, rows: Chunk | None, points: Values, stabilised: bool
 ) -> tuple[Floats, Floats]:
-    """At a batch of points, the plain model's log density and the sum of its terms' sizes."""
-    model = plain_model(plan, rows, transformed=False)
+    """Return the log density and the sum of its terms' sizes, each of shape (points,)."""
+    model = _Builder(plan, {"default_transform": None}).build(rows)
     inputs = [model.rvs_to_values[model[pymc_name(name)]] for name in points]
     as_pymc = (value + plan.quantities[name].least for name, value in points.items())
     given = list(zip(*as_pymc, strict=True))
@@ -50,40 +51,123 @@ def plain_log_density(
     return totals.sum(1), np.abs(totals).sum(1)
 
 
+def pymc_name(name: str) -> str:
+    """Return the name without a slash, which PyMC refuses since it marks a group in netCDF."""
+    return name.replace("/", "_").replace("::", "_")
+
+
+def _start_at_finite_density(model: pm.Model, plan: Plan) -> None:
+    """If the data rules out PyMC's own start, try random points ever further from it."""
+    rng = np.random.default_rng(0)
+    quantities = {pymc_name(name): plan.quantities[name] for name in plan.spec.variables}
+    support_points = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies={},
+        return_transformed=True,
+    )
+    [starts] = interpret(support_points, [], [[]])
+
+    def moved(variable: Tensor, start: Array, radius: float) -> Any:
+        quantity = quantities[variable.name]
+        if radius and quantity.states:
+            return quantity.least + rng.integers(len(quantity.states), size=start.shape)
+        return start + radius * (rng.normal() + rng.normal(0, 0.1, start.shape))
+
+    terms = [term.sum() for term in model.logp(sum=False)]
+    for radius in (0, *_START_RADII):
+        point = [moved(*each, radius) for each in zip(model.free_RVs, starts, strict=True)]
+        if np.isfinite(interpret(terms, model.value_vars, [point])).all():
+            break
+    else:
+        return
+    # `pm.do` and its like refuse a model with initial values, so none is set without need.
+    if radius:
+        [values] = interpret(model.replace_rvs_by_values(model.free_RVs), model.value_vars, [point])
+        for variable, value in zip(model.free_RVs, values, strict=True):
+            model.set_initval(variable, value)
+
+
+class _PlainScope(TensorScope):
+    def __call__(self, expr: Expr) -> Tensor:
+        return self._predictor(expr) if isinstance(expr, Linear) else super().__call__(expr)
+
+    def gather(self, ref: Ref, *last: Tensor) -> Tensor:
+        indices = map(self._index, ref.indices, self.variables[ref.name].dims)
+        return self.values[ref.name][*indices, *last]
+
+    def _index(self, index: Index, dim: str) -> Tensor:
+        return self.codes[index.name] if isinstance(index, Dim) else self.position(index, dim)
+
+    def _predictor(self, linear: Linear) -> Tensor:
+        """Return the sum of each term times its coefficient. A baseline state has none."""
+        places, columns, used = [], [], 0
+        for term in linear.terms:
+            # The place of the coefficient for each combination of the term's states.
+            table: Any = np.full([len(self.states[dim.name]) for dim in term.dims], -1)
+            contrasts = table[*[slice(1, None)] * table.ndim, ...]
+            contrasts.flat = np.arange(used, used := used + contrasts.size)
+            places.append(table[*(self.codes[dim.name] for dim in term.dims)])
+            columns.append(np.where(places[-1] < 0, 0, self.numeric().wide(term.numeric)[0]))
+        by_term = np.stack(np.broadcast_arrays(*places), axis=-1)
+        coefficients = self._with_axis(len(places)).gather(linear.coefficients, by_term)
+        return (coefficients * np.stack(columns, axis=-1)).sum(-1)
+
+    def written(self, distribution: DistributionSpec) -> dict[str, Tensor]:
+        """Return each argument as it was written, with only the axes along which it varies."""
+        arguments = {}
+        for name, expr in (distribution.written or distribution.arguments).items():
+            axes = tuple(map(Dim, distribution.axes(name)))
+            if axes and isinstance(expr, Ref) and expr.indices[-len(axes) :] == axes:
+                arguments[name] = self.gather(Ref(expr.name, expr.indices[: -len(axes)]))
+            elif axes:
+                arguments[name] = self.along(distribution.axes(name)).wide(expr)
+            else:
+                arguments[name] = self(expr)
+        return arguments
+
+
 @dataclass
 class _Builder:
     plan: Plan
-    options: Mapping[str, Any]
+    options: Mapping[str, Any] = field(default_factory=dict)
     values: dict[str, Tensor] = field(default_factory=dict)
 
-    def dim(self, name: str) -> str:
-        """PyMC has one namespace for dimensions and variables."""
+    def build(self, rows: Chunk | None, derived: tuple[Derived, ...] = ()) -> pm.Model:
         spec = self.plan.spec
-        taken = (
-            name in spec.variables
-            or name in ("chain", "draw")
-            or any(o.key == name for o in spec.observations)
-        )
-        return f"{name}_state" if taken else name
+        dims = [dim for variable in spec.variables.values() for dim in variable.dims]
+        dims += (dim for quantity in derived for dim in quantity.dims)
+        coords = {self.dim(dim): self.plan.states[dim] for dim in dims}
+        # With no parent, or it would join a model that the user has open.
+        with pm.Model(coords=coords, model=None) as model:
+            for parameter in self.plan.parameters:
+                self.declare(parameter)
+            if rows:
+                for observation in spec.observations:
+                    self.observe(observation, rows)
+            for quantity in derived:
+                name = pymc_name(quantity.name)
+                pm.Deterministic(
+                    f"{name}_derived" if name in model.named_vars else name,
+                    self.tensors(self.plan.scope.along(quantity.dims)).wide(quantity.expression),
+                    dims=tuple(map(self.dim, quantity.dims)) or None,
+                )
+        return model
 
-    def arguments(self, distribution: DistributionSpec, scope: Scope) -> dict[str, Tensor]:
-        arguments = {}
-        # PyMC keeps the gradient of a logistic finite only if it is handed the logit.
-        is_logit = "logit_p" in distribution.written
-        for name, expr in (distribution.written if is_logit else distribution.arguments).items():
-            axes = tuple(map(Dim, distribution.axes(name)))
-            tensors = TensorScope.of(scope, self.values)
-            if axes and isinstance(expr, Ref) and expr.indices[-len(axes) :] == axes:
-                arguments[name] = tensors.gather(Ref(expr.name, expr.indices[: -len(axes)]))
-            elif axes:
-                arguments[name] = tensors.along(distribution.axes(name)).wide(expr)
-            else:
-                arguments[name] = tensors(expr)
-        return arguments
+    def dim(self, name: str) -> str:
+        """Return a dimension's name in PyMC, where it shares a namespace with the variables."""
+        observed = (observation.key for observation in self.plan.spec.observations)
+        is_taken = name in self.plan.quantities or name in ("chain", "draw", *observed)
+        return f"{name}_state" if is_taken else name
+
+    def tensors(self, scope: Scope) -> _PlainScope:
+        return _PlainScope.of(scope, self.values)
 
     def declare(self, parameter: Parameter) -> None:
         prior, plan = parameter.prior, self.plan
-        given = self.arguments(prior, plan.scope.along(parameter.cell_dims))
+        if prior.least is not None and prior.written:
+            prior = replace(prior, name=BERNOULLI.name)
+        given = self.tensors(plan.scope.along(parameter.cell_dims)).written(prior)
 
         def add(position: int, make: Any, **arguments: Any) -> Tensor:
             variable = parameter.variables[position]
@@ -94,8 +178,8 @@ class _Builder:
             )
             return self.values[variable.name]
 
-        match prior.name:
-            case "NormalInverseGamma":
+        match prior.definition:
+            case multivariate.NORMAL_INVERSE_GAMMA:
                 terms = len(parameter.first.own)
                 shared = {
                     name: given[name][..., 0] if terms and given[name].ndim else given[name]
@@ -103,17 +187,17 @@ class _Builder:
                 }
                 variance = pt.shape_padright(add(1, pm.InverseGamma, **shared), terms)
                 add(0, pm.Normal, mu=given["mu"], sigma=pt.sqrt(variance / given["kappa"]))
-            case "NormalInverseWishart":
+            case multivariate.NORMAL_INVERSE_WISHART:
                 cov = add(1, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True)
                 add(0, pm.MvNormal, mu=given["mu"], cov=cov / given["kappa"][..., None, None])
-            case "Categorical" if prior.least:
+            case multivariate.CATEGORICAL if prior.least:
                 last = len(plan.states[parameter.first.name]) - 1
                 number = add(0, pm.DiscreteUniform, lower=prior.least, upper=prior.least + last)
                 # Tables are indexed by position, and Metropolis proposes numbers out of range.
                 self.values[parameter.first.name] = pt.clip(number - prior.least, 0, last)
-            case "InverseWishart":
+            case multivariate.INVERSE_WISHART:
                 add(0, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True)
-            case "Wishart":
+            case multivariate.WISHART:
                 add(0, matrix_variable, nu=given["nu"], scale=given["V"], inverse=False)
             case _:
                 add(0, getattr(pm, prior.name), **pymc_arguments(prior, given))
@@ -129,20 +213,18 @@ class _Builder:
         if np.all(counts % 1 == 0) and counts.sum() <= max(_MOST_REPEATED, rows.size):
             kept, weights = kept.repeat(counts[kept].astype(int)), None
         rows = rows.take(kept)
-        scope = plan.rows(rows)
-        if likelihood.name == "Words":
+        scope = self.tensors(plan.rows(rows))
+        if observation.is_text:
             pm.Potential(name, self._words(observation, rows, scope, weights))
             return
-        observed = (
-            scope.codes[observation.key]
-            if observation.is_categorical
-            else _squeezed([rows.numbers[column] for column in observation.columns])
-        )
-        given = self.arguments(likelihood, scope)
+        source = scope.codes if observation.is_categorical else rows.numbers
+        columns = [source[column] for column in observation.columns]
+        observed = np.stack(columns, axis=1) if columns[1:] else columns[0]
+        given = scope.written(likelihood)
         make, arguments = getattr(pm, likelihood.name), pymc_arguments(likelihood, given)
-        if is_censored(likelihood):
+        if "censored" in likelihood.written:
             upper = pt.where(given["censored"], observed, np.inf)
-            make, arguments = pm.Censored, {"dist": unnamed(likelihood, given), "upper": upper}
+            make, arguments = pm.Censored, {"dist": pymc_dist(likelihood, given), "upper": upper}
         if weights is None:
             make(name, **arguments, observed=observed)
         else:
@@ -151,19 +233,9 @@ class _Builder:
     def _words(
         self, observation: Observation, rows: Chunk, scope: Scope, weights: Floats | None
     ) -> Tensor:
-        """Word by word, since a Categorical would need a dense matrix of words by vocabulary."""
+        """Return the log likelihood word by word, which needs no matrix of words by vocabulary."""
         column = observation.key
         texts = {column: in_vocabulary(rows.texts[column], self.plan.states[column])}
         row, word, counts = items_of(Chunk(rows.size, texts=texts), observation.columns)
-        items = scope.take(row).with_codes({column: word})
-        probabilities = TensorScope.of(items, self.values)(observation.likelihood.arguments["p"])
-        return (counts * (1 if weights is None else weights[row]) * pt.log(probabilities)).sum()
-
-
-def _squeezed(columns: Sequence[Floats]) -> Floats:
-    return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
-
-
-def pymc_name(name: str) -> str:
-    """PyMC refuses a slash in a name, which would mark a group in netCDF."""
-    return name.replace("/", "_").replace("::", "_")
+        p = scope.take(row).with_codes({column: word})(observation.likelihood.written["p"])
+        return (counts * (1 if weights is None else weights[row]) * pt.log(p)).sum()

@@ -58,8 +58,8 @@ def _as_chains(values: Values, draws: int) -> Values:
 
 
 def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
-    """One of PyMC's methods on the plain model."""
-    model = plain_model(plan, rows)
+    """Return one of PyMC's methods on the plain model."""
+    model = plain_model(plan, rows, derived=False)
     # Beside continuous parameters, a slice sampler leaves the discrete ones to a Gibbs step.
     is_unfit = {"advi": model.discrete_value_vars, "slice": not model.continuous_value_vars}
     if is_unfit.get(method):

@@ -1,4 +1,4 @@
-"""Where the parameters that no family packs start, and the coordinates that suit them.
+"""Where the parameters outside conjugate blocks start, and the coordinates that suit them.
 
 An outer variable starts in the middle of its prior. Normals start at a ridge fit given those
 starts, whose triangular factor also rotates them, as in the QR form of a regression.
@@ -12,55 +12,52 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
 
-from bayeslab.backend.centring import Parametrisation, Pull, is_hierarchical
+from bayeslab.backend.centring import Parametrisation, PseudoObservations, is_hierarchical
 from bayeslab.backend.coordinates import Coordinates
-from bayeslab.backend.tensors import interpret, unnamed
+from bayeslab.backend.pymc_distributions import pymc_dist
+from bayeslab.backend.tensors import interpret
 from bayeslab.backend.unpacked import (
-    Rotation,
+    AffineMap,
     UnpackedParameter,
     UnpackedParameters,
-    constrained,
     flat_scope,
 )
-from bayeslab.common.arrays import Floats, Ints, Values
-from bayeslab.distributions.transforms import Transform
+from bayeslab.common.arrays import Array, Floats, Ints, Values
+from bayeslab.distributions.continuous import NORMAL
 from bayeslab.model.normals import Normals, Rows, eliminate
 from bayeslab.model.roles import ParameterCells
+from bayeslab.model.space import interval_of
 from bayeslab.spec.expression import ONE, parameters_in
 
 _SPREAD = 0.5
 
 
 def typical_values(outer: Sequence[ParameterCells]) -> tuple[Values, Values]:
-    """Each outer variable's start, with a batch axis; and the continuous ones' unbounded form."""
+    """Return each outer variable's start, with a batch axis, and the same unconstrained."""
     typical: Values = {}
     starts: Values = {}
     for cells in outer:
         name = cells.parameter.first.name
         if cells.parameter.first.discrete:
-            value = cells.prior(typical)["p"].argmax(-1)
+            value: Array = cells.prior(typical)["p"].argmax(-1)
         else:
-            starts[name] = _prior_middle(cells, typical)
-            value, _ = constrained(starts[name][None], cells, flat_scope(cells).given(typical))
+            transform = interval_of(cells, typical)
+            z = transform.unconstrain(_support_point(cells, typical))
+            starts[name] = np.nan_to_num(z, posinf=0, neginf=0).ravel()
+            value = transform.constrain(starts[name].reshape(z.shape))
         typical[name] = value.reshape(1, *cells.shape())
     return typical, starts
 
 
-def _prior_middle(cells: ParameterCells, typical: Values) -> Floats:
+def _support_point(cells: ParameterCells, typical: Values) -> Floats:
+    """Return PyMC's own start for a prior: shape (1, *cells.shape())."""
     prior, scope = cells.parameter.prior, flat_scope(cells).given(typical)
     arguments = {k: pt.constant(np.array(v[0])) for k, v in scope.arguments(prior).items()}
-    [[middle]] = interpret([support_point(unnamed(prior, arguments))], [], [[]])
-    lower, upper = (
-        np.full(scope.shape, infinity) if end is None else scope.wide(end)[0]
-        for infinity, end in zip((-np.inf, np.inf), cells.parameter.prior.bounds, strict=True)
-    )
-    each = zip(lower, upper, np.broadcast_to(middle, scope.shape), strict=True)
-    return np.nan_to_num(
-        [Transform(low, high).unconstrain(x) for low, high, x in each], posinf=0, neginf=0
-    )
+    [[middle]] = interpret([support_point(pymc_dist(prior, arguments))], [], [[]])
+    return np.broadcast_to(middle, scope.shape).reshape(1, *cells.shape())
 
 
-def singles(
+def place_unpacked(
     members: Sequence[ParameterCells],
     normals: Sequence[Normals],
     starts: Values,
@@ -70,13 +67,13 @@ def singles(
     by_name, size = {}, 0
     for cells in members:
         places = np.arange(size, size := size + math.prod(cells.shape()))
-        by_name[cells.parameter.first.name] = _single(cells, places, choice)
+        by_name[cells.parameter.first.name] = _uncentred(cells, places, choice)
     coordinates = Coordinates(np.zeros(size), np.full(size, _SPREAD))
-    for name, single in by_name.items():
-        if single.pull:
-            coordinates.spread[single.places] = 1.0
+    for name, member in by_name.items():
+        if member.pseudo_data:
+            coordinates.spread[member.places] = 1.0
         elif name in starts:
-            coordinates.centre[single.places] = starts[name]
+            coordinates.centre[member.places] = starts[name]
     for block in normals:
         own = [by_name[name] for name in block.shapes]
         by_name |= {each.name: each for each in _placed(block, own, typical, coordinates)}
@@ -86,78 +83,91 @@ def singles(
     return UnpackedParameters(list(by_name.values()), coordinates, is_correlated)
 
 
-def _single(cells: ParameterCells, places: Ints, choice: Parametrisation) -> UnpackedParameter:
-    """A parameter on its own coordinates. The groups of a hierarchy begin non-centred."""
+def _uncentred(cells: ParameterCells, places: Ints, choice: Parametrisation) -> UnpackedParameter:
+    """Return a parameter on its own coordinates. The groups of a hierarchy begin non-centred."""
     prior = cells.parameter.prior
-    is_grouped = is_hierarchical(cells) and prior.name == "Normal"
+    is_grouped = is_hierarchical(cells) and prior.definition is NORMAL
     has_funnel = is_grouped and (len(places) > 1 or parameters_in(prior.arguments["sigma"]))
     if not has_funnel or choice == "centred":
         return UnpackedParameter(cells, places)
     return UnpackedParameter(
-        cells, places, Pull(*np.zeros((2, len(places)))), is_provisional=choice == "auto"
+        cells,
+        places,
+        PseudoObservations(*np.zeros((2, len(places)))),
+        is_provisional=choice == "auto",
     )
 
 
 def _placed(
     block: Normals, members: list[UnpackedParameter], typical: Values, coordinates: Coordinates
 ) -> list[UnpackedParameter]:
-    """The members of a block with their form chosen. Their component of `coordinates` is filled in."""
+    """Return the members of a block, reparameterised, and fill in their `coordinates`."""
     observed = block.rows(block.uses, typical)
     (rest,), (precision,), (line,), _ = block.with_priors(observed, typical)
     root = np.linalg.qr(np.pad(rest, [(0, 1), (0, 0)]), mode="r")
     origin = np.linalg.solve(root[:-1, :-1], root[:-1, -1])
     placed, rotated = [], []
-    for single in members:
-        is_local = single.cells is block.local
-        if is_local and single.is_provisional:
+    for member in members:
+        is_local = member.cells is block.local
+        if is_local and member.is_provisional:
             placed.append(
-                replace(single, pull=_pull(block, observed, origin), is_provisional=False)
+                replace(
+                    member,
+                    pseudo_data=_group_estimates(block, observed, origin),
+                    is_provisional=False,
+                )
             )
-        elif single.pull or is_local:
-            placed.append(single)
+        elif member.pseudo_data or is_local:
+            placed.append(member)
         else:
-            rotated.append(single)
-        if is_local and not single.pull:
-            coordinates.centre[single.places] = line[:, -1] - line[:, :-1] @ origin
-            coordinates.spread[single.places] = precision**-0.5
+            rotated.append(member)
+        if is_local and not member.pseudo_data:
+            coordinates.centre[member.places] = line[:, -1] - line[:, :-1] @ origin
+            coordinates.spread[member.places] = precision**-0.5
     if not rotated:
         return placed
-    unknowns = np.r_[*(block.shared[single.name] for single in rotated)]
+    unknowns = np.r_[*(block.shared[member.name] for member in rotated)]
     basis = np.zeros((block.width, len(unknowns)))
     basis[unknowns] = np.linalg.inv(np.linalg.qr(root[:, unknowns], mode="r"))
-    places = np.concatenate([single.places for single in rotated])
+    places = np.concatenate([member.places for member in rotated])
     placed = [
-        _tilted(single, observed, line, basis, places) if single.cells is block.local else single
-        for single in placed
+        _conditioned(member, observed, line, basis, places)
+        if member.cells is block.local
+        else member
+        for member in placed
     ]
-    for single in rotated:
-        own = block.shared[single.name]
-        placed.append(replace(single, rotation=Rotation(origin[own], basis[own], places)))
+    for member in rotated:
+        own = block.shared[member.name]
+        placed.append(replace(member, rotation=AffineMap(origin[own], basis[own], places)))
     return placed
 
 
-def _pull(block: Normals, observed: Rows, origin: Floats) -> Pull:
-    """What the data says of each local cell, with the shared coefficients at `origin`."""
+def _group_estimates(block: Normals, observed: Rows, origin: Floats) -> PseudoObservations:
+    """Return what the data says of each local cell, with the shared coefficients at `origin`."""
     assert block.local
     groups = block.local.size
     (rest,), (precision,), (line,) = eliminate(observed.columns, observed.cells, groups)
-    return Pull(line[:, -1] - line[:, :-1] @ origin, precision / _noise(block, rest, groups))
+    return PseudoObservations(
+        line[:, -1] - line[:, :-1] @ origin, precision / _noise(block, rest, groups)
+    )
 
 
-def _tilted(
+def _conditioned(
     local: UnpackedParameter, observed: Rows, line: Floats, basis: Floats, places: Ints
 ) -> UnpackedParameter:
-    """Group effects, measured from where the shared coefficients put them."""
-    if local.pull:
+    """Return the group effects, measured from where the shared coefficients put them."""
+    if local.pseudo_data:
         (line,) = eliminate(observed.columns, observed.cells, local.cells.size)[2]
     slopes = line[:, :-1]
     if not slopes.any():
         return local
-    return replace(local, tilt=Rotation(np.zeros(len(slopes)), -slopes @ basis, places))
+    return replace(
+        local, conditional_shift=AffineMap(np.zeros(len(slopes)), -slopes @ basis, places)
+    )
 
 
 def _noise(block: Normals, within: Floats, groups: int) -> float:
-    """The variance of the rows within groups, as a multiple of what their whitening assumed."""
+    """Return the variance within groups, as a multiple of what the whitening assumed."""
     if not any(parameters_in(use.form.arguments.get("sigma", ONE)) for use in block.uses):
         return 1.0
     shared = np.linalg.lstsq(within[:, :-1], within[:, -1], rcond=1e-10)[0]

@@ -11,11 +11,16 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
-from bayeslab.backend.anchors import Anchors, are_affordable, find_anchors, first_rows
+from bayeslab.backend.conditional_modes import (
+    ConditionalModes,
+    are_affordable,
+    find_conditional_modes,
+    first_rows,
+)
 from bayeslab.backend.families.base import times
+from bayeslab.backend.joint_proposal import JointProposal
+from bayeslab.backend.laplace import Laplace, laplace_approximations
 from bayeslab.backend.packed import CHAINS, IMPOSSIBLE, Packed, Trace, state_count
-from bayeslab.backend.peaks import Peak, find_peaks
-from bayeslab.backend.ties import Ties
 from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.progress import progress
@@ -24,7 +29,7 @@ _TUNE = 200
 _MOST_PROPOSALS = 30
 _MOST_JOINT_PROPOSALS = 8
 _MOST_TRIES = 50_000
-_REST = 0.25
+_SKIP_CHANCE = 0.25
 """How often a cell of two states sits a draw out. PyMC always proposes the other state, so cells
 whose states are equally likely would otherwise flip in step for ever."""
 
@@ -37,7 +42,7 @@ class Steps:
 
     def run(self, draws: int, seed: int) -> Trace:
         with progress("Compiling", at_once=True), np.errstate(all="ignore"):
-            peak, anchors = self._found_peak, self._found_anchors
+            laplace, modes = self._found_laplace, self._found_modes
         points, total = [], CHAINS * (_TUNE + draws)
         with progress("Sampling", total, at_once=True) as advance, np.errstate(all="ignore"):
             for rng in np.random.default_rng(seed).spawn(CHAINS):
@@ -57,11 +62,11 @@ class Steps:
         if not self.packed.size:
             return Trace(np.zeros((CHAINS, draws, 0)), states, None)
         z = [point["z"] for point in points]
-        if anchors:
+        if modes:
             rows = first_rows(self._counts) + [self._states(point) for point in points]
-            z = [anchors.place(*each)[0] for each in zip(z, rows, strict=True)]
-        if peak:
-            z = list(peak.place(np.array(z)))
+            z = [modes.place(*each)[0] for each in zip(z, rows, strict=True)]
+        if laplace:
+            z = list(laplace.place(np.array(z)))
         return Trace(chains(z, self.packed.size), states, chains([p["diverging"] for p in points]))
 
     @cached_property
@@ -77,33 +82,37 @@ class Steps:
         return np.concatenate([point[name] for name in self._names])
 
     def _named(self, states: Ints) -> Values:
-        """The inverse of `_states`."""
-        return {name: states[at] for name, at in zip(self._names, self._ties.places, strict=True)}
+        """Return the states by variable, as a point has them."""
+        return {
+            name: states[at] for name, at in zip(self._names, self._proposal.places, strict=True)
+        }
 
     @cached_property
-    def _ties(self) -> Ties:
-        return Ties(self.packed.categorical, np.array(self._counts), self.packed.typical)
+    def _proposal(self) -> JointProposal:
+        return JointProposal(self.packed.categorical, np.array(self._counts), self.packed.typical)
 
     @cached_property
-    def _anchors(self) -> Anchors | None:
-        """As the graph holds them: neutral, until they are found."""
+    def _graph_modes(self) -> ConditionalModes | None:
+        """Shared variables of the graph, which change nothing until the modes are found."""
         if not (self.packed.size and are_affordable(self._counts, self.packed.size)):
             return None
-        return Anchors(*map(pytensor.shared, Anchors.neutral(self._counts, self.packed.size)))
+        return ConditionalModes(
+            *map(pytensor.shared, ConditionalModes.neutral(self._counts, self.packed.size))
+        )
 
     @cached_property
-    def _peak(self) -> Peak | None:
-        """As the graph holds it: neutral, until it is found."""
-        if not (singles := self.packed.singles):
+    def _graph_laplace(self) -> Laplace | None:
+        """Shared variables of the graph, which change nothing until the mode is found."""
+        if not (unpacked := self.packed.unpacked):
             return None
-        mode, basis = np.zeros(self.packed.size), np.eye(len(singles.dense))
-        return Peak(pytensor.shared(mode), singles.dense, pytensor.shared(basis))
+        mode, basis = np.zeros(self.packed.size), np.eye(len(unpacked.dense))
+        return Laplace(pytensor.shared(mode), unpacked.dense, pytensor.shared(basis))
 
     @cached_property
     def _model(self) -> pm.Model:
-        """The packed model, with its `z` measured from the anchors, and those from the peak."""
+        """The packed model, with `z` measured from the conditional modes, then whitened."""
         packed = self.packed
-        if not (self._anchors or self._peak):
+        if not (self._graph_modes or self._graph_laplace):
             return packed.model
         logp, inputs = packed.model.logp(), packed.model.value_vars
         with pm.Model(model=None) as model:
@@ -112,18 +121,18 @@ class Steps:
                 for name, cells in zip(self._names, packed.categorical, strict=True)
             ]
             z, jacobian = pm.Flat("z", shape=packed.size), 0.0
-            if self._anchors:
+            if self._graph_modes:
                 rows = first_rows(self._counts) + pt.concatenate(states)
-                z, jacobian = self._anchors.place(z, rows)
-            if peak := self._peak:
-                z = peak.mode + z[peak.dense].set(times(peak.basis, z[peak.dense]))
+                z, jacobian = self._graph_modes.place(z, rows)
+            if laplace := self._graph_laplace:
+                z = laplace.mode + z[laplace.dense].set(times(laplace.basis, z[laplace.dense]))
             replacements = dict(zip(inputs, [*states, z], strict=True))
             pm.Potential("packed", graph_replace(logp, replacements) + jacobian)
         return model
 
     def _gradient_given(self, z: Floats, states: Ints) -> tuple[float, Floats]:
-        value, slope = self._gradient(z, extra_vars=self._named(states))
-        return float(value), slope.copy()
+        value, dlogp = self._gradient(z, extra_vars=self._named(states))
+        return float(value), dlogp.copy()
 
     def _first_point(self) -> Values:
         rng = np.random.default_rng(0)
@@ -131,26 +140,28 @@ class Steps:
         return self._possible(rng)
 
     @cached_property
-    def _found_peak(self) -> Peak | None:
-        if not (self._peak and (singles := self.packed.singles)):
+    def _found_laplace(self) -> Laplace | None:
+        if not (self._graph_laplace and (unpacked := self.packed.unpacked)):
             return None
         point = self._first_point()
         gradient = partial(self._gradient_given, states=self._states(point))
-        starts = np.vstack([point["z"], singles.search_starts(self.packed.size)])
-        if not (peaks := find_peaks(gradient, starts, singles.dense)):
+        starts = np.vstack([point["z"], unpacked.search_starts(self.packed.size)])
+        if not (approximations := laplace_approximations(gradient, starts, unpacked.dense)):
             return None
-        graph: Any = self._peak
-        graph.mode.set_value(peaks[0].mode)
-        graph.basis.set_value(peaks[0].basis)
-        return peaks[0]
+        graph: Any = self._graph_laplace
+        graph.mode.set_value(approximations[0].mode)
+        graph.basis.set_value(approximations[0].basis)
+        return approximations[0]
 
     @cached_property
-    def _found_anchors(self) -> Anchors | None:
-        if not self._anchors:
+    def _found_modes(self) -> ConditionalModes | None:
+        if not self._graph_modes:
             return None
         point = self._first_point()
-        found = find_anchors(self._gradient_given, self._ties, point["z"], self._states(point))
-        for shared, value in zip(self._anchors, found, strict=True):
+        found = find_conditional_modes(
+            self._gradient_given, self._proposal, point["z"], self._states(point)
+        )
+        for shared, value in zip(self._graph_modes, found, strict=True):
             shared.set_value(value)
         return found
 
@@ -178,25 +189,25 @@ class Steps:
         return [self._gibbs, pm.NUTS(continuous, logp_dlogp_func=self._gradient, **self._options)]
 
     def _proposals(self, rng: np.random.Generator) -> list[tuple[int, int]]:
-        """A cell and its count for each proposal of a draw. Among many states, most fail."""
+        """Return a cell and its count for each proposal of a draw. With many states, most fail."""
         return [
             (cell, count)
             for cell, count in enumerate(self._counts)
-            if count > 2 or rng.random() > _REST
+            if count > 2 or rng.random() > _SKIP_CHANCE
             for _ in range(min(count - 1, _MOST_PROPOSALS))
         ]
 
     def _moved_jointly(self, point: Values, rng: np.random.Generator) -> Values:
-        """After some Metropolis steps on several cells at once. PyMC's own change one at a time."""
+        """Return the point after Metropolis steps on several cells at once, which PyMC lacks."""
         if len(self._counts) == 1:
             return point
         (log_density,) = self._gibbs.fs
-        height = log_density(point)
+        logp = log_density(point)
         for _ in range(min(max(self._counts), _MOST_JOINT_PROPOSALS)):
-            states, log_ratio = self._ties.propose(self._states(point), rng)
+            states, log_ratio = self._proposal.propose(self._states(point), rng)
             proposed = point | self._named(states)
-            if (new_height := log_density(proposed)) - height + log_ratio > -rng.exponential():
-                point, height = proposed, new_height
+            if (new_logp := log_density(proposed)) - logp + log_ratio > -rng.exponential():
+                point, logp = proposed, new_logp
         return point
 
     def _start(self, rng: np.random.Generator) -> Values:
@@ -205,7 +216,7 @@ class Steps:
         return point | ({"z": rng.uniform(-1, 1, self.packed.size)} if self.packed.size else {})
 
     def _possible(self, rng: np.random.Generator) -> Values:
-        """A point that the data allows. The prior's favourite states may not be one."""
+        """Return a point that the data allows. The prior's favourite states may not be one."""
         (log_density,) = self._gibbs.fs
         self._gibbs.dimcats = list(enumerate(self._counts))
         point = self._start(rng)
@@ -214,7 +225,7 @@ class Steps:
                 return point
             point, _ = self._gibbs.step(point)
             if self.packed.size and log_density(point) <= IMPOSSIBLE / 2:
-                # The peak may lie at the edge of what the data allows.
+                # The mode may lie at the edge of what the data allows.
                 point["z"] = self._start(rng)["z"]
         raise BayeslabError(
             "the sampler found no starting point that the data allows. `fit` still gives the exact "
@@ -222,7 +233,7 @@ class Steps:
         )
 
     def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
-        """Each point, those of the tuning included, with whether its transition diverged."""
+        """Yield each point, tuning included, with whether its transition diverged."""
         sweep = self._sweep
         for step in sweep:
             step.setup_chain(rng.spawn(1)[0], _TUNE, draws)

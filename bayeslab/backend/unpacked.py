@@ -1,29 +1,31 @@
-"""Outer variables and Normals, which no family packs, as one piece of the packed model."""
+"""Outer variables and Normals, which no conjugate block holds, as one piece of the packed model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pytensor.tensor as pt
-from scipy import special
+from pymc.distributions.transforms import Interval
 
-from bayeslab.backend.centring import Pull
+from bayeslab.backend.centring import PseudoObservations
 from bayeslab.backend.coordinates import Coordinates
 from bayeslab.backend.families.base import Terms, times
-from bayeslab.backend.tensors import DataScope, data, row_density
+from bayeslab.backend.pymc_distributions import row_density
+from bayeslab.backend.tensors import DataScope, data
 from bayeslab.common.arrays import Array, Floats, Ints, Values
+from bayeslab.distributions.multivariate import MV_NORMAL
 from bayeslab.model.factor import log_likelihood
 from bayeslab.model.normals import prior_as_factor
 from bayeslab.model.roles import ParameterCells
+from bayeslab.model.space import interval_of
 from bayeslab.spec.evaluation import Scope, Tensor
 
 _MOST_DENSE = 300
-_REACHES = [0.0, 0.0, 4.0, -4.0, 16.0, 64.0]
+_START_OFFSETS = [0.0, 0.0, 4.0, -4.0, 16.0, 64.0]
 """A vague prior gives a scale a false mode near 0, which a search from far above stops short of."""
 
 
-class Rotation(NamedTuple):
+class AffineMap(NamedTuple):
     """A parameter as `origin + basis @ u[places]`."""
 
     origin: Floats
@@ -39,13 +41,13 @@ class UnpackedParameter:
     cells: ParameterCells
     places: Ints
     """Its own coordinates."""
-    pull: Pull | None = None
+    pseudo_data: PseudoObservations | None = None
     """Given for the groups of a hierarchy, unless they are to be centred."""
-    rotation: Rotation | None = None
-    tilt: Rotation | None = None
-    """Added to where the data puts them, so that group effects give way as a shared term moves."""
+    rotation: AffineMap | None = None
+    conditional_shift: AffineMap | None = None
+    """How the conditional mean of group effects moves with the shared coefficients."""
     is_provisional: bool = False
-    """Whether its pull is yet to be read from the curvature of the density."""
+    """Whether `pseudo_data` is yet to be read from the curvature of the density."""
 
     @property
     def name(self) -> str:
@@ -54,16 +56,20 @@ class UnpackedParameter:
     def value(
         self, u: Tensor, scope: Scope, lift: Callable[[Array], Tensor]
     ) -> tuple[Tensor, Tensor]:
-        """The flat value and the log Jacobian, in a scope that has the values of its parents."""
+        """Return the flat value and the log Jacobian, given its parents' values in `scope`."""
         if self.rotation:
             return self.rotation.apply(u, lift), 0.0
         own = u[..., lift(self.places)]
-        shift = self.tilt.apply(u, lift) if self.tilt else 0.0
-        if self.pull is None:
-            return constrained(own + shift, self.cells, scope)
+        shift = self.conditional_shift.apply(u, lift) if self.conditional_shift else 0.0
+        if self.pseudo_data is None:
+            return _constrained(own + shift, self.cells, scope)
         arguments = self.cells.parameter.prior.arguments
-        pull = Pull(lift(self.pull.estimate) + shift, lift(self.pull.precision))
-        value, width = pull.place(own, scope.wide(arguments["mu"]), scope.wide(arguments["sigma"]))
+        pseudo_data = PseudoObservations(
+            lift(self.pseudo_data.estimate) + shift, lift(self.pseudo_data.precision)
+        )
+        value, width = pseudo_data.place(
+            own, scope.wide(arguments["mu"]), scope.wide(arguments["sigma"])
+        )
         return value, scope.xp.log(width)
 
 
@@ -79,42 +85,42 @@ class UnpackedParameters:
     @property
     def dense(self) -> Ints:
         """The coordinates of as many members, from the smallest, as a dense matrix can scale."""
-        places = sorted((single.places for single in self.members), key=len)
+        places = sorted((member.places for member in self.members), key=len)
         count = np.searchsorted(np.cumsum([*map(len, places)]), _MOST_DENSE, side="right")
         return np.concatenate([np.zeros(0, np.intp), *places[:count]])
 
     def search_starts(self, size: int) -> Floats:
-        """Where to begin looking for modes, in a `z` that begins with its own: (start, size)."""
-        starts = np.random.default_rng(0).uniform(-1, 1, (len(_REACHES), size))
-        for single in self.members:
+        """Return starts for a search for modes, its own coordinates first: (starts, size)."""
+        starts = np.random.default_rng(0).uniform(-1, 1, (len(_START_OFFSETS), size))
+        for member in self.members:
             # Only its prior has placed such a one, and the data may lie far away.
-            if not (single.pull or single.rotation):
-                starts[:, single.places] += np.c_[_REACHES]
+            if not (member.pseudo_data or member.rotation):
+                starts[:, member.places] += np.c_[_START_OFFSETS]
         return starts
 
     def terms(self, u: Tensor, values: dict[str, Tensor]) -> Terms:
-        """The terms of their priors. Their values are added to `values`."""
+        """Return the terms of their priors, and add their values to `values`."""
         prior = jacobian = 0.0
-        for single in self.members:
-            cells, shape = single.cells, single.cells.shape()
+        for member in self.members:
+            cells, shape = member.cells, member.cells.shape()
             scope = DataScope.of(flat_scope(cells), values)
-            flat, slopes = single.value(u, scope, data)
+            flat, log_jacobian = member.value(u, scope, data)
             shaped = flat.reshape(data(shape), ndim=len(shape)) if shape[1:] else flat
-            values[single.name] = shaped if shape else flat[0]
+            values[member.name] = shaped if shape else flat[0]
             prior += _log_prior(cells, flat, scope, values)
-            jacobian += slopes if isinstance(slopes, float) else slopes.sum()
+            jacobian += log_jacobian if isinstance(log_jacobian, float) else log_jacobian.sum()
         return Terms(prior=prior, jacobian=jacobian)
 
     def values(self, u: Floats, outer: Values) -> Values:
         values = dict(outer)
-        for single in self.members:
-            flat, _ = single.value(u, flat_scope(single.cells).given(values), np.asarray)
-            values[single.name] = flat.reshape(len(flat), *single.cells.shape())
+        for member in self.members:
+            flat, _ = member.value(u, flat_scope(member.cells).given(values), np.asarray)
+            values[member.name] = flat.reshape(len(flat), *member.cells.shape())
         return values
 
 
 def flat_scope(cells: ParameterCells) -> Scope:
-    """One place for each number of the parameter."""
+    """Return a scope with one place for each number of the parameter."""
     return cells.scope.along(cells.parameter.first.own).flattened()
 
 
@@ -122,23 +128,22 @@ def _log_prior(
     cells: ParameterCells, flat: Tensor, scope: Scope, values: Mapping[str, Tensor]
 ) -> Tensor:
     prior = cells.parameter.prior
-    if prior.name != "MvNormal":
+    if prior.definition is not MV_NORMAL:
         return row_density(prior, scope.arguments(prior), flat).sum()
     factor = prior_as_factor(cells)
     rows = log_likelihood(factor, DataScope.of(factor.scope, values), row_density)
     return rows.sum() + data(factor.table.constant)
 
 
-def constrained(u: Tensor, cells: ParameterCells, scope: Scope) -> tuple[Tensor, Tensor]:
-    """A value within the prior's support, and the log Jacobian of getting there."""
-    xp = scope.xp
-    lower, upper = (
-        None if end is None else scope.wide(end) for end in cells.parameter.prior.bounds
-    )
-    if upper is None:
-        return (u, 0.0) if lower is None else (lower + xp.exp(u), u)
-    if lower is None:
-        return upper - xp.exp(-u), -u
-    share = special.expit(u) if xp is np else pt.sigmoid(u)
-    log_jacobian = xp.log(upper - lower) - abs(u) - 2 * xp.log1p(xp.exp(-abs(u)))
-    return lower + (upper - lower) * share, log_jacobian
+def _constrained(u: Tensor, cells: ParameterCells, scope: Scope) -> tuple[Tensor, Tensor]:
+    """Return the value within the prior's bounds and, for a tensor, PyMC's log Jacobian."""
+    if not any(bounds := cells.parameter.prior.bounds):
+        return u, 0.0
+    if scope.xp is np:
+        value = interval_of(cells, dict(scope.values)).constrain(u.reshape(len(u), *cells.shape()))
+        return value.reshape(len(u), -1), 0.0
+    lower, upper = (end and scope.wide(end) for end in bounds)
+    transform = Interval(bounds_fn=lambda: (lower, upper))
+    # Under an upper bound alone, PyMC's coordinate runs the other way from ours.
+    u = -u if lower is None else u
+    return transform.backward(u), transform.log_jac_det(u)

@@ -19,7 +19,9 @@ from bayeslab.spec.syntax import Text
 def check_distribution(distribution: DistributionSpec, scope: Scope) -> None:
     """Check each argument that the scope determines, under every state of discrete parameters."""
     scope = _with_every_state(distribution, scope)
-    arguments = (*distribution.written.items(), *distribution.arguments.items())
+    # A Bernoulli prior is held as a Categorical, whose ranges are not those of what was written.
+    written = distribution.written if distribution.least is None else {}
+    arguments = (*written.items(), *distribution.arguments.items())
     known: dict[str, Array] = {}
     with located(distribution.where):
         for name, expr in arguments:

@@ -155,7 +155,7 @@ def _parameter(line: Line, names: Names) -> Parameter:
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
         prior = replace(prior, name=CATEGORICAL.name, least=0)
-        prior = replace(prior, arguments=shares, event=(first,), written={})
+        prior = replace(prior, arguments=shares, event=(first,))
     if definition is DISCRETE_UNIFORM:
         prior = _over_whole_numbers(prior, first, names)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)

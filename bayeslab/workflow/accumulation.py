@@ -45,11 +45,17 @@ class Accumulated:
 
     @classmethod
     def of(
-        cls, draft: Spec, data: Any, scheduler: str | None = None, *, allow_repeats: bool = False
+        cls,
+        draft: Spec,
+        data: Any,
+        scheduler: str | None = None,
+        *,
+        allow_repeats: bool = False,
+        keeps_distinct_rows: bool = True,
     ) -> "Accumulated":
         """Return the statistics of `data`, or if that is None of the spec's own."""
         source = source_of(draft.document, data)
-        reducer = Reducer(surveyed(draft, source, glance=True))
+        reducer = Reducer(surveyed(draft, source, glance=True), keeps_distinct_rows)
         if source is None:
             return cls(reducer, reducer.nothing, is_own_data=True)
         files = _fingerprints(reducer, source, data is None, (), allow_repeats)
@@ -138,7 +144,7 @@ def _first_pass(
 
     def revised() -> Reducer | None:
         spec = surveyed(draft, source, glance=False)
-        return None if spec.survey == reducer.spec.survey else Reducer(spec)
+        return None if spec.survey == reducer.spec.survey else replace(reducer, spec=spec)
 
     try:
         found = collect(reducer, source, scheduler)

@@ -34,7 +34,7 @@ def run_check(
     all_rows: Callable[[], Chunk | None],
     log_weights: Any = None,
 ) -> tuple[Judgement, Draws, str | None]:
-    """The judgement on draws from elsewhere or else our own, the draws, and any sampler's name."""
+    """Return the judgement on the given draws or else our own, the draws, and the sampler."""
     solution.plan.spec.require_parameters("check")
     if draws is None:
         if settings.rename:
@@ -85,7 +85,7 @@ def _sample_and_judge(
 
 
 def _named(plan: Plan, settings: Settings) -> dict[str, Bools]:
-    """For each quantity, the entries that `only` or `labels` names, or needs for a derived one."""
+    """Return the entries of each quantity that `only` or `labels` names or depends on."""
     quantities = list(plan.quantities.values())
     named = select(quantities, settings.only or ())
     for key in plan.spec.document.fields.labels:
@@ -103,7 +103,7 @@ def _named(plan: Plan, settings: Settings) -> dict[str, Bools]:
 
 
 def _first_length(packed: "Packed") -> int:
-    """Enough draws a chain that a second run is seldom needed."""
+    """Return enough draws a chain that a second run is seldom needed."""
     if packed.size != 1:
         return 1000
     # In one dimension NUTS gives under half an effective draw a draw. PyMC's own costs more.

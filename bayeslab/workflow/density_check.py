@@ -1,4 +1,4 @@
-"""Ties both PyMC models to the exact answer, at a few points.
+"""JointProposal both PyMC models to the exact answer, at a few points.
 
 At any point, a model's log density equals the log evidence plus the exact log posterior. This
 catches what no number of draws can: a wrong statistic that both sides share, or a prior count
@@ -24,9 +24,9 @@ _TOLERANCE = 1e-8
 
 
 def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
-    """A sentence on how the densities differ, if they do."""
+    """Return a sentence on how the densities differ, if they do."""
     plan, rng = solution.plan, np.random.default_rng(seed)
-    z = packed.coordinates.tame_points(_POINTS, rng)
+    z = packed.coordinates.interior_points(_POINTS, rng)
     # The states come from the exact side so that they are possible. No sampler ever sees them.
     states = solution.sample(_POINTS, rng, list(packed.discrete))
     points = packed.values(z, states)
@@ -34,33 +34,28 @@ def density_fault(solution: Solution, packed: Packed, seed: int) -> str | None:
     slack = _rounding_in_priors(packed)
     if gap := _gap(plan, points, partial(packed.log_density, z, states), slack):
         return _sentence("the packed PyMC model, which is written on the statistics", gap)
-    if not plan.statistics.sample:
-        return None
-    rows = without_unused_labels(plan.spec, plan.statistics.sample.rows)
-    chunks = (
-        rows.take(part) for part in np.array_split(np.arange(rows.size), _CHUNKS) if len(part)
-    )
+    rows, chunks = None, []
+    if plan.statistics.sample:
+        rows = without_unused_labels(plan.spec, plan.statistics.sample.rows)
+        parts = np.array_split(np.arange(rows.size), _CHUNKS)
+        chunks = [rows.take(part) for part in parts if len(part)]
     on_sample = plan.on(Reducer(plan.spec).reduce_all(chunks))
     if gap := _gap(on_sample, points, partial(plain_log_density, plan, rows, points), slack):
-        return _sentence(f"the plain PyMC model, on {rows.size:,} of the rows", gap)
+        extent = f"on {rows.size:,} of the rows" if rows else "with no rows"
+        return _sentence(f"the plain PyMC model, {extent}", gap)
     return None
 
 
 def _rounding_in_priors(packed: Packed) -> float:
-    """A prior worth n rows is a small difference of terms of size n log n."""
-    counts = [
-        value
-        for block in packed.blocks
-        for name, value in block.prior.items()
-        if name in ("alpha", "a", "nu") or block.pack.prior == "Beta"
-    ]
+    """Return the rounding error of the priors. One worth n rows has terms of size n log n."""
+    counts = (block.prior[name] for block in packed.blocks for name in block.family.counts)
     return 1e-14 * sum(float((count * np.log1p(count)).sum()) for count in counts)
 
 
 def _gap(
     plan: Plan, points: Values, log_density: Callable[[bool], tuple[Floats, Floats]], slack: float
 ) -> float:
-    """The largest difference that neither rounding nor overflow can explain, or 0."""
+    """Return the largest difference that neither rounding nor overflow can explain, or 0."""
     gaps = _gaps(plan, points, *log_density(False), slack)
     if gaps.any():
         # Far out, a formula may overflow on one side only, as written or once it is stabilised.
@@ -69,7 +64,7 @@ def _gap(
 
 
 def _gaps(plan: Plan, points: Values, sampled: Floats, magnitude: Floats, slack: float) -> Floats:
-    """At each point, the difference if rounding cannot explain it, or 0."""
+    """Return the difference at each point, or 0 where rounding can explain it."""
     rng = np.random.default_rng(0)
     nudged = {
         name: value + 4 * np.spacing(value) * rng.choice([-1, 1], value.shape)

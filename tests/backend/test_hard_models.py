@@ -7,8 +7,8 @@ from scipy import special, stats
 
 import bayeslab as bl
 from bayeslab.backend.environment import isolated
+from bayeslab.backend.laplace import laplace_approximations
 from bayeslab.backend.packed import pack
-from bayeslab.backend.peaks import find_peaks
 from bayeslab.backend.samplers import packed_sampler
 from bayeslab.workflow.density_check import density_fault
 
@@ -46,26 +46,31 @@ def test_to_pymc_has_the_gradient_of_a_logistic_far_out():
     assert gradient == pytest.approx([misses.sum(), misses @ AGES["x"] + 20])
 
 
-def test_a_peak_has_the_mean_and_covariance_of_a_badly_scaled_normal():
+def test_a_laplace_approximation_has_the_mean_and_covariance_of_a_badly_scaled_normal():
     mean, sds = np.array([3e4, -2.0]), np.array([1e3, 1e-4])
     correlation = np.array([[1, 0.9999], [0.9999, 1]])
 
     def gradient(z):
-        slope = np.linalg.solve(correlation, (mean - z) / sds) / sds
-        return slope @ (z - mean) / 2, slope
+        dlogp = np.linalg.solve(correlation, (mean - z) / sds) / sds
+        return dlogp @ (z - mean) / 2, dlogp
 
-    (peak,) = find_peaks(gradient, np.zeros((1, 2)), np.arange(2))
-    assert (peak.mode - mean) / sds == pytest.approx([0, 0], abs=0.01)
-    assert peak.basis @ peak.basis.T == pytest.approx(np.outer(sds, sds) * correlation, rel=0.01)
+    (laplace,) = laplace_approximations(gradient, np.zeros((1, 2)), np.arange(2))
+    assert (laplace.mode - mean) / sds == pytest.approx([0, 0], abs=0.01)
+    assert laplace.basis @ laplace.basis.T == pytest.approx(
+        np.outer(sds, sds) * correlation, rel=0.01
+    )
 
 
-def test_the_neck_of_a_funnel_is_no_peak():
+def test_the_neck_of_a_funnel_is_no_mode():
     def gradient(z):
         squares = np.square(z[1:]).sum() * np.exp(-2 * z[0])
-        slope = np.r_[squares - 7 - np.exp(z[0]), -z[1:] * np.exp(-2 * z[0])]
-        return -7 * z[0] - np.exp(z[0]) - squares / 2, slope
+        dlogp = np.r_[squares - 7 - np.exp(z[0]), -z[1:] * np.exp(-2 * z[0])]
+        return -7 * z[0] - np.exp(z[0]) - squares / 2, dlogp
 
-    assert find_peaks(gradient, np.random.default_rng(0).normal(size=(3, 9)), np.arange(9)) == []
+    assert (
+        laplace_approximations(gradient, np.random.default_rng(0).normal(size=(3, 9)), np.arange(9))
+        == []
+    )
 
 
 def vague_hierarchy(unit):

@@ -17,8 +17,8 @@ def test_every_family_is_on_both_sides():
 
 
 def test_the_zoo_has_every_family():
-    bundles = (piece for name in ZOO for piece in pack(fitted(name).plan).pieces)
-    used = {block.pack for piece in bundles for block in getattr(piece, "blocks", ())}
+    batches = (piece for name in ZOO for piece in pack(fitted(name).plan).pieces)
+    used = {block.family for piece in batches for block in getattr(piece, "blocks", ())}
     assert used == set(REPARAMETERISATIONS.values())
 
 
@@ -65,8 +65,8 @@ def test_to_pymc_builds_a_model_that_has_no_exact_solution():
     assert found == pytest.approx(stats.t(6, 11, 2).logpdf(DATA["y"]).sum())
 
 
-def test_to_pymc_keeps_a_fractional_nu():
-    built = bl.load(ZOO["covariance"]).to_pymc(DATA)
-    value = np.array([[9.0, 2.0], [2.0, 4.0]])
-    [[found]] = interpret([pm.logp(built["c"], value)], [], [[]])
-    assert found == pytest.approx(stats.invwishart(4.5, 6 * np.eye(2)).logpdf(value))
+@pytest.mark.parametrize("prior", ["TruncatedNormal(2, 1, upper=3)", "Uniform(-1, 4)"])
+def test_pymcs_transforms_reach_the_values_that_ours_do(prior):
+    model = bl.load({"parameters": {"m": prior}, "observed": {"t": "StudentT(4, m, 1)"}})
+    posterior = model.fit(DATA)
+    assert density_fault(posterior.solution, pack(posterior.plan), seed=1) is None

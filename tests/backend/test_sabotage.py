@@ -7,8 +7,10 @@ import pytest
 
 import bayeslab as bl
 from bayeslab.backend.families.beta import Beta
+from bayeslab.distributions.catalogue import CATALOGUE
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.reference.conjugate.families import FAMILIES
+from bayeslab.spec.evaluation import Scope
 
 COIN = {"parameters": {"theta": "Beta(2, 2)"}, "observed": {"x": "Bernoulli(theta)"}}
 TOSSES = {"x": np.arange(900) % 3 == 0}
@@ -44,6 +46,34 @@ def test_a_wrong_statistic_that_both_sides_share(monkeypatch):
 
     monkeypatch.setattr(Reducer, "reduce", losing_a_row)
     result = check()
+    assert result.verdict == "disagree"
+    assert "plain PyMC model" in result.sentence
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "formula", "prior", "observed"),
+    [
+        ("Normal", "sigma", "tau ** 0.5", "Normal(0, 1)", {"y": "Normal(m, tau=4)"}),
+        ("Normal", "sigma", "tau ** 0.5", "Normal(0, tau=4)", {}),
+        ("Normal", "sigma", "variance", "Normal(0, variance=4)", {}),
+        ("Bernoulli", "p", "1 / (1 + exp(logit_p))", "Bernoulli(logit_p=1)", {}),
+    ],
+    ids=["tau", "tau with no rows", "variance", "logit of a prior"],
+)
+def test_a_wrong_conversion_of_an_argument(monkeypatch, name, argument, formula, prior, observed):
+    formulas = CATALOGUE[name].formulas
+    monkeypatch.setitem(formulas, argument, (formula, *formulas[argument]))
+    model = bl.load({"parameters": {"m": prior}, "observed": observed})
+    result = model.check({"y": [0.5]} if observed else None)
+    assert result.verdict == "disagree"
+    assert "plain PyMC model" in result.sentence
+
+
+def test_doubled_coefficients(monkeypatch):
+    coefficients = Scope.coefficients
+    monkeypatch.setattr(Scope, "coefficients", lambda *given: 2 * coefficients(*given))
+    spec = {"parameters": {"b": "Normal(0, 10)"}, "observed": {"y": "Normal(linear(b, 1, x), 1)"}}
+    result = bl.load(spec).check({"x": [1, 2, 3, 4], "y": [1, 3, 2, 5]})
     assert result.verdict == "disagree"
     assert "plain PyMC model" in result.sentence
 

@@ -7,5 +7,5 @@ from bayeslab.common.registry import subclasses_in
 from bayeslab.model.roles import Role
 
 REPARAMETERISATIONS: Mapping[tuple[str, Role], type[Reparameterisation]] = {
-    (pack.prior, pack.role): pack for pack in subclasses_in(__name__, Reparameterisation)
+    (each.prior, each.role): each for each in subclasses_in(__name__, Reparameterisation)
 }

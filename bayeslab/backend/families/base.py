@@ -44,32 +44,34 @@ class Reparameterisation(ABC):
 
     prior: ClassVar[str]
     role: ClassVar[Role]
+    counts: ClassVar[tuple[str, ...]]
+    """The arguments of the prior that are pseudo-counts: they grow as rows are added."""
 
     @classmethod
     @abstractmethod
     def setup(cls, prior: Values, data: Values) -> Setup:
-        """From typical arguments of the prior and the statistics, each of shape (cells, ...)."""
+        """Return the setup for typical prior arguments and statistics, each (cells, ...)."""
 
     @classmethod
     @abstractmethod
     def fields(cls, prior: Fields, constants: Fields) -> Fields:
-        """What `density` needs. The prior is tensors where it depends on outer variables."""
+        """Return what `density` needs. The prior is tensors where it depends on outer variables."""
 
     @staticmethod
     @abstractmethod
     def density(z: Tensor, fields: Fields) -> Terms:
-        """Blocks that share this function and the shapes of their fields are packed as one."""
+        """Return the terms for each unit. Blocks that share this function are batched."""
 
     @classmethod
     @abstractmethod
     def values(cls, z: Floats, prior: Values, constants: Values) -> tuple[Floats, ...]:
-        """Each variable, for a batch of coordinates and of prior arguments: (batch, cells, ...)."""
+        """Return each variable, for a batch of coordinates and priors: (batch, cells, ...)."""
 
     @classmethod
     def narrowed(
         cls, prior: Values, data: Values, most: int, wanted: Bools, rng: np.random.Generator
     ) -> tuple[Values, Values, Ints, Ints | None]:
-        """A block of about `most` coordinates, with the cells and any states that it keeps.
+        """Return a block of about `most` coordinates, with the cells and any states that it keeps.
 
         It also keeps what is `wanted`, of shape (cells, entries of a cell).
         """
@@ -86,13 +88,13 @@ class Reparameterisation(ABC):
         )
 
 
-class Uncentrable(Reparameterisation):
+class NonCentrable(Reparameterisation):
     """A family of one coordinate a cell, which a hierarchy may measure from a moving origin."""
 
     @classmethod
     @abstractmethod
     def location(cls, prior: Fields, data: Fields) -> tuple[Tensor, Tensor]:
-        """The peak and the width of prior times likelihood along the coordinate."""
+        """Return the mode and the width of prior times likelihood along the coordinate."""
 
 
 def namespace(*arrays: Tensor) -> Any:
@@ -104,7 +106,7 @@ def log_gamma(x: Tensor) -> Tensor:
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """A batched matrix product by elementwise operations, which compile far faster than BLAS."""
+    """Return a batched matrix product, elementwise, which compiles far faster than BLAS."""
     return (left[..., :, :, None] * right[..., None, :, :]).sum(-2)
 
 

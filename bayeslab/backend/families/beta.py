@@ -5,13 +5,14 @@ import pytensor.tensor as pt
 from scipy import special
 
 from bayeslab.backend.coordinates import Coordinates
-from bayeslab.backend.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
+from bayeslab.backend.families.base import Fields, NonCentrable, Setup, Terms, log_gamma, namespace
 from bayeslab.common.arrays import Floats, Values
 from bayeslab.spec.evaluation import Tensor
 
 
-class Beta(Uncentrable):
+class Beta(NonCentrable):
     prior, role = "Beta", "trials"
+    counts = ("alpha", "beta")
 
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:

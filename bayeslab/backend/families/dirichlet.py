@@ -14,6 +14,7 @@ from bayeslab.spec.evaluation import Tensor
 
 class Dirichlet(Reparameterisation):
     prior, role = "Dirichlet", "tally"
+    counts = ("a",)
     density = staticmethod(Beta.density)
 
     @classmethod
@@ -61,7 +62,7 @@ class Dirichlet(Reparameterisation):
 
 
 def _sticks(table: Tensor) -> tuple[Tensor, Tensor]:
-    """For each state but the last, its own amount and that of all later states."""
+    """Return the amount of each state but the last, and that of all later states, flat."""
     later = namespace(table).cumsum(table[:, :0:-1], axis=1)[:, ::-1]
     return table[:, :-1].ravel(), later.ravel()
 

@@ -6,15 +6,16 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslab.backend.coordinates import Coordinates
-from bayeslab.backend.families.base import Fields, Setup, Terms, Uncentrable, log_gamma, namespace
+from bayeslab.backend.families.base import Fields, NonCentrable, Setup, Terms, log_gamma, namespace
 from bayeslab.common.arrays import Floats, Values
 from bayeslab.model.roles import Role
 from bayeslab.spec.evaluation import Tensor
 
 
-class Gamma(Uncentrable):
+class Gamma(NonCentrable):
     prior = "Gamma"
     role: ClassVar[Role] = "rate"
+    counts: ClassVar[tuple[str, ...]] = ("alpha",)
     power: ClassVar[float] = 1.0
     """The parameter is the rate to this power."""
 
@@ -59,6 +60,7 @@ class Gamma(Uncentrable):
 
 class Exponential(Gamma):
     prior = "Exponential"
+    counts = ()
 
     @classmethod
     def shape_and_rate(cls, prior: Fields) -> tuple[Tensor, Tensor]:

@@ -27,6 +27,7 @@ from bayeslab.spec.evaluation import Tensor
 class InverseWishart(Reparameterisation):
     prior = "InverseWishart"
     role: ClassVar[Role] = "covariance"
+    counts = ("nu",)
     power: ClassVar[float] = -1.0
     """The parameter is the precision to this power."""
 
@@ -75,7 +76,7 @@ class InverseWishart(Reparameterisation):
 
     @classmethod
     def root(cls, z: Floats, constants: Values) -> Floats:
-        """W T."""
+        """Return W T, a root of the precision: shape (batch, cells, width, width)."""
         return np.asarray(constants["whitener"] @ _triangle(z))
 
     @classmethod
@@ -100,7 +101,7 @@ def _width(z: Tensor) -> int:
 
 
 def _triangle(z: Tensor) -> Tensor:
-    """T, from the logs of its diagonal and then the entries below it."""
+    """Return T, from the logs of its diagonal and then the entries below it."""
     xp, width = namespace(z), _width(z)
     places = np.diag(np.arange(width))
     places[np.tril_indices(width, -1)] = np.arange(width, width * (width + 1) // 2)
@@ -109,13 +110,12 @@ def _triangle(z: Tensor) -> Tensor:
 
 
 def precision_terms(z: Tensor, fields: Fields) -> tuple[Terms, Tensor, Tensor]:
-    """The terms, T, and the log determinant of the precision."""
+    """Return the terms, T, and the log determinant of the precision."""
     width, triangle = _width(z), _triangle(z)
     square, logs = product(triangle, triangle.mT), z[:, :width]
     log_determinant = 2 * (logs.sum(-1) + fields["log_whitener"])
-    to_precision = (logs * np.arange(width + 1.0, 1, -1)).sum(-1) + (width + 1) * fields[
-        "log_whitener"
-    ]
+    powers = np.arange(width + 1.0, 1, -1)
+    to_precision = (logs * powers).sum(-1) + (width + 1) * fields["log_whitener"]
     exponent = (fields["nu"] - fields["power"] * (width + 1)) / 2
     terms = Terms(
         exponent * log_determinant

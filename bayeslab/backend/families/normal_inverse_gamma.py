@@ -20,6 +20,7 @@ from bayeslab.spec.evaluation import Tensor
 
 class NormalInverseGamma(Reparameterisation):
     prior, role = "NormalInverseGamma", "regression"
+    counts = ("alpha",)
 
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:

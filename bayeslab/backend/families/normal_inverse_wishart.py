@@ -18,6 +18,7 @@ from bayeslab.spec.evaluation import Tensor
 
 class NormalInverseWishart(Reparameterisation):
     prior, role = "NormalInverseWishart", "vector"
+    counts = ("nu",)
 
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:

@@ -11,6 +11,7 @@ from bayeslab.spec.evaluation import Tensor
 
 class Pareto(Reparameterisation):
     prior, role = "Pareto", "bound"
+    counts = ("alpha",)
 
     @classmethod
     def setup(cls, prior: Values, data: Values) -> Setup:

@@ -29,6 +29,8 @@ _MERGED_AT_ONCE = 16
 @dataclass(frozen=True)
 class Reducer:
     spec: Spec
+    keeps_distinct_rows: bool = True
+    """If not, a likelihood with no sufficient statistics has its rows checked but not kept."""
 
     @cached_property
     def forms(self) -> tuple[Form, ...]:
@@ -154,6 +156,8 @@ class Reducer:
             regressors = [scope.wide(expr)[0] for expr in form.regressors]
         checks.check_arguments(form, chunk, scope)
         checks.check_observed(form, chunk, scope, inputs)
+        if form.key_numbers and chunk.size and not self.keeps_distinct_rows:
+            return self.nothing.tables[observation.key]
         observed: list[Any] = [
             codes[column] if observation.is_categorical else chunk.numbers.get(column)
             for column in observation.columns

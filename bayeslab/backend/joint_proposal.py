@@ -11,7 +11,7 @@ from bayeslab.model.roles import ParameterCells
 
 
 @dataclass(frozen=True)
-class Ties:
+class JointProposal:
     """States are one vector over the cells of all the parameters."""
 
     categorical: Sequence[ParameterCells]
@@ -21,7 +21,7 @@ class Ties:
     typical: Values
 
     def propose(self, states: Ints, rng: np.random.Generator) -> tuple[Ints, float]:
-        """New states, and the log of the Hastings ratio.
+        """Return new states, and the log of the Hastings ratio.
 
         A few cells change at random, for ties that the data makes. Each other cell whose prior
         changes with them is drawn from its new prior, for ties that the priors make.
@@ -39,7 +39,7 @@ class Ties:
         return new, log_ratio
 
     def allowed(self, states: Ints, held: int) -> Ints:
-        """The states, with each that its prior rules out made the likeliest, but for one cell."""
+        """Return the states with each impossible one made the likeliest, except in cell `held`."""
         states = states.copy()
         for cells, places in self._children:
             shares = self._shares(cells, states)
@@ -63,7 +63,7 @@ class Ties:
         ]
 
     def _shares(self, child: ParameterCells, states: Ints) -> Floats:
-        """Its prior, of shape (cells, states), at typical values of the continuous parameters."""
+        """Return its prior at typical values of the continuous parameters: (cells, states)."""
         given = {
             cells.parameter.first.name: states[places].reshape(1, *cells.shape())
             for cells, places in zip(self.categorical, self.places, strict=True)
