@@ -9,6 +9,27 @@ SAMPLERS = ("nutpie", "pymc", "metropolis", "slice", "smc", "advi")
 PARAMETRISATIONS = ("auto", "centred", "non-centred")
 DEFAULT_SEED = 1
 DEFAULT_ERROR_RATE = 0.001
+DEFAULT_PRECISION = 0.003
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How a posterior is found where it takes importance sampling."""
+
+    precision: float = DEFAULT_PRECISION
+    """The standard error that is aimed at for every mean, in posterior sds."""
+    seed: int = DEFAULT_SEED
+
+    def __post_init__(self) -> None:
+        if not 0 < self.precision < 1:
+            raise BayeslabError(
+                f"the precision is {self.precision:g} sds, but must lie between 0 and 1."
+            )
+        if self.seed < 0:
+            raise BayeslabError(f"the seed is {self.seed}, but must be 0 or more.")
+
+
+DEFAULT_ACCURACY = Accuracy()
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,18 @@ class Distribution:
     def range(self) -> Transform:
         return self.transform
 
+    @property
+    def mcse(self) -> Floats | None:
+        """The standard error of each mean, if the distribution is known only through draws."""
+        return None
+
+    def errors(self, quantiles: Floats) -> dict[str, Floats]:
+        """Return the standard errors of figures from draws, given quantiles (levels, entries).
+
+        They are `mcse` for the mean, and where known `mcse_sd` and the largest `mcse_quantile`.
+        """
+        return {} if self.mcse is None else {"mcse": self.mcse}
+
     def select(self, pick: Callable[[Array], Array]) -> Self:
         """Return the distribution with `pick` applied to each array that has the batch's shape."""
         return replace(

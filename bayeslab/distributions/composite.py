@@ -174,6 +174,19 @@ class Joined(Distribution):
             self, distributions=[distribution.select(pick) for distribution in self.distributions]
         )
 
+    @property
+    def mcse(self) -> Floats | None:
+        if all(each.mcse is None for each in self.distributions):
+            return None
+        return self._each(lambda each, x: x if each.mcse is None else each.mcse, np.zeros(()))
+
+    def errors(self, quantiles: Floats) -> dict[str, Floats]:
+        found: dict[str, Floats] = {}
+        for distribution, places in zip(self.distributions, self.places, strict=True):
+            for name, error in distribution.errors(quantiles[:, places]).items():
+                found.setdefault(name, np.full(self.shape, np.nan))[places] = error
+        return found
+
     @cached_property
     def _owners(self) -> Ints:
         """For each entry, its distribution and its place within that distribution."""

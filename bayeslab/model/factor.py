@@ -5,6 +5,7 @@ The functions take their arithmetic from the scope, so they serve NumPy and PyTe
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from bayeslab.common.arrays import Floats
 from bayeslab.model.statistics.forms import Form
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.table import StatisticsTable
+from bayeslab.spec.algebra import replaced
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import ONE, Apply, Expr, Linear
+from bayeslab.spec.expression import ONE, Apply, Column, Expr, Linear, walk
 from bayeslab.spec.records import DistributionSpec
+
+_LARGEST_DESIGN = 50_000_000
 
 type RowDensity = Callable[[DistributionSpec, Mapping[str, Tensor], Tensor], Tensor]
 """The log density of a distribution with the given arguments at the given values."""
@@ -36,6 +40,35 @@ class Factor:
     def moments(self) -> Moments:
         assert self.table.moments
         return self.table.moments
+
+    @cached_property
+    def designs(self) -> tuple["Factor", dict[str, tuple[str, Floats]]]:
+        """The factor with a column for each `linear()` that is one matrix product.
+
+        For each of those columns, there is the parameter and its matrix: shape (terms, rows).
+        """
+        nodes = dict.fromkeys(node for expr in self.form.arguments.values() for node in walk(expr))
+        factor, matrices = self, {}
+        for linear in (node for node in nodes if isinstance(node, Linear)):
+            name = linear.coefficients.name
+            width = len(self.scope.states[self.scope.variables[name].own[0]])
+            if (
+                not linear.coefficients.indices
+                and width * self.table.size * len(linear.terms) <= _LARGEST_DESIGN
+            ):
+                matrices[f"`{name}`"] = name, self.scope.given({name: np.eye(width)}).wide(linear)
+                factor = factor.with_column(linear, f"`{name}`")
+        return factor, matrices
+
+    def with_column(self, expr: Expr, name: str) -> "Factor":
+        """Return the factor with a numeric column of this name in the place of an expression."""
+        given = {
+            key: replaced(each, expr, Column(name)) for key, each in self.form.arguments.items()
+        }
+        observation = self.form.observation
+        if self.form.kernel == "rows":
+            observation = replace(observation, likelihood=replace(self.likelihood, arguments=given))
+        return replace(self, form=replace(self.form, arguments=given, observation=observation))
 
     def deviations_at(self, values: Mapping[str, Tensor]) -> Tensor:
         return deviations(self, self.scope.given(values))
@@ -73,6 +106,8 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
             if (log_odds := logit(p)) is not None:
                 x = scope(log_odds)
                 ups, downs = total("successes"), total("failures")
+                if xp is np and np.ndim(x) > 1 and np.isfinite(x.sum()):
+                    return _logistic_terms(x, ups, downs)
                 against = xp.where(x < 0, ups, -downs)
                 soft = xp.log1p(xp.exp(xp.where(x < 0, x, -x)))
                 return against * xp.where(abs(against) > 0, x, 0.0) - (ups + downs) * soft
@@ -96,11 +131,22 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
             return total("rows") * row_density(factor.likelihood, arguments, observed)
 
 
+def _logistic_terms(x: Floats, successes: Floats, failures: Floats) -> Floats:
+    """Return the same terms in a third of the time, in place and with no branch on the sign."""
+    size = np.abs(x)
+    softplus = np.log1p(np.exp(-size))
+    softplus += np.multiply(size, 0.5, out=size)
+    terms = x * ((successes - failures) / 2)
+    terms -= softplus * (successes + failures)
+    return terms
+
+
 def logit(p: Expr) -> Expr | None:
     """Return x if p is 1 / (1 + exp(-x)), whose log would overflow as written."""
     match p:
         case Apply("/", (top, Apply("+", (left, Apply("exp", (power,)))))) if top == left == ONE:
-            return Apply("neg", (power,))
+            is_negated = isinstance(power, Apply) and power.function == "neg"
+            return power.operands[0] if is_negated else Apply("neg", (power,))  # type: ignore[union-attr]
     return None
 
 

@@ -1,7 +1,7 @@
 """The log density of any spec, in NumPy, for a batch of values of its parameters."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -31,9 +31,13 @@ def prior_terms(cells: ParameterCells, values: Values) -> Floats:
     return np.asarray(terms.reshape(len(terms), cells.size, -1).sum(-1))
 
 
-def likelihood_terms(factor: Factor, values: Values) -> Floats:
+def likelihood_terms(factor: Factor, values: Values, columns: Values | None = None) -> Floats:
     """Return the log likelihood of each row of a table, less its constant: shape (batch, rows)."""
-    scope = factor.scope.given(values)
+    factor, designs = factor.designs
+    numbers = {**factor.scope.numbers, **(columns or {})}
+    for column, (name, matrix) in designs.items():
+        numbers[column] = np.broadcast_to(values[name], (len(values[name]), len(matrix))) @ matrix
+    scope = replace(factor.scope, numbers=numbers, values=values)
     return np.asarray(scope.full(log_likelihood(factor, scope, partial(_row_density, scope))))
 
 
@@ -79,3 +83,22 @@ class LogDensity:
         """Return the log density at unconstrained points (batch, dim), given discrete states."""
         values, log_jacobian = self.space.constrain(points, states)
         return self.at_values(values) + log_jacobian
+
+
+def prior_draws(members: Iterable[ParameterCells], size: int, rng: np.random.Generator) -> Values:
+    """Return draws of parameters, each after those that its prior mentions: shape (size, ...)."""
+    values: Values = {}
+    for cells in members:
+        parameter = cells.parameter
+        arguments = {
+            k: np.broadcast_to(v, (size, *v.shape[1:])) for k, v in cells.prior(values).items()
+        }
+        if parameter.first.discrete:
+            drawn = (arguments["p"].cumsum(-1)[..., :-1] < rng.random((size, cells.size, 1))).sum(
+                -1
+            )
+        else:
+            drawn = parameter.prior.definition(arguments).draw(rng)
+        for at, value in enumerate(drawn if isinstance(drawn, tuple) else [drawn]):
+            values[parameter.names[at]] = value.reshape(size, *cells.shape(at))
+    return values

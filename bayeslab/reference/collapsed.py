@@ -26,7 +26,7 @@ def solve_blocks(component: Component, outer: Mapping[str, Array]) -> list[Block
     ]
 
 
-def _outside_blocks(component: Component, outer: Values) -> Floats:
+def outside_blocks(component: Component, outer: Values) -> Floats:
     return log_density(component.outer, component.outer_factors, outer)
 
 
@@ -34,14 +34,14 @@ def integrated(component: Component, outer: Values) -> Floats:
     """Return the log of the joint density of the outer variables and the data."""
     return sum(
         (block.log_evidence for block in solve_blocks(component, outer)),
-        _outside_blocks(component, outer),
+        outside_blocks(component, outer),
     )
 
 
 def at_block_modes(component: Component, outer: Values) -> Floats:
     """Return the log of the joint density of everything, with each block at its mode."""
     peaks = (block.log_evidence + block.peak() for block in solve_blocks(component, outer))
-    return sum(peaks, _outside_blocks(component, outer))
+    return sum(peaks, outside_blocks(component, outer))
 
 
 def profile_likelihood(component: Component, outer: Values) -> Floats:
@@ -64,7 +64,7 @@ def joint(component: Component, values: Values) -> Floats:
         terms = (
             block.log_evidence + block.logpdf(values) for block in solve_blocks(component, outer)
         )
-        return sum(terms, _outside_blocks(component, outer))
+        return sum(terms, outside_blocks(component, outer))
 
 
 def work(component: Component) -> int:

@@ -14,6 +14,7 @@ from bayeslab.common.errors import DataError, listing
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import mixed
 from bayeslab.distributions.discrete import Indicator
+from bayeslab.model.ranges import check_distribution
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
@@ -21,6 +22,7 @@ from bayeslab.reference.collapsed import BlockPosterior, Density
 
 type Estimator = Literal["ml", "map"]
 
+IMPORTANCE = "by importance sampling"
 _MOST_HELD = 200_000_000
 
 
@@ -55,6 +57,16 @@ class ComponentPosterior:
     def error(self) -> float | None:
         """The relative error estimate of a quadrature."""
         return None
+
+    @property
+    def log_evidence_error(self) -> float:
+        """The standard error of the log evidence, where that comes from sampling."""
+        return 0.0
+
+    @property
+    def effective_size(self) -> float:
+        """How many independent draws the pool that `draw` takes from is worth, at the least."""
+        return math.inf
 
     @property
     def integrals(self) -> int:
@@ -104,13 +116,14 @@ class ComponentPosterior:
             for position, name in enumerate(cells.parameter.names)
         }
         observed = {n for f in self.component.factors if f.table.size for n in f.form.parameters}
-        names = [name for name in self.nodes if estimator == "map" or name in observed]
+        outer = [name for cells in self.component.outer for name in cells.parameter.names]
+        names = [name for name in outer if estimator == "map" or name in observed]
         density = collapsed.at_block_modes if estimator == "map" else collapsed.profile_likelihood
         if (maxima := self._maxima(density) if names else {}) is None:
             return blank
         best = {name: maxima[name] for name in names}
         # The maximum of a block does not move with what the likelihood leaves out.
-        typical = {name: value[[self.weights.argmax()]] for name, value in self.nodes.items()}
+        typical = {name: self.nodes[name][[self.weights.argmax()]] for name in outer}
         blocks = (
             collapsed.solve_blocks(self.component, typical | best) if self.nodes else self.blocks
         )
@@ -174,6 +187,16 @@ def require_room(component: Component, nodes: int) -> None:
     cells = sum(math.prod(cells.shape()) for cells in component.members)
     where = component.members[0].parameter.prior.where if component.members else "the spec"
     limits.require_at_most(_MOST_HELD, nodes * cells, f"{where}: nodes times cells come to {{}}")
+
+
+def require_valid_arguments(component: Component, typical: Values) -> None:
+    """Refuse arguments that are out of range at a typical value, such as shares that miss 1."""
+    for factor in component.outer_factors:
+        if factor.form.kernel == "tally":
+            check_distribution(factor.likelihood, factor.scope.given(typical))
+    for cells in component.outer:
+        scope = cells.prior_scope
+        check_distribution(cells.parameter.prior, scope.given(typical))
 
 
 def impossible(component: Component) -> DataError:

@@ -1,10 +1,15 @@
 """Chooses the method that solves a component."""
 
+import contextlib
+
+import numpy as np
+
 from bayeslab.common import limits
 from bayeslab.common.errors import UnsolvableError
+from bayeslab.common.settings import Accuracy
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block, Component, split
-from bayeslab.reference.component import ComponentPosterior
+from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.conjugate.families import FAMILIES
 from bayeslab.reference.enumeration import by_enumeration
 from bayeslab.reference.quadrature.density import obstacle_to_quadrature
@@ -17,32 +22,38 @@ def components_of(plan: Plan) -> list[Component]:
     return split(plan, FAMILIES.keys(), coupled=True)
 
 
-def solve_component(component: Component) -> ComponentPosterior:
-    if obstacle := obstacle_to_quadrature(component):
-        where = component.continuous_outer[0].parameter.prior.where
-        raise UnsolvableError(f"{where}: there is no exact solution, since {obstacle}. {_ADVICE}")
+def solve_component(component: Component, accuracy: Accuracy) -> ComponentPosterior:
     for block in component.blocks:
         what = f"{block.members[0].parameter.prior.where}: {{}} Normal values depend on each other"
         limits.require_at_most(limits.JOINT_NORMALS, getattr(block, "width", 0), what, _ADVICE)
-    return by_quadrature(component) if component.continuous_outer else by_enumeration(component)
+    if not component.continuous_outer:
+        return by_enumeration(component)
+    if not obstacle_to_quadrature(component):
+        with contextlib.suppress(UnsolvableError):
+            return by_quadrature(component)
+    # Imported here, since most fits never need it or the parts of SciPy that it uses.
+    from bayeslab.reference.importance.posterior import by_importance_sampling
+
+    # Each component has its own stream, which no other part of the model can disturb.
+    key = [*component.members[0].parameter.key.encode(), *component.pinned.values()]
+    rng = np.random.default_rng([accuracy.seed, *key])
+    return by_importance_sampling(component, accuracy.precision, rng)
 
 
 def planned_methods(plan: Plan) -> dict[str, str]:
     """Return, for the key of each parameter, a phrase on how it would be solved."""
     ways: dict[str, str] = {}
     for component in components_of(plan):
-        if obstacle := obstacle_to_quadrature(next(component.slices(plan))):
-            ways |= {c.parameter.key: f"no exact solution: {obstacle}" for c in component.members}
-        else:
-            ways |= _ways(component)
+        is_sampled = obstacle_to_quadrature(next(component.slices(plan)))
+        ways |= _ways(component, IMPORTANCE if is_sampled else "by quadrature")
     return ways
 
 
-def _ways(component: Component) -> dict[str, str]:
+def _ways(component: Component, continuous: str) -> dict[str, str]:
     ways = {
         cells.parameter.key: "summed over its states"
         if cells.parameter.first.discrete
-        else "by quadrature"
+        else continuous
         for cells in component.outer
     }
     given = f", given {', '.join(ways)}" if ways else ""

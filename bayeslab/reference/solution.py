@@ -10,12 +10,13 @@ import numpy as np
 from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.progress import progress
 from bayeslab.common.quantities import Quantity
+from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import joined
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block
 from bayeslab.reference import collapsed
-from bayeslab.reference.component import ComponentPosterior, Estimator, PairDensity
+from bayeslab.reference.component import IMPORTANCE, ComponentPosterior, Estimator, PairDensity
 from bayeslab.reference.derived import derived_marginal, evaluate_derived
 from bayeslab.reference.methods import components_of, solve_component
 from bayeslab.spec.expression import parameters_in
@@ -38,6 +39,7 @@ class Solution:
 
     plan: Plan
     components: Sequence[ComponentPosterior]
+    accuracy: Accuracy
     summaries: dict[tuple[str, float], Mapping[str, Floats]] = field(
         default_factory=dict, repr=False
     )
@@ -53,6 +55,11 @@ class Solution:
     @property
     def log_evidence(self) -> float:
         return math.fsum(component.log_evidence for component in self.components)
+
+    @property
+    def log_evidence_mcse(self) -> float | None:
+        """The standard error of the log evidence, if any of it comes from sampling."""
+        return math.hypot(*(solved.log_evidence_error for solved in self.components)) or None
 
     @property
     def quadrature_error(self) -> float | None:
@@ -85,8 +92,19 @@ class Solution:
         """Return how the figures of a quantity were found."""
         quantity = self.plan.quantities[name]
         if quantity.derived and not quantity.value_of:
-            return "by exact draws" if hasattr(self.marginal(name), "mcse") else "by quadrature"
-        return self.owners[quantity.title][0].method
+            if self.marginal(name).mcse is None:
+                return "by quadrature"
+            return "by exact draws" if self.effective_size(name) == math.inf else IMPORTANCE
+        methods = {solved.method for solved in self.owners[quantity.title]}
+        return IMPORTANCE if IMPORTANCE in methods else methods.pop()
+
+    def effective_size(self, name: str) -> float:
+        """Return how many independent draws `sample` can give at most; infinite if exact."""
+        derived = self.plan.derived.get(name)
+        names = parameters_in(derived.expression) if derived else [name]
+        return min(
+            (each.effective_size for n in names for each in self.owners[n]), default=math.inf
+        )
 
     @cached_property
     def owners(self) -> Mapping[str, list[ComponentPosterior]]:
@@ -200,11 +218,11 @@ class Solution:
         return {d.name: evaluate_derived(self.plan, d, values, size) for d in known}
 
 
-def solve(plan: Plan) -> Solution:
+def solve(plan: Plan, accuracy: Accuracy = DEFAULT_ACCURACY) -> Solution:
     components = [piece for component in components_of(plan) for piece in component.slices(plan)]
     solved = []
     with progress("Solving", len(components)) as advance:
         for component in components:
-            solved.append(solve_component(component))
+            solved.append(solve_component(component, accuracy))
             advance(1)
-    return Solution(plan, solved)
+    return Solution(plan, solved, accuracy)

@@ -39,7 +39,7 @@ def nullable(values: Floats) -> list[float | None]:
 
 
 def summarise(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
-    """Return each of `COLUMNS`, and any `mcse`, for a quantity's entries; NaN if absent."""
+    """Return each of `COLUMNS`, and any errors, for a quantity's entries; NaN if absent."""
     if (quantity.name, interval) not in solution.summaries:
         solution.summaries[quantity.name, interval] = _summary(solution, quantity, interval)
     return solution.summaries[quantity.name, interval]
@@ -47,13 +47,12 @@ def summarise(solution: Solution, quantity: Quantity, interval: float) -> Mappin
 
 def _summary(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
     distribution = solution.marginal(quantity.name)
-    median, lower, upper = distribution.ppf(interval_levels(interval)[:, None])
+    median, lower, upper = quantiles = distribution.ppf(interval_levels(interval)[:, None])
     ml = as_entries(quantity, solution.estimate("ml")[quantity.name])
     mode = as_entries(quantity, solution.estimate("map")[quantity.name])
     figures = (distribution.mean(), distribution.std(), median, lower, upper, ml, mode)
     columns = dict(zip(COLUMNS, figures, strict=True))
-    if (mcse := getattr(distribution, "mcse", None)) is not None:
-        columns["mcse"] = mcse
+    columns |= distribution.errors(quantiles)
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in columns.items()}
 
 

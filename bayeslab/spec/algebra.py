@@ -1,7 +1,7 @@
 """The little algebra that finds sufficient statistics and conjugacy in an expression."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from bayeslab.spec.expression import (
     ONE,
@@ -103,3 +103,39 @@ def is_affine(expr: Expr, names: Collection[str]) -> bool:
         case Apply("/", (left, right)):
             return not mentions(right) and is_affine(left, names)
     return False
+
+
+def affine_parts(expressions: Iterable[Expr], names: Collection[str]) -> list[Expr]:
+    """Return the largest parts of some expressions that are affine in these parameters."""
+    parts: list[Expr] = []
+    for expr in expressions:
+        if any(name in names for name in parameters_in(expr)):
+            is_whole = is_affine(expr, names) or not isinstance(expr, Apply)
+            parts += [expr] if is_whole else affine_parts(expr.operands, names)  # type: ignore[union-attr]
+    return list(dict.fromkeys(parts))
+
+
+def affine_terms(expr: Expr, names: Collection[str]) -> tuple[Expr, list[tuple[Expr, Expr]]]:
+    """Return the offset of an affine expression, and each unknown in it with its multiple."""
+    offsets: list[Expr] = []
+    terms: list[tuple[Expr, Expr]] = []
+    for summand in summands(expr):
+        parts = factors(summand)
+        unknown = next((b for b, _ in parts if any(n in names for n in parameters_in(b))), None)
+        multiple = product([part for part in parts if part[0] is not unknown])
+        if unknown is None:
+            offsets.append(summand)
+        elif isinstance(unknown, Ref | Linear):
+            terms.append((unknown, multiple))
+        else:
+            offset, within = affine_terms(unknown, names)
+            offsets.append(Apply("*", (multiple, offset)))
+            terms += [(each, Apply("*", (multiple, own))) for each, own in within]
+    return total(offsets), terms
+
+
+def replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
+    """Return the expression with `new` wherever `old` is an operand, or the whole."""
+    if isinstance(expr, Apply) and expr != old:
+        return Apply(expr.function, tuple(replaced(each, old, new) for each in expr.operands))
+    return new if expr == old else expr

@@ -11,7 +11,6 @@ from bayeslab.common.arrays import Floats, Values, concatenated
 from bayeslab.distributions.base import Distribution, existing
 from bayeslab.distributions.composite import Mixture, WithMoments, joined
 from bayeslab.distributions.continuous import Normal
-from bayeslab.model.ranges import check_distribution
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
@@ -20,6 +19,7 @@ from bayeslab.reference.component import (
     impossible,
     mixed_marginals,
     require_room,
+    require_valid_arguments,
     tied_maxima,
 )
 from bayeslab.reference.enumeration import discrete_nodes
@@ -128,11 +128,6 @@ def by_quadrature(component: Component) -> QuadraturePosterior:
     log_mass = np.concatenate([q.integral.grid.log_mass[q.kept] for q in found])
     require_room(component, len(log_mass))
     typical = {name: value[[log_mass.argmax()]] for name, value in nodes.items()}
-    for factor in component.outer_factors:
-        if factor.form.kernel == "tally":
-            check_distribution(factor.likelihood, factor.scope.given(typical))
-    for cells in component.outer:
-        scope = cells.scope.along(cells.parameter.first.own)
-        check_distribution(cells.parameter.prior, scope.given(typical))
+    require_valid_arguments(component, typical)
     evidence = float(special.logsumexp([q.log_mass for q in found]))
     return QuadraturePosterior(component, nodes, special.softmax(log_mass), evidence, states, found)

@@ -1,0 +1,1 @@
+"""Importance sampling on scrambled Sobol points: a reference that uses no Markov chain."""

@@ -1,0 +1,160 @@
+"""Finds the modes of a log density of any number of unconstrained variables, by differences."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats
+
+type LogDensityFn = Callable[[Floats], Floats]
+"""From points of shape (batch, dim) to a value each, which is -inf where they are impossible."""
+
+_ITERATIONS = 150
+_MULTIPLES = np.concatenate([4.0 ** np.arange(5, 0, -1), [2, 1.4, 1, 0.6], 4.0 ** -np.arange(1, 9)])
+_CHEAP_DIM = 12
+_NEGLIGIBLE_LOG_MASS = -25.0
+_DISTANCES = np.sinh(np.linspace(-12, 12, 72))
+
+
+@dataclass(frozen=True)
+class Mode:
+    point: Floats
+    logp: float
+    basis: Floats
+    """Its columns are steps of about one standard deviation, along which the curvature is -1."""
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation, less its constant."""
+        return self.logp + float(np.linalg.slogdet(self.basis)[1])
+
+    @property
+    def sds(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.basis, axis=1))
+
+    def distance(self, point: Floats) -> float:
+        """Return how many standard deviations away a point is."""
+        scaled = self.basis / self.sds[:, None]
+        return float(np.linalg.norm(np.linalg.lstsq(scaled, (point - self.point) / self.sds)[0]))
+
+
+@np.errstate(all="ignore")
+def maximise(
+    logdensity_fn: LogDensityFn,
+    start: Floats,
+    basis: Floats,
+    step: float = 0.5,
+    known: Sequence[Mode] = (),
+) -> Mode:
+    """Return the mode that Newton's method reaches from `start`, or a `known` one that it nears.
+
+    Derivatives are differences over `step` standard deviations, which it learns as it goes. A long
+    step measures the bulk and passes over kinks, and a short one finds the very top. Curvature of
+    the wrong sign is taken by its size (Nocedal and Wright 2006, section 3.4).
+    """
+    point, dim = start, len(start)
+    logp = float(logdensity_fn(start[None])[0])
+    # In many dimensions a whole Hessian costs as much as many steps on an old one.
+    period, age, is_slow = 1 if dim <= _CHEAP_DIM else dim // 8, 0, False
+    for _ in range(_ITERATIONS):
+        # Far from the mode the density is so low that its rounding would swamp a short step.
+        width = max(step, np.sqrt(abs(logp) * 1e-11))
+        trials = point + width * np.concatenate([basis.T, -basis.T])
+        logps = logdensity_fn(trials)
+        ahead, behind = logps.reshape(2, dim)
+        second = (2 * logp - ahead - behind) / width**2
+        age, is_settled = age + 1, False
+        if (unfit := ~(np.abs(second) < 1e3)).any():
+            # Beside a wall, or on a scale that is far too wide for differences to mean anything.
+            shrinkage = np.clip(np.nan_to_num(np.abs(second), nan=0, posinf=0) ** 0.5, 6, 1e3)
+            basis = basis / np.where(unfit, shrinkage, 1)
+        else:
+            curvature, is_whole = np.diag(second), age >= period or is_slow
+            if is_whole:
+                curvature, age = (
+                    _curvature(logdensity_fn, point, width * basis, logp, second * width**2)
+                    / width**2,
+                    0,
+                )
+            strengths, axes = np.linalg.eigh(curvature)
+            strengths = np.clip(np.abs(strengths), 1e-2, 1e8)
+            move = basis @ axes @ (axes.T @ (ahead - behind) / (2 * width) / strengths)
+            line = point + _MULTIPLES[:, None] * move
+            trials, logps = np.concatenate([trials, line]), np.append(logps, logdensity_fn(line))
+            is_near = bool(np.all((strengths > 0.5) & (strengths < 2)))
+            basis = basis @ axes / strengths ** (0.5 if is_near or step < 0.1 else 0.4)
+            is_settled = is_whole and is_near
+        best = int(logps.argmax())
+        if (gain := logps[best] - logp) > 0:
+            point, logp = trials[best], float(logps[best])
+        is_slow = gain < step**4 / 10
+        if not (np.isfinite(logp) and np.abs(basis).max() < 1e30) or (is_settled and is_slow):
+            break
+        if merged := next(
+            (m for m in known if logp <= m.logp + 0.1 and m.distance(point) < 1), None
+        ):
+            return merged
+    return Mode(point, logp, basis)
+
+
+def _curvature(
+    logdensity_fn: LogDensityFn, point: Floats, steps: Floats, logp: float, diagonal: Floats
+) -> Floats:
+    """Return minus the second differences along each pair of the columns of `steps`."""
+    rows, columns = np.triu_indices(len(point), 1)
+    matrix = np.diag(diagonal)
+    if len(rows):
+        pairs = steps.T[rows] + steps.T[columns]
+        along = 2 * logp - logdensity_fn(point + np.concatenate([pairs, -pairs])).reshape(
+            2, -1
+        ).sum(0)
+        crossed = (along - diagonal[rows] - diagonal[columns]) / 2
+        matrix[rows, columns] = matrix[columns, rows] = np.where(np.isfinite(crossed), crossed, 0)
+    return matrix
+
+
+def modes_from(
+    logdensity_fn: LogDensityFn, starts: Iterable[Floats], basis: Floats, known: Sequence[Mode] = ()
+) -> list[Mode]:
+    """Return the known modes and those reached from the starts that hold any mass, largest first."""
+    modes = list(known)
+    for start in starts:
+        if all(mode.distance(start) > 2 for mode in modes):
+            found = maximise(logdensity_fn, start, basis, known=modes)
+            if np.isfinite(found.log_mass) and all(m.distance(found.point) > 1 for m in modes):
+                modes.append(found)
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass - modes[0].log_mass > _NEGLIGIBLE_LOG_MASS]
+
+
+def rival_starts(logdensity_fn: LogDensityFn, mode: Mode, hints: Floats, most: int) -> Floats:
+    """Return up to `most` points from which a search may reach another mode, likeliest first.
+
+    They are the local maxima along each axis through the mode, over the `hints`, of shape
+    (count, dim), and far distances; and the mode's mirror images, where a symmetry puts its twin.
+    """
+    dim = len(mode.point)
+    values = np.sort(np.vstack([mode.point, mode.point + np.outer(_DISTANCES, mode.sds), hints]), 0)
+    lines = np.where(np.eye(dim, dtype=bool)[:, None], values, mode.point)
+    logps = logdensity_fn(lines.reshape(-1, dim)).reshape(dim, -1)
+    padded = np.pad(logps, [(0, 0), (1, 1)], constant_values=-np.inf)
+    is_top = (logps > padded[:, :-2]) & (logps >= padded[:, 2:])
+    is_far = 2 * mode.sds[:, None] < np.abs(values - mode.point).T
+    mirrors = _mirror_images(mode.point)
+    mirrored = logdensity_fn(mirrors)
+    is_likely = mirrored > mode.logp + 2 * _NEGLIGIBLE_LOG_MASS
+    is_likely &= (np.abs(mirrors - mode.point) > 2 * mode.sds).any(1)
+    points = np.vstack([lines[is_top & is_far], mirrors[is_likely]])
+    return points[np.argsort(-np.append(logps[is_top & is_far], mirrored[is_likely]))[:most]]
+
+
+def _mirror_images(point: Floats) -> Floats:
+    """Return the point with all signs changed, or those of two coordinates, or with two swapped."""
+    dim = len(point)
+    first, second = np.triu_indices(dim if dim <= 2 * _CHEAP_DIM else 0)
+    flipped, rows = np.tile(point, (len(first), 1)), np.arange(len(first))
+    swapped = flipped.copy()
+    flipped[rows, first], flipped[rows, second] = -point[first], -point[second]
+    swapped[rows, first], swapped[rows, second] = point[second], point[first]
+    return np.vstack([-point, flipped, swapped, -swapped])

@@ -1,0 +1,156 @@
+"""The posterior of a component whose nodes are weighted draws of all its variables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.errors import UnsolvableError, listing
+from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.discrete import Indicator
+from bayeslab.model.structure import Component
+from bayeslab.reference.collapsed import BlockPosterior, Density
+from bayeslab.reference.component import (
+    IMPORTANCE,
+    ComponentPosterior,
+    impossible,
+    require_valid_arguments,
+)
+from bayeslab.reference.enumeration import discrete_nodes
+from bayeslab.reference.importance.groups import group_effects
+from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
+from bayeslab.reference.importance.latent import latent_field
+from bayeslab.reference.importance.marginal import Sampled
+from bayeslab.reference.importance.sample import Sample
+from bayeslab.reference.importance.target import ComponentTarget
+
+_FEW = 12
+_MOST_COORDINATES = 250
+_OVERFLOWING_MASS = 1e-4
+
+
+@dataclass(frozen=True)
+class SampledChances(Indicator):
+    """The chances of the states of a discrete parameter, with their standard errors."""
+
+    error: Floats
+
+    @property
+    def mcse(self) -> Floats:
+        return self.error
+
+
+@dataclass(frozen=True)
+class ImportancePosterior(ComponentPosterior):
+    """The nodes hold the blocks' variables too: each point of `sample` gives a few in a row."""
+
+    target: ComponentTarget
+    sample: Sample
+
+    method = IMPORTANCE
+
+    @property
+    def integrals(self) -> int:
+        return 1
+
+    @property
+    def log_evidence_error(self) -> float:
+        return self.sample.weights.log_evidence_error
+
+    @property
+    def effective_size(self) -> float:
+        return self.sample.weights.ess
+
+    @cached_property
+    def blocks(self) -> list[BlockPosterior]:
+        return []
+
+    @cached_property
+    def marginals(self) -> dict[str, Distribution]:
+        variables, sample = self.component.members[0].scope.variables, self.sample
+        found: dict[str, Distribution] = {}
+        for name, moments in sample.moments.items():
+            draws = sample.given.draws[name]
+            if variables[name].discrete:
+                found[name] = SampledChances(np.clip(moments.mean, 0, 1), moments.mean_error)
+            else:
+                found[name] = Sampled(
+                    draws.reshape(*draws.shape[:2], -1), sample.weights, moments.trusted()
+                )
+        return found
+
+    def _maxima(self, density: Density) -> Values | None:
+        return None
+
+
+def by_importance_sampling(
+    component: Component, precision: float, rng: np.random.Generator
+) -> ImportancePosterior:
+    """Return the posterior by the first target that gives a sample which can be trusted."""
+    reason = f"more than {_MOST_COORDINATES} continuous values depend on each other"
+    for target in _targets(component):
+        try:
+            return _sampled(component, target, precision, rng)
+        except UnsolvableError as error:
+            reason = str(error)
+    parameters = [cells.parameter for cells in component.continuous_outer]
+    raise UnsolvableError(
+        f"{parameters[0].prior.where}: no reference posterior of {listing(p.key for p in parameters)} "
+        f"can be trusted, since {reason}. Tighter priors or another parametrisation may mend it."
+    )
+
+
+def _targets(component: Component) -> Iterator[ComponentTarget]:
+    """Yield the ways to split a component into points and effects, the likeliest to serve first."""
+    plain = ComponentTarget.of(component)
+    continuous = {name for cells in component.continuous_outer for name in cells.parameter.names}
+
+    def has_hierarchy(target: ComponentTarget) -> bool:
+        members = target.component.continuous_outer
+        return any(c.size > 1 and continuous & set(c.parameter.prior.parameters) for c in members)
+
+    groups, field = group_effects(component), latent_field(component)
+    is_plain = not has_hierarchy(plain) and (
+        plain.dim <= _FEW or all(c.size == 1 for c in component.continuous_outer)
+    )
+    split = [ComponentTarget.of(component, effects) for effects in (groups, field) if effects]
+    # Quadrature has almost no error of its own, but its cost grows as a power of a group's width.
+    if groups and (
+        groups.width > 1 or has_hierarchy(split[0]) or split[0].dim > _MOST_COORDINATES // 5
+    ):
+        split.reverse()
+    ordered = [plain, *split] if is_plain else [*split, plain]
+    return (target for target in ordered if target.dim <= _MOST_COORDINATES)
+
+
+def _sampled(
+    component: Component, target: ComponentTarget, precision: float, rng: np.random.Generator
+) -> ImportancePosterior:
+    target = target.started_at(np.zeros(target.dim))
+    if not (modes := find_modes(target, rng, is_thorough=not target.effects)):
+        if target.effects:
+            raise UnsolvableError("no search found any density")
+        raise impossible(component)
+    if target.effects:
+        target = target.started_at(modes[0].point)
+    sample = integrate(target, modes, Goal(precision), rng)
+    weights = sample.weights.normalised
+    if weights @ target.is_near_overflow(sample.points) > _OVERFLOWING_MASS:
+        raise UnsolvableError("some of its mass lies beyond the range of floating point")
+    held, draws = np.flatnonzero(weights), sample.given.draws
+    count = max(value.shape[1] for value in draws.values())
+    nodes = {
+        name: np.broadcast_to(value[held], (len(held), count, *value.shape[2:])).reshape(
+            -1, *value.shape[2:]
+        )
+        for name, value in draws.items()
+    }
+    require_valid_arguments(
+        component, {name: value[weights.argmax(), :1] for name, value in draws.items()}
+    )
+    states, evidence = discrete_nodes(component)[0], sample.weights.log_evidence
+    return ImportancePosterior(
+        component, nodes, weights[held].repeat(count) / count, evidence, states, target, sample
+    )
