@@ -14,12 +14,12 @@ from functools import cached_property
 import numpy as np
 
 from bayeslab.common import linear_algebra as la
-from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.arrays import Floats, Values, compact
 from bayeslab.common.grouping import Grouping
 from bayeslab.model.factor import Factor
 from bayeslab.model.log_density import likelihood_terms, prior_terms
 from bayeslab.model.roles import ParameterCells
-from bayeslab.model.space import ParameterSpace
+from bayeslab.model.space import ParameterSpace, VariableSpace
 from bayeslab.model.structure import Component
 from bayeslab.reference.importance.sample import Conditional, resampled
 from bayeslab.spec.expression import Dim, Expr, parameters_in, refs_to
@@ -27,7 +27,6 @@ from bayeslab.spec.expression import Dim, Expr, parameters_in, refs_to
 _NODES = {1: 12, 2: 9, 3: 7}
 """Along each axis, by the number of values that a group has."""
 _REACH = 2.2
-_ITERATIONS = 40
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class GroupEffects:
     """Parameters with the same index. A group is one cell of them all."""
     factors: tuple[Factor, ...]
     start: tuple[Floats, Floats] | None = None
-    """A typical centre and root of each group: shapes (1, groups, width) and (..., width, width)."""
+    """Each group's typical centre and root: shapes (1, groups, width) and (..., width, width)."""
 
     @property
     def size(self) -> int:
@@ -64,7 +63,7 @@ class GroupEffects:
         return [grouping(factor) for factor in self.factors]
 
     def _terms(self, outer: Values, z: Floats) -> tuple[Floats, Values]:
-        """Return each group's log density, and the values, at z of shape (batch, nodes, groups, width)."""
+        """Return each group's log density, and the values, at z: (batch, nodes, groups, width)."""
         batch, nodes = z.shape[:2]
         values = {name: value.repeat(nodes, axis=0) for name, value in outer.items()}
         logp, column = np.zeros((batch * nodes, self.size)), 0
@@ -87,16 +86,43 @@ class GroupEffects:
         steps = np.vstack([axes, *map(sum, itertools.combinations(axes, 2))])
         return np.vstack([np.zeros(self.width), steps, -steps])
 
-    def _laplace(self, outer: Values, tolerance: float) -> tuple[Floats, Floats]:
+    def _first_guess(self, outer: Values, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+        """Return a centre and a root for each group: the typical ones, or else the prior's own.
+
+        A tight prior with heavy tails is a spike, which no search from afar would find.
+        """
+        guesses = [self.start or (np.zeros(()), np.eye(self.width))]
+        if self._has_scalar_priors:
+            quartiles = np.stack(
+                [_prior_quartiles(v, outer) * np.ones(shape[:2]) for v in self.space.variables], -1
+            )
+            guesses.append(
+                (quartiles[1], (quartiles[2] - quartiles[0])[..., None] * np.eye(self.width))
+            )
+        centres = np.stack([np.broadcast_to(centre, shape) for centre, _ in guesses], axis=1)
+        roots = np.stack(
+            [np.broadcast_to(root, (*shape, self.width)) for _, root in guesses], axis=1
+        )
+        log_masses = self._terms(outer, centres)[0] + _log_volumes(roots)
+        best = np.nan_to_num(log_masses, nan=-np.inf).argmax(1)[:, None, :, None]
+        return np.take_along_axis(centres, best, 1)[:, 0], np.take_along_axis(
+            roots, best[..., None], 1
+        )[:, 0]
+
+    @cached_property
+    def _has_scalar_priors(self) -> bool:
+        """Whether each value of a group has a prior of its own, which mentions no other."""
+        names = {variable.name for variable in self.space.variables}
+        parents = {name for cells in self.members for name in cells.parameter.prior.parameters}
+        is_scalar = not any(cells.parameter.first.own for cells in self.members)
+        return is_scalar and len(self.members) == self.width and names.isdisjoint(parents)
+
+    def _laplace(self, outer: Values, tolerance: float, steps: int = 8) -> tuple[Floats, Floats]:
         """Return each group's mode, and a root of its covariance there, for each of a batch."""
         shape = (max(map(len, outer.values())), self.size, self.width)
-        centre, root = self.start or (np.zeros(()), np.eye(self.width))
-        centre, root = (
-            np.array(np.broadcast_to(centre, shape)),
-            np.array(np.broadcast_to(root, (*shape, self.width))),
-        )
+        centre, root = self._first_guess(outer, shape)
         last, last_logp, active = centre.copy(), np.full(shape[:2], -np.inf), np.arange(shape[0])
-        for _ in range(_ITERATIONS):
+        for _ in range(steps):
             here, basis = centre[active], root[active]
             some = {name: value[active] for name, value in outer.items()}
             logps, _ = self._terms(some, _placed(here, basis, self._stencil[:, None]))
@@ -116,7 +142,7 @@ class GroupEffects:
     def _rule(
         self, outer: Values, shifts: Floats | float, tolerance: float
     ) -> tuple[Floats, Floats, Values]:
-        """Return the log of the integral, each node's share of its group's, and the values there."""
+        """Return the log integral, each node's share of its group's, and the values there."""
         centre, root = self._laplace(outer, tolerance)
         count = _NODES[self.width]
         corners = np.indices([count] * self.width).reshape(self.width, -1).T[:, None]
@@ -130,13 +156,13 @@ class GroupEffects:
         top = logp.max(1, keepdims=True)
         masses = np.exp(logp - top)
         totals = masses.sum(1, keepdims=True)
-        volumes = np.log(np.abs(root[..., 0, 0] if self.width == 1 else np.linalg.det(root)))
+        volumes = _log_volumes(root)
         constant = sum(factor.table.constant for factor in self.factors)
         return ((top + np.log(totals))[:, 0] + volumes).sum(1) + constant, masses / totals, values
 
     @np.errstate(all="ignore")
     def started_at(self, outer: Values) -> "GroupEffects":
-        return replace(self, start=self._laplace(outer, 0.01))
+        return replace(self, start=self._laplace(outer, 0.01, steps=60))
 
     def approximate(self, outer: Values) -> Floats:
         return self._rule(outer, 0.5, 0.1)[0]
@@ -160,6 +186,21 @@ class GroupEffects:
                 variance.reshape(batch, -1),
             )
         return given
+
+
+def _prior_quartiles(variable: VariableSpace, outer: Values) -> Floats:
+    """Return the unconstrained quartiles of each cell's prior: shape (3, batch, cells)."""
+    arguments = {name: compact(value) for name, value in variable.cells.prior(outer).items()}
+    quartiles = variable.cells.parameter.prior.definition(arguments).ppf(
+        np.reshape([0.25, 0.5, 0.75], (3, 1, 1))
+    )
+    cells = np.broadcast_to(quartiles, (*quartiles.shape[:2], variable.cells.size))
+    free = variable.transform(outer).unconstrain(cells.reshape(3, -1, *variable.shape))
+    return free.reshape(3, -1, variable.cells.size)
+
+
+def _log_volumes(roots: Floats) -> Floats:
+    return np.log(np.abs(roots[..., 0, 0] if roots.shape[-1] == 1 else np.linalg.det(roots)))
 
 
 def _placed(centre: Floats, root: Floats, standard: Floats) -> Floats:

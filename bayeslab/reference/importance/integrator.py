@@ -21,13 +21,16 @@ from bayeslab.reference.importance.sample import REPLICATES, Conditional, Sample
 ACCEPTED_PRECISION = 0.01
 """In posterior sds: the largest error of a mean that is ever given."""
 
-_DEFENSIVE_SHARE, _PRIOR_SHARE = 1 / 16, 1 / 32
-_FEWEST, _USUAL, _MOST = 1 << 12, 1 << 13, 1 << 21
-_MOST_WORK = 3e9
+_DEFENSIVE_SHARE, _PRIOR_SHARE = 1 / 8, 1 / 32
+_FEWEST, _USUAL, _MOST = 1 << 12, 1 << 13, 1 << 20
+_MOST_WORK = 1.5e9
 _QUICK_WORK = 3e7
 _MOST_HELD = 2e7
 _ADAPTATIONS = 14
 _RESTARTS = 3
+_OVERFLOWING_MASS = 1e-4
+_RARE = 0.01
+"""A rarer state is held to the absolute error that a state of this chance would be."""
 _MOST_COMPONENTS = 32
 
 
@@ -61,6 +64,8 @@ class Target(Protocol):
     def hints(self) -> Floats:
         """Return values that the data suggests for each coordinate: shape (count, dim)."""
 
+    def is_near_overflow(self, points: Floats) -> Bools: ...
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -84,6 +89,9 @@ class Goal:
             is_sound &= bool(
                 np.all(moments.is_sd_sound | ~has_sd) and np.all(moments.is_mean_sound | ~has_mean)
             )
+        for chances in sample.given.chances.values():
+            chance, error = sample.weights.chance(chances)
+            errors += [*(error / np.sqrt(np.maximum(chance * (1 - chance), _RARE)))]
         # Where no moment exists, these still hold the sample to a precision.
         ranks = np.arctan(_standardised(sample.points, sample.weights.normalised))
         bounded = sample.weights.moments(ranks)
@@ -140,7 +148,7 @@ def integrate(
             sample, error, is_sound = _sample_until(
                 target, proposal, goal, limit, most, rng, advance
             )
-            if is_last or (error <= goal.precision and is_sound):
+            if is_last or (is_sound and (error <= goal.precision or len(sample.points) > limit)):
                 break
             proposal, pilot_size = _mended(target, proposal, sample), pilot_size * 2
     if not sample.weights.is_sound:
@@ -170,6 +178,8 @@ def _sample_until(
     def more(size: int) -> Sample:
         uniforms = np.stack([engine.random(size // REPLICATES) for engine in engines], axis=1)
         sample = weighed(target, proposal, uniforms.reshape(size, -1), draws, rng)
+        if sample.weights.normalised @ target.is_near_overflow(sample.points) > _OVERFLOWING_MASS:
+            raise UnsolvableError("some of its mass lies beyond the range of floating point")
         advance(size)
         return sample
 
@@ -180,7 +190,10 @@ def _sample_until(
         needed = size * (error / goal.precision) ** 1.7 if is_sound else np.inf
         held = size * (draws if sample.given.variances else 1)
         is_full = 2 * size > most or 2 * held * target.entries > _MOST_HELD
-        is_hopeless = limit < most and needed > limit and size >= min(limit, 2 * _USUAL)
+        # With even weights and the error that their number explains, no other proposal does better.
+        ess = sample.weights.ess
+        is_mendable = not is_sound or ess < size / 4 or error * np.sqrt(ess) > 1.8
+        is_hopeless = is_mendable and limit < most and needed > limit and size >= 2 * _USUAL
         if needed <= size or is_full or is_hopeless:
             return sample, error, is_sound
         sample, size = sample.extended(more(size)), 2 * size
@@ -275,9 +288,14 @@ def _standardised(points: Floats, weights: Floats) -> Floats:
 
 
 def _tempered(log_ratios: Floats, least_ess: float) -> Floats:
-    """Return normalised weights, flattened if need be until they are worth `least_ess` points."""
+    """Return normalised weights for a fit, in which no stray point counts for much.
+
+    They are flattened if need be until they are worth `least_ess` points, and truncated as in
+    Ionides (2008).
+    """
     for power in 0.7 ** np.arange(60):
-        weights = np.asarray(special.softmax(power * log_ratios))
-        if np.square(weights).sum() * least_ess <= 1:
+        weights = special.softmax(power * log_ratios)
+        weights = np.minimum(weights, 0.5 / np.sqrt(len(weights)))
+        if np.square(weights).sum() * least_ess <= weights.sum() ** 2:
             break
-    return weights
+    return np.asarray(weights / weights.sum())

@@ -1,12 +1,11 @@
 """Integrates out Normal effects that meet in one linear predictor, such as crossed or nested ones.
 
-Given the other parameters they are a latent Gaussian field (Rue, Martino and Chopin 2009). Each row's
-log likelihood is replaced by a quadratic in its predictor, fitted over that predictor's spread as in
-Gaussian variational inference (Opper and Archambeau 2009). The Normal that results is only a
-proposal: its draws are weighted by the true density.
+Given the other parameters they are a latent Gaussian field (Rue, Martino and Chopin 2009). Each
+row's log likelihood is replaced by a quadratic in its predictor, fitted over that predictor's
+spread as in Gaussian variational inference (Opper and Archambeau 2009). The Normal that results is
+only a proposal: its draws are weighted by the true density.
 """
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -41,7 +40,6 @@ from bayeslab.spec.expression import (
 
 _PREDICTOR = "``"
 _DRAWS = 16
-_UPDATES = 2
 _MOST_VALUES = 600
 _ROOT_THREE = np.sqrt(3)
 
@@ -98,14 +96,25 @@ class Design:
         return self.cells[self.pairs[0]] * self.dim + self.cells[self.pairs[1]]
 
     @cached_property
-    def adders(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Sparse matrices that add up the slots' terms by cell, and the pairs' by pair of cells."""
+    def adders(self) -> tuple["Adder", "Adder"]:
+        """For the terms of the slots, and for those of the pairs."""
+        return Adder.of(self.cells), Adder.of(self.pair_cells)
 
-        def adder(cells: Ints, size: int) -> sparse.csr_array:
-            entries = np.ones(cells.size), (cells.ravel(), np.arange(cells.size))
-            return sparse.csr_array(entries, shape=(size, cells.size))
 
-        return adder(self.cells, self.dim), adder(self.pair_cells, self.dim**2)
+class Adder(NamedTuple):
+    """Adds up terms that belong to the same place of a flat array."""
+
+    places: Ints
+    matrix: sparse.csr_array
+
+    @classmethod
+    def of(cls, places: Ints) -> "Adder":
+        distinct, rows = np.unique(places.ravel(), return_inverse=True)
+        return cls(distinct, sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows))))))
+
+    def add(self, terms: Floats, totals: Floats) -> None:
+        """Add terms of shape (batch or 1, ...) to totals of shape (batch, places)."""
+        totals[:, self.places] += (self.matrix @ terms.reshape(len(terms), -1).T).T
 
 
 @dataclass(frozen=True)
@@ -126,23 +135,33 @@ class Rows:
 
     def predictor(self, field: Floats) -> Floats:
         """Return shape (batch, draws, rows), for a field of shape (batch, draws, dim)."""
-        slots = (
-            field.take(cells, -1) * self.multiples[:, None, at]
-            for at, cells in enumerate(self.design.cells)
-        )
-        return np.asarray(sum(slots, self.offset[:, None]))
+        cells, total = self.design.cells, self.offset[:, None]
+        if len(self.multiples) == 1 and field.shape[-1] <= 40 * len(cells):
+            # A dense product does the work of 40 gathered slots in the time of one.
+            return np.asarray(
+                total
+                + (field.reshape(-1, field.shape[-1]) @ self._dense).reshape(*field.shape[:2], -1)
+            )
+        for at, own in enumerate(cells):
+            total = total + field.take(own, -1) * self.multiples[:, None, at]
+        return total
+
+    @cached_property
+    def _dense(self) -> Floats:
+        """The design as a matrix of shape (dim, rows), if no other parameter enters it."""
+        matrix = np.zeros((self.design.dim, self.multiples.shape[-1]))
+        np.add.at(matrix, (self.design.cells, np.arange(matrix.shape[1])), self.multiples[0])
+        return matrix
 
     def variance(self, covariance: Floats) -> Floats:
         entries = covariance.reshape(len(covariance), -1).take(self.design.pair_cells, -1)
         return np.maximum(2 * (entries * self._products).sum(1), 0)
 
-    def natural(self, site: "Site") -> tuple[Floats, Floats]:
-        """Return what the rows add to the field's precision times mean, and to its precision."""
-        batch, (by_cell, by_pair) = len(site.precision), self.design.adders
-        shift = (site.shift - site.precision * self.offset)[:, None] * self.multiples
-        half = (by_pair @ (site.precision[:, None] * self._products).reshape(batch, -1).T).T
-        half = half.reshape(batch, self.design.dim, -1)
-        return (by_cell @ shift.reshape(batch, -1).T).T, half + half.mT
+    def add_site(self, site: "Site", shift: Floats, half: Floats) -> None:
+        """Add the rows' share to precision @ mean, and to flat H where the precision is H + H'."""
+        by_cell, by_pair = self.design.adders
+        by_cell.add((site.shift - site.precision * self.offset)[:, None] * self.multiples, shift)
+        by_pair.add(site.precision[:, None] * self._products, half)
 
 
 class Site(NamedTuple):
@@ -173,7 +192,7 @@ class LatentField:
     @cached_property
     def work(self) -> int:
         rows = self.space.dim + sum(factor.table.size for factor in self.factors)
-        return rows * (_DRAWS + 3 * _UPDATES) + self.space.dim**2
+        return rows * (_DRAWS + 6) + self.space.dim**2
 
     @cached_property
     def _designs(self) -> list[Design]:
@@ -221,7 +240,8 @@ class LatentField:
     ) -> Floats:
         """Return the true log density at a field of shape (batch, draws, dim): (batch, draws)."""
         predictors = [each.predictor(field) for each in rows]
-        logp = sum(terms.sum(-1) for terms in self._log_likelihoods(outer, predictors))
+        terms = self._log_likelihoods(outer, predictors)
+        logp = sum((each.sum(-1) for each in terms), np.zeros(field.shape[:2]))
         for site, gap in zip(priors, predictors[len(self.factors) :], strict=True):
             constant = np.log(site.precision / (2 * np.pi)).sum(-1, keepdims=True)
             logp = logp + (constant - np.einsum("br,bdr->bd", site.precision, gap**2)) / 2
@@ -277,12 +297,8 @@ class LatentField:
                 outer
             )
         rows, priors = [design.at(outer) for design in self._designs], self._prior_sites(outer)
-        ones = np.ones((len(priors[0].shift), 1))
-        gaussian = _gaussian(
-            rows, [*(Site(s.shift * ones, s.precision * ones) for s in self.start), *priors]
-        )
-        for _ in range(_UPDATES - 1):
-            gaussian = _gaussian(rows, [*self._updated(outer, rows, gaussian), *priors])
+        gaussian = _gaussian(rows, [*self.start, *priors])
+        gaussian = _gaussian(rows, [*self._updated(outer, rows, gaussian), *priors])
         return rows, priors, gaussian
 
     def approximate(self, outer: Values) -> Floats:
@@ -320,10 +336,12 @@ class LatentField:
 
 def _gaussian(rows: Sequence[Rows], sites: Sequence[Site]) -> Gaussian:
     """Return the Normal whose log density is the sum of the quadratics; NaN where there is none."""
-    shift, precision = map(
-        sum, zip(*itertools.starmap(Rows.natural, zip(rows, sites, strict=True)), strict=True)
-    )
-    root = np.full(np.shape(precision), np.nan)
+    batch, dim = len(sites[-1].shift), rows[0].design.dim
+    shift, half = np.zeros((batch, dim)), np.zeros((batch, dim * dim))
+    for each, site in zip(rows, sites, strict=True):
+        each.add_site(site, shift, half)
+    precision = half.reshape(batch, dim, dim) + half.reshape(batch, dim, dim).mT
+    root = np.full(precision.shape, np.nan)
     diagonal = np.arange(root.shape[-1])
     precision[:, diagonal, diagonal] *= 1 + 1e-13
     # LAPACK's triangular inverse is six times as fast as NumPy's general one.

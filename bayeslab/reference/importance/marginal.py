@@ -1,15 +1,17 @@
 """The marginals of a quantity that is known through weighted draws."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import special
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.distributions.base import Cost, Distribution
 from bayeslab.reference.importance.sample import Moments, Weights
 
 _DENSITY_WINDOW = 0.02
+_ENOUGH_DRAWS = 1 << 17
+_LEVELS = np.concatenate([[0], special.ndtr(np.linspace(-4.5, 4.5, 1001)), [1]])
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,24 @@ class Sampled(Distribution):
     weights: Weights
     estimates: Moments
     """With NaN for a moment that does not exist, or that the sample cannot be trusted for."""
+    quantiles: Floats = field(default_factory=lambda: np.zeros(0))
+    """Of each entry at `_LEVELS`, which are found from the draws if they are not given."""
 
     def __post_init__(self) -> None:
-        pass
+        if self.quantiles.ndim == 2:
+            return
+        held = np.flatnonzero(self.weights.normalised)
+        count = int(np.clip(_ENOUGH_DRAWS // len(held), 1, self.draws.shape[1]))
+        quantiles, shares = (
+            np.empty((*self.shape, len(_LEVELS))),
+            self.weights.normalised[held] / count,
+        )
+        for entry, row in enumerate(quantiles):
+            order = np.argsort(values := self.draws[held, :count, entry].ravel())
+            masses = shares[order // count]
+            row[:] = np.interp(_LEVELS, masses.cumsum() - masses / 2, values[order])
+        object.__setattr__(self, "draws", self.draws[:, :count])
+        object.__setattr__(self, "quantiles", quantiles)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,34 +60,18 @@ class Sampled(Distribution):
         return {"mcse": self.mcse, "mcse_sd": self.estimates.sd_error, "mcse_quantile": quantile}
 
     def take(self, entries: Ints) -> "Sampled":
-        estimates = Moments(*(each[entries] for each in self.estimates))
-        return replace(self, draws=self.draws[..., entries], estimates=estimates)
+        estimates = Moments._make(each[entries] for each in self.estimates)
+        return Sampled(self.draws[..., entries], self.weights, estimates, self.quantiles[entries])
 
     def moments(self) -> tuple[Floats, Floats]:
         return self.estimates.mean, self.estimates.sd**2
 
-    @cached_property
-    def _held(self) -> Ints:
-        return np.flatnonzero(self.weights.normalised)
-
-    def _curve(self, entry: int) -> tuple[Floats, Floats]:
-        """Return an entry's draws in order, and the mass below the middle of each."""
-        values = self.draws[self._held, :, entry].ravel()
-        order = np.argsort(values)
-        masses = (self.weights.normalised[self._held] / self.draws.shape[1])[
-            order // self.draws.shape[1]
-        ]
-        return values[order], masses.cumsum() - masses / 2
-
     def _interpolated(self, at: Floats, inverse: bool) -> Floats:
         at = np.broadcast_to(at, np.broadcast_shapes(at.shape, self.shape))
         result = np.empty(at.shape)
-        for entry in range(self.shape[0]):
-            values, below = self._curve(entry)
-            own = at[..., entry]
-            result[..., entry] = (
-                np.interp(own, below, values) if inverse else np.interp(own, values, below, 0, 1)
-            )
+        for entry, values in enumerate(self.quantiles):
+            pair = (_LEVELS, values) if inverse else (values, _LEVELS)
+            result[..., entry] = np.interp(at[..., entry], *pair)
         return result
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
@@ -88,5 +89,5 @@ class Sampled(Distribution):
         return np.where(half > 0, np.log(2 * half / (high - low)), -np.inf)
 
     def cdf_error(self, x: Floats) -> Floats:
-        """Return the standard error of the distribution function at x of shape (levels, entries)."""
+        """Return the standard error of the CDF at x of shape (levels, entries)."""
         return np.array([self.weights.expectation((self.draws <= row).mean(1))[1] for row in x])

@@ -28,7 +28,6 @@ from bayeslab.reference.importance.target import ComponentTarget
 
 _FEW = 12
 _MOST_COORDINATES = 250
-_OVERFLOWING_MASS = 1e-4
 
 
 @dataclass(frozen=True)
@@ -69,16 +68,14 @@ class ImportancePosterior(ComponentPosterior):
 
     @cached_property
     def marginals(self) -> dict[str, Distribution]:
-        variables, sample = self.component.members[0].scope.variables, self.sample
-        found: dict[str, Distribution] = {}
-        for name, moments in sample.moments.items():
-            draws = sample.given.draws[name]
-            if variables[name].discrete:
-                found[name] = SampledChances(np.clip(moments.mean, 0, 1), moments.mean_error)
-            else:
-                found[name] = Sampled(
-                    draws.reshape(*draws.shape[:2], -1), sample.weights, moments.trusted()
-                )
+        given, weights = self.sample.given, self.sample.weights
+        found: dict[str, Distribution] = {
+            name: SampledChances(*weights.chance(chances))
+            for name, chances in given.chances.items()
+        }
+        for name, moments in self.sample.moments.items():
+            draws = given.draws[name].reshape(*given.draws[name].shape[:2], -1)
+            found[name] = Sampled(draws, weights, moments.trusted())
         return found
 
     def _maxima(self, density: Density) -> Values | None:
@@ -96,9 +93,10 @@ def by_importance_sampling(
         except UnsolvableError as error:
             reason = str(error)
     parameters = [cells.parameter for cells in component.continuous_outer]
+    keys = listing(parameter.key for parameter in parameters)
     raise UnsolvableError(
-        f"{parameters[0].prior.where}: no reference posterior of {listing(p.key for p in parameters)} "
-        f"can be trusted, since {reason}. Tighter priors or another parametrisation may mend it."
+        f"{parameters[0].prior.where}: no reference posterior of {keys} "
+        f"can be trusted, since {reason}. Tighter priors may mend it."
     )
 
 
@@ -137,8 +135,6 @@ def _sampled(
         target = target.started_at(modes[0].point)
     sample = integrate(target, modes, Goal(precision), rng)
     weights = sample.weights.normalised
-    if weights @ target.is_near_overflow(sample.points) > _OVERFLOWING_MASS:
-        raise UnsolvableError("some of its mass lies beyond the range of floating point")
     held, draws = np.flatnonzero(weights), sample.given.draws
     count = max(value.shape[1] for value in draws.values())
     nodes = {

@@ -57,7 +57,10 @@ class Proposal:
     @property
     def freedom(self) -> float:
         """The more dimensions, the lighter the tails must be to leave the weights even."""
-        return 2.0 if self.is_defensive else 10.0 + 5 * self.dim
+        if self.is_defensive:
+            return 2.0
+        # Many components follow a curve, and heavy tails bridge the gaps between them.
+        return 2.0 + self.dim if len(self.shares) >= 8 else 4 + 2 * self.dim + self.dim**2 / 30
 
     @cached_property
     def defensive(self) -> "Proposal":

@@ -12,6 +12,7 @@ from bayeslab.common.arrays import Bools, Floats, Ints, Values, concatenated
 
 REPLICATES = 16
 _SOUND_K = 0.7
+_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Conditional:
     """Given each point, for the entries of each variable that is not fixed by it: shape
     (batch, entries). Averaging these is far more precise than averaging the draws."""
 
+    chances: Values = field(default_factory=dict)
+    """Given each point, of each state of a discrete variable: shape (batch, entries)."""
+
     def __add__(self, other: "Conditional") -> "Conditional":
         """Return the product of two densities of variables that are independent given the point."""
         return Conditional(
@@ -34,6 +38,7 @@ class Conditional:
             self.draws | other.draws,
             self.means | other.means,
             self.variances | other.variances,
+            self.chances | other.chances,
         )
 
     @classmethod
@@ -43,6 +48,7 @@ class Conditional:
             concatenated([each.draws for each in batches]),
             concatenated([each.means for each in batches]),
             concatenated([each.variances for each in batches]),
+            concatenated([each.chances for each in batches]),
         )
 
 
@@ -99,20 +105,33 @@ class Weights:
 
     @np.errstate(all="ignore")
     def moments(self, means: Floats, variances: Floats | None = None) -> Moments:
-        """Return the moments of entries whose own, given each point, have shape (points, entries)."""
+        """Return the moments of entries, from their own given each point: (points, entries)."""
+        if (stride := max(1, _AT_ONCE // len(means))) < means.shape[1]:
+            some = (slice(start, start + stride) for start in range(0, means.shape[1], stride))
+            each = [
+                self.moments(means[:, s], None if variances is None else variances[:, s])
+                for s in some
+            ]
+            return Moments._make(map(np.concatenate, zip(*each, strict=True)))
         mean, mean_error = self.expectation(means)
-        squares = np.square(self._held(means) - mean) + (
-            0 if variances is None else self._held(variances)
-        )
+        gaps, weights = np.abs(self._held(means) - mean), self.normalised[:, None]
+        squares = gaps**2 + (0 if variances is None else self._held(variances))
         variance, variance_error = self.expectation(squares)
-        sd, weights = np.sqrt(variance), self.normalised[:, None]
-        is_sd_sound = is_sound(weights * squares)
+        sd, is_sd_sound = np.sqrt(variance), is_sound(weights * squares)
         is_mean_sound = is_sd_sound.copy()
-        is_mean_sound[~is_sd_sound] = is_sound(
-            weights * np.abs(self._held(means) - mean)[:, ~is_sd_sound]
-        )
+        is_mean_sound[~is_sd_sound] = is_sound(weights * gaps[:, ~is_sd_sound])
         sd_error = np.where(sd > 0, variance_error / (2 * sd), 0)
         return Moments(mean, sd, mean_error, sd_error, is_mean_sound, is_sd_sound)
+
+    def chance(self, chances: Floats) -> tuple[Floats, Floats]:
+        """Return the probability of events, from theirs given each point, and its standard error.
+
+        Where a few points hold all of a rare event, regions that no point visits may hold more.
+        """
+        chance, error = self.expectation(chances)
+        rarer = np.where(chance < 0.5, self._held(chances), 1 - self._held(chances))
+        is_resolved = is_sound(self.normalised[:, None] * np.abs(rarer))
+        return np.clip(chance, 0, 1), np.where(is_resolved, error, np.hypot(error, 0.5 / self.ess))
 
     def _held(self, values: Floats) -> Floats:
         """Return the values with 0 at points of no weight, where they may be anything."""
@@ -127,11 +146,12 @@ class Sample:
 
     @cached_property
     def moments(self) -> Mapping[str, Moments]:
+        """Of each continuous variable."""
         given = self.given
         fixed = {
             name: draws.reshape(len(draws), -1)
             for name, draws in given.draws.items()
-            if name not in given.means
+            if name not in given.means and name not in given.chances
         }
         return {
             name: self.weights.moments(means, given.variances.get(name))
@@ -182,7 +202,7 @@ def pareto_k(terms: Floats) -> float:
     This is Zhang and Stephens's (2009) estimate, as Vehtari, Simpson, Gelman, Yao and Gabry (2024)
     use it. It equals ArviZ's, whose import would add 0.4 s to a `fit` of about a second.
     """
-    size = int(np.ceil(min(len(terms) / 5, 3 * np.sqrt(len(terms)))))
+    size = int(min(len(terms) / 5, 3 * np.sqrt(len(terms))))
     largest = np.sort(np.partition(terms, -size - 1)[-size - 1 :])
     excess = largest[1:] - largest[0]
     if not (quartile := excess[int(size / 4 + 0.5) - 1]) > 0:

@@ -196,10 +196,9 @@ class ComponentTarget:
         for name, value in states.items():
             count = len(self.component.outer[0].scope.states[name])
             means[name] = chances @ (value[..., None] == np.arange(count)).reshape(len(value), -1)
-        variances = {name: np.maximum(mean * (1 - mean), 0) for name, mean in means.items()}
         logp = -np.log(chances[np.arange(len(points)), picks])
         return {name: value[picks] for name, value in states.items()}, Conditional(
-            logp, {}, means, variances
+            logp, chances=means
         )
 
 
