@@ -28,10 +28,18 @@ class Converter:
         """Yield a chunk for each batch of one file, which may write its numbers in its own way."""
         self._number_readers = {}
         totals = TotalsCheck(self._request)
+        doubts: dict[str, DataError] = {}
         for batch in batches:
             chunk = self._chunk(batch)
+            doubts = {
+                name: doubts.get(name) or cell_error(reader.doubt, batch, name)
+                for name, reader in self._number_readers.items()
+                if reader.doubt
+            }
             totals.add(batch, chunk)
             yield chunk
+        if doubts:
+            raise next(iter(doubts.values()))
         totals.finish()
 
     def _chunk(self, batch: Batch) -> Chunk:

@@ -93,6 +93,12 @@ class NumberReader:
         self._doubts_point = presumed_marks == {".": "."}
         self._has_hundreds = False
         self._doubtful: float | None = None
+        self._doubt: CellError | None = None
+
+    @property
+    def doubt(self) -> CellError | None:
+        """The error about a `1.200` beside 950, which stands unless a later number settles it."""
+        return self._doubt if self._doubts_point else None
 
     def read(self, cells: RawColumn) -> Floats:
         if isinstance(cells, np.ndarray):
@@ -109,11 +115,11 @@ class NumberReader:
                 int(infinite.argmax()),
             )
         if self._doubts_point and not isinstance(cells, np.ndarray | Words):
-            self._refuse_point_among_hundreds(cells, numbers)
+            self._note_point_among_hundreds(cells, numbers)
         return numbers
 
-    def _refuse_point_among_hundreds(self, cells: Coded | TextColumn, numbers: Floats) -> None:
-        """Raise on `1.200` beside 950, where it may be 1200, unless a number such as 1.5 occurs."""
+    def _note_point_among_hundreds(self, cells: Coded | TextColumn, numbers: Floats) -> None:
+        """Note a `1.200` beside 950, where it may be 1200, unless a number such as 1.5 occurs."""
         rows = np.zeros(len(numbers), bool)
         if isinstance(cells, Coded) or "." in cells.marks():
             rows = cells.matches(_POINT_THEN_THREE)
@@ -125,11 +131,10 @@ class NumberReader:
         if not self._has_hundreds:
             sizes = np.abs(numbers)
             self._has_hundreds = bool(((sizes >= 100) & (sizes < 1000) & ~rows).any())
-        if self._has_hundreds and self._doubtful is not None:
+        if self._has_hundreds and self._doubtful is not None and not self._doubt:
             number = numbers[rows.argmax()] if rows.any() else self._doubtful
-            error = _ambiguous(f"{number:.3f}", number, 1000 * number)
-            error.row = int(rows.argmax())
-            raise error
+            self._doubt = _ambiguous(f"{number:.3f}", number, 1000 * number)
+            self._doubt.row = int(rows.argmax())
 
     def _read_written(self, cells: TextColumn) -> Floats:
         if self._mark is None and (marks := cells.marks()):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslab.common.arrays import Bools, Floats
+from bayeslab.common.arrays import Array, Bools, Floats
 from bayeslab.common.errors import DataError
 from bayeslab.data.cells import (
     Batch,
@@ -31,12 +31,16 @@ _MOST_CANDIDATES = 10_000
 _MANY_TERMS = 5
 # A spreadsheet adds its cells before it rounds them for display.
 _DISPLAY_ERROR = 1e-3
+# The average of two numbers is too often a third by chance.
+_AVERAGED_TERMS = 3
+# A label is data if more than this share of its rows are no sums. Fewer may be slips.
+_STALE_SHARE = 0.25
 
 
 def watched_columns(
     header: Header, sample: Sequence[Row], positions: Mapping[str, int], request: Request
 ) -> tuple[dict[str, int], int | None]:
-    """Return the positions, by name, of the text columns that could mark a row as a total.
+    """Return the positions, by name, of the columns that could mark a row as a total.
 
     Also return that of a column of numbers to add up, if the request itself has none.
     """
@@ -59,7 +63,11 @@ def watched_columns(
             captions[name] = at
     if needs_numbers and amounts is None:
         return {}, None
-    return dict(list(captions.items())[:_CAPTION_COLUMNS]), amounts
+    captions = dict(list(captions.items())[:_CAPTION_COLUMNS])
+    # A first column of years or identifiers is a caption too.
+    if not needs_numbers and 0 not in names and 0 not in captions.values():
+        captions[text_of(header.cells[0]) or "1"] = 0
+    return captions, amounts
 
 
 class TotalsCheck:
@@ -73,10 +81,12 @@ class TotalsCheck:
         if not batch.captions or (numbers := self._numbers(batch, chunk)) is None:
             return
         for name, cells in batch.captions.items():
-            empty, worded = _empty_and_worded(cells, self._request.labels.get(name) or ())
+            states = self._request.labels.get(name) or ()
+            missing = missing_spellings(self._request.missing) - set(states)
+            empty, wording = _empty_and_wording(cells, states, missing)
             # An unused column of numbers may be a row count, in which 1 + 2 is 3.
             empty &= batch.amounts is None
-            self._columns.setdefault(name, _Candidates()).add(batch, numbers, empty, worded)
+            self._columns.setdefault(name, _Candidates()).add(batch, numbers, empty, wording)
 
     def finish(self) -> None:
         """Raise if any row was a total."""
@@ -102,39 +112,45 @@ class TotalsCheck:
             return None
 
 
-def _empty_and_worded(cells: Coded | TextColumn, states: Sequence[str]) -> tuple[Bools, Bools]:
-    """Which cells are empty, and which say "total" without being one of the `states`."""
+def _empty_and_wording(
+    cells: Coded | TextColumn, states: Sequence[str], missing: frozenset[str]
+) -> tuple[Bools, Array]:
+    """Return which cells are missing, and the text of any that says "total" and is no state."""
     if not isinstance(cells, Coded) and cells.are_filled_without(_STEMS):
-        return np.zeros(len(cells), bool), np.zeros(len(cells), bool)
+        spellings = "|".join(map(re.escape, missing))
+        return cells.matches(f"^ *({spellings}) *$"), np.zeros(len(cells), "U1")
     coded, declared = as_coded(cells), {state.casefold() for state in states}
-    texts = [text_of(value).casefold() for value in coded.values]
-    worded = [text not in declared and bool(_TOTAL.search(text)) for text in texts]
-    return np.array([not text for text in texts])[coded.codes], np.array(worded)[coded.codes]
+    texts = list(map(text_of, coded.values))
+    empty = np.array([text in missing for text in texts])
+    wording = [
+        t if t not in declared and _TOTAL.search(t) else "" for t in map(str.casefold, texts)
+    ]
+    return empty[coded.codes], np.array(wording, object)[coded.codes]
 
 
 @dataclass
 class _Candidates:
-    """The rows that one text column leaves empty or calls totals, and the sums of the others."""
+    """The rows that one column leaves empty or calls totals, and the sums of the others."""
 
     places: list[str] = field(default_factory=list)
-    is_worded: list[bool] = field(default_factory=list)
+    wording: list[str] = field(default_factory=list)
     values: list[Floats] = field(default_factory=list)
     above: list[Floats] = field(default_factory=list)
     """For each, the sum of the other rows above it and its non-zero terms: shape (2, columns)."""
     overall: Floats = field(default_factory=lambda: np.zeros((2, 1)))
 
     @np.errstate(over="ignore", invalid="ignore")
-    def add(self, batch: Batch, numbers: Floats, empty: Bools, worded: Bools) -> None:
+    def add(self, batch: Batch, numbers: Floats, empty: Bools, wording: Array) -> None:
         if len(self.places) >= _MOST_CANDIDATES:
             return
-        rows = np.flatnonzero(empty | worded)[: _MOST_CANDIDATES - len(self.places)]
+        rows = np.flatnonzero(empty | wording.astype(bool))[: _MOST_CANDIDATES - len(self.places)]
         terms = np.where(np.isnan(numbers), 0, numbers)
         terms[:, rows] = 0
         if len(rows):
             running = np.stack([terms.cumsum(1)[:, rows], (terms != 0).cumsum(1)[:, rows]])
             self.above.extend(self.overall + running.transpose(2, 0, 1))
             self.values.extend(numbers.T[rows])
-            self.is_worded.extend(worded[rows])
+            self.wording.extend(wording[rows])
             self.places.extend(map(batch.rows, rows))
         self.overall = self.overall + np.stack([terms.sum(1), np.count_nonzero(terms, axis=1)])
 
@@ -143,7 +159,7 @@ class _Candidates:
         """The place of the first total, and whether its cell says so."""
         if not self.places:
             return None
-        values, worded = np.array(self.values), np.array(self.is_worded)
+        values, worded = np.array(self.values), np.array(list(map(bool, self.wording)))
         edges = np.array([np.zeros_like(self.overall), *self.above, self.overall])
         above, between = edges[1:-1], np.diff(edges, axis=0)
         # Of the rows back to the last candidate, on to the next, above, below, and of all.
@@ -153,11 +169,15 @@ class _Candidates:
         sums, terms = runs[:, :, 0], runs[:, :, 1]
         tolerance = np.where(worded, _DISPLAY_ERROR, 1e-9)[:, None] * np.abs(values)
         is_sum = np.abs(sums - values) <= tolerance
-        is_sum_throughout = (is_sum | np.isnan(values)).all(2)
+        is_average = np.abs(sums - terms * values) <= _DISPLAY_ERROR * np.abs(sums)
+        is_average &= (terms >= _AVERAGED_TERMS) & is_sum.any(2, keepdims=True)
+        is_sum_throughout = (is_sum | is_average | np.isnan(values)).all(2)
         most_terms = np.where(is_sum, terms, 0).max(2)
         is_total = (most_terms >= np.where(is_sum_throughout | worded, 2, _MANY_TERMS)).any(0)
-        # If a row of data lacks the cell too, an empty cell is no sign of a total.
-        if not (worded | is_total | is_sum_throughout.any(0)).all():
-            is_total &= worded
+        # A caption that rows of data have too is no sign of a total.
+        is_data = ~(is_total | is_sum_throughout.any(0))
+        _, caption = np.unique(np.array(self.wording, object), return_inverse=True)
+        share = np.bincount(caption, is_data) / np.bincount(caption)
+        is_total &= share[caption] <= np.where(worded, _STALE_SHARE, 0)
         first = int(is_total.argmax())
-        return (self.places[first], self.is_worded[first]) if is_total.any() else None
+        return (self.places[first], bool(worded[first])) if is_total.any() else None

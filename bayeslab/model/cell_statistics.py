@@ -3,15 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.special import xlogy
 
-from bayeslab.common.arrays import Array, Ints, Values
+from bayeslab.common.arrays import Array, Values
 from bayeslab.common.grouping import Grouping
+from bayeslab.common.linear_algebra import triangular_root
 from bayeslab.distributions.definition import Events
-from bayeslab.model.factor import Factor, deviations
+from bayeslab.model.factor import Factor, deviations, spanning_rows
+from bayeslab.model.regimes import Piece, selection_of
 from bayeslab.model.roles import ParameterCells, Role, design
+from bayeslab.model.selection import Selection
 from bayeslab.model.statistics.contributions import contributions
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.spec.evaluation import Scope
@@ -20,10 +24,15 @@ from bayeslab.spec.evaluation import Scope
 @dataclass(frozen=True)
 class _Use:
     factor: Factor
-    cells: Ints
+    cells: Grouping
     """The cell of each row of the table."""
     scope: Scope
     """With the parameter itself set to 1."""
+    rows: Selection
+
+    def total(self, terms: Array) -> Array:
+        """Return the sum of some terms over the rows that count: shape (batch,)."""
+        return self.rows.sum(terms, Grouping(np.zeros_like(self.cells.ids), 1))[:, 0]
 
 
 def cell_statistics(
@@ -32,42 +41,88 @@ def cell_statistics(
     """Return each cell's statistics, and the log likelihood that is free of the parameter.
 
     Those of trials, a rate or a scale have a leading batch axis, since `values` may enter them.
+    So have the others, if `values` select the rows.
     """
     given = {**values, **cells.filled(1.0)}
-    uses = [_Use(f, cells.of_rows(f.form.shared, f.scope), f.scope.given(given)) for f in factors]
+    uses = [
+        _Use(
+            f,
+            Grouping(cells.of_rows(f.form.shared, f.scope), cells.size),
+            f.scope.given(given),
+            selection_of(f, values),
+        )
+        for f in factors
+    ]
     constant = np.asarray(sum(factor.table.constant for factor in factors), dtype=float)
     if role in ("trials", "rate", "scale"):
         names = ("successes", "failures") if role == "trials" else ("events", "exposure")
         sums = dict.fromkeys(names, np.zeros((1, cells.size)))
         for use in uses:
             terms, log_multiple = _terms(use)
-            by_cell = Grouping(use.cells, cells.size)
-            sums = {name: sums[name] + by_cell.sum(terms[name]) for name in names}
-            constant = constant + log_multiple.sum(-1)
+            sums = {name: sums[name] + use.rows.sum(terms[name], use.cells) for name in names}
+            constant = constant + use.total(log_multiple)
         return sums, constant
+    data, log_multiple = _statistics(cells, role, uses)
+    if any(isinstance(factor, Piece) for factor in factors):
+        return data, constant + log_multiple
+    return {name: value[0] for name, value in data.items()}, constant + log_multiple[0]
 
-    grouping = Grouping(_joined([use.cells for use in uses]), cells.size)
-    rows = _joined([factor.table.sums["rows"] for factor in factors])
+
+def _statistics(cells: ParameterCells, role: Role, uses: Sequence[_Use]) -> tuple[Values, Array]:
+    """Return the same for the other roles, with a batch axis."""
+    log_multiple = np.zeros(1)
     if role == "tally":
         (states,) = cells.own_shape()
-        own = _joined([factor.table.codes[factor.likelihood.event[0]] for factor in factors])
-        counts = Grouping(grouping.ids * states + own, cells.size * states).sum(rows)
-        return {"counts": counts.reshape(cells.size, states)}, constant
-    data = {"rows": grouping.sum(rows)}
+        counts = np.zeros((1, cells.size * states))
+        for use in uses:
+            table = use.factor.table
+            ids = use.cells.ids * states + table.codes[use.factor.likelihood.event[0]]
+            counts = counts + use.rows.sum(table.sums["rows"], Grouping(ids, cells.size * states))
+        return {"counts": counts.reshape(len(counts), cells.size, states)}, log_multiple
+    none = np.zeros((1, cells.size))
+    data = {"rows": sum((u.rows.sum(u.factor.table.sums["rows"], u.cells) for u in uses), none)}
     if role == "bound":
-        maxima = _joined([np.asarray(factor.table.maximum) for factor in factors])
-        return data | {"maximum": grouping.maximum(maxima)}, constant
+        maxima = (u.rows.maximum(np.asarray(u.factor.table.maximum), u.cells) for u in uses)
+        return data | {"maximum": reduce(np.maximum, maxima, none)}, log_multiple
     if role == "vector":
-        (width,) = cells.own_shape()
-        blank = Moments(np.zeros(0), np.zeros((0, width)), np.zeros((0, width, width)))
-        pooled = Moments.concatenate([blank, *(f.moments for f in factors)]).pooled(grouping)
-        return data | {"mean": pooled.mean, "root": pooled.root}, constant
-    root, log_multiple = _root(cells, role, uses)
-    return data | {"root": root}, constant + log_multiple
+        return data | _moments(cells, uses), log_multiple
+    blocks = []
+    for use in uses:
+        factor = use.factor
+        if role == "regression":
+            sigma = use.scope.wide(factor.form.arguments["sigma"])[0]
+            log_multiple = log_multiple - use.total(factor.table.sums["rows"] * np.log(sigma))
+            blocks.append(design(cells, factor.deviations_at)[:, :, 0] / sigma[:, None, None])
+        else:
+            blocks.append(deviations(factor, use.scope)[0])
+    width = math.prod(cells.own_shape()[:1]) + (role == "regression")
+    return data | {"root": _root(uses, blocks, (cells.size, width, width))}, log_multiple
 
 
-def _joined(arrays: Sequence[Array]) -> Array:
-    return np.concatenate([np.zeros(0, np.intp), *arrays])
+def _moments(cells: ParameterCells, uses: Sequence[_Use]) -> Values:
+    """Return each cell's mean, and a root of its scatter about that mean."""
+    (width,) = cells.own_shape()
+    blank = Moments(np.zeros(0), np.zeros((0, width)), np.zeros((0, width, width)))
+    ids = np.concatenate([np.zeros(0, np.intp), *(use.cells.ids for use in uses)])
+    every = Moments.concatenate([blank, *(use.factor.moments for use in uses)])
+    pooled = every.pooled(Grouping(ids, cells.size))
+    if not any(isinstance(use.factor, Piece) for use in uses):
+        return {"mean": pooled.mean[None], "root": pooled.root[None]}
+    centred = [
+        replace(u.factor.moments, mean=u.factor.moments.mean - pooled.mean[u.cells.ids])
+        for u in uses
+    ]
+    root = _root(uses, list(map(spanning_rows, centred)), (cells.size, 1 + width, 1 + width))
+    shift = root[..., 0, 1:] / np.where(root[..., 0, :1] == 0, 1, root[..., 0, :1])
+    return {"mean": pooled.mean + shift, "root": root[..., 1:, 1:]}
+
+
+def _root(uses: Sequence[_Use], blocks: Sequence[Array], shape: tuple[int, ...]) -> Array:
+    """Return a root of each cell's scatter matrix, from a block for each row: (batch, *shape)."""
+    roots = [use.rows.root(own[None], use.cells) for use, own in zip(uses, blocks, strict=True)]
+    if len(roots) > 1:
+        return triangular_root(np.concatenate(np.broadcast_arrays(*roots), axis=-2))
+    return roots[0] if roots else np.zeros((1, *shape))
 
 
 def _terms(use: _Use) -> tuple[Mapping[str, Array], Array]:
@@ -101,20 +156,3 @@ def _terms_of_rows(use: _Use) -> tuple[Mapping[str, Array], Array]:
     added = contributions(form, [observed], inputs, [])
     terms = {k: table.sums["rows"] * np.where(v < 0, np.nan, v) for k, v in added.sums.items()}
     return terms, table.sums["rows"] * added.constant
-
-
-def _root(cells: ParameterCells, role: Role, uses: Sequence[_Use]) -> tuple[Array, Array]:
-    """Return a root of each cell's scatter matrix, and the log Jacobian of whitening it."""
-    blocks, log_multiple = [], np.zeros(())
-    for use in uses:
-        factor = use.factor
-        if role == "regression":
-            sigma = use.scope.wide(factor.form.arguments["sigma"])[0]
-            log_multiple = log_multiple - factor.table.sums["rows"] @ np.log(sigma)
-            blocks.append(design(cells, factor.deviations_at)[:, :, 0] / sigma[:, None, None])
-        else:
-            blocks.append(deviations(factor, use.scope)[0])
-    width = math.prod(cells.own_shape()[:1]) + (role == "regression")
-    ids = _joined([use.cells.repeat(b.shape[1]) for use, b in zip(uses, blocks, strict=True)])
-    stacked = np.concatenate([np.zeros((0, width)), *(b.reshape(-1, width) for b in blocks)])
-    return Grouping(ids, cells.size).root(stacked), log_multiple

@@ -1,8 +1,8 @@
 """Normal parameters that are jointly Normal given the rest, as one least-squares problem.
 
-Priors and observations alike are whitened rows, `y - X @ unknowns`. One parameter with many
-cells, such as the group means of a hierarchy, is *local*: a row touches at most one of its
-cells, which keeps the cost linear in their number. The others are *shared*.
+Priors and observations alike are whitened rows, `y - X @ unknowns`. Parameters with many cells and
+one index, such as the intercepts and slopes of groups, are *local*: a row touches them in at most
+one cell, which keeps the cost linear in the number of cells. The others are *shared*.
 """
 
 import math
@@ -18,13 +18,24 @@ from bayeslab.distributions.continuous import NORMAL
 from bayeslab.distributions.multivariate import MV_NORMAL
 from bayeslab.model.factor import Factor, factor_of, whitened, whitening
 from bayeslab.model.probing import probe
+from bayeslab.model.regimes import Piece, selection_of
 from bayeslab.model.roles import ParameterCells
+from bayeslab.model.selection import Ranges, Selection
 from bayeslab.model.statistics.forms import Form
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.spec.algebra import is_affine
 from bayeslab.spec.evaluation import Scope
-from bayeslab.spec.expression import Apply, Dim, Expr, Ref, parameters_in, refs_to
+from bayeslab.spec.expression import (
+    Apply,
+    Dim,
+    Expr,
+    Ref,
+    columns_in,
+    dims_in,
+    parameters_in,
+    refs_to,
+)
 from bayeslab.spec.records import Observation, Parameter
 
 
@@ -57,7 +68,7 @@ class Rows:
     """Whitened rows, for a batch of values of the other parameters."""
 
     columns: Floats
-    """Shape (batch, rows, 1 + shared + 1): the local coefficient, the shared ones, then y."""
+    """Shape (batch, rows, depth + width + 1): the local coefficients, the shared ones, then y."""
     cells: Ints
     """The local cell of each row."""
     log_normaliser: Floats
@@ -68,6 +79,8 @@ class Rows:
 class Normals:
     members: tuple[ParameterCells, ...]
     uses: tuple[Factor, ...]
+    several_local: bool = False
+    """Whether more than one parameter may be local."""
 
     @cached_property
     def priors(self) -> Mapping[str, Factor]:
@@ -78,8 +91,31 @@ class Normals:
         return {c.parameter.first.name: c.shape() for c in self.members}
 
     @cached_property
+    def locals(self) -> Mapping[str, ParameterCells]:
+        """The largest parameter that can be local, and any that every row uses in the same cell."""
+        able = sorted(filter(self._can_be_local, self.members), key=lambda cells: -cells.size)
+        found = {cells.parameter.first.name: cells for cells in able[:1]}
+        for cells in able[1:] if self.several_local else ():
+            variable = cells.parameter.first
+            names = (*found, variable.name)
+            used = (
+                {ref.indices for name in names for ref in refs_to(name, *use.form.shared)}
+                for use in self.uses
+            )
+            is_alike = cells.size > 1 and variable.index == able[0].parameter.first.index
+            if is_alike and all(len(indices) <= 1 for indices in used):
+                found[variable.name] = cells
+        return found
+
+    @property
     def local(self) -> ParameterCells | None:
-        return max(filter(self._can_be_local, self.members), key=lambda c: c.size, default=None)
+        """The first local parameter."""
+        return next(iter(self.locals.values()), None)
+
+    @property
+    def depth(self) -> int:
+        """The number of local columns. There is one, of zeros, even if no parameter is local."""
+        return max(1, len(self.locals))
 
     def _can_be_local(self, cells: ParameterCells) -> bool:
         name = cells.parameter.first.name
@@ -100,8 +136,7 @@ class Normals:
         """Where the cells of each shared parameter stand among the shared unknowns."""
         places, start = {}, 0
         for cells in self.members:
-            if cells is not self.local:
-                name = cells.parameter.first.name
+            if (name := cells.parameter.first.name) not in self.locals:
                 places[name] = slice(start, start := start + math.prod(self.shapes[name]))
         return places
 
@@ -111,34 +146,33 @@ class Normals:
         return max((place.stop for place in self.shared.values()), default=0)
 
     def unpack(self, local: Array, shared: Array) -> Values:
-        """Return the parameters, from unknowns of shape (batch, cells) and (batch, width)."""
-        flat = {
-            name: shared[:, self.shared[name]] if name in self.shared else local
-            for name in self.shapes
-        }
-        return {name: value.reshape(len(value), *self.shapes[name]) for name, value in flat.items()}
+        """Return the parameters, from unknowns shaped (batch, cells, depth) and (batch, width)."""
+        flat = {name: shared[:, place] for name, place in self.shared.items()}
+        flat |= {name: local[..., place] for place, name in enumerate(self.locals)}
+        return {name: flat[name].reshape(len(flat[name]), *s) for name, s in self.shapes.items()}
 
     def pack(self, values: Values) -> tuple[Array, Array]:
         """Return the inverse of `unpack`."""
         flat = {name: values[name].reshape(len(values[name]), -1) for name in self.shapes}
         none = next(iter(flat.values()))[:, :0]
-        local = next((value for name, value in flat.items() if name not in self.shared), none)
+        local = np.stack([flat[name] for name in self.locals] or [none], axis=-1)
         return local, np.concatenate([none, *(flat[name] for name in self.shared)], axis=1)
 
     def local_cells(self, expressions: tuple[Expr, ...], rows: Scope) -> Ints:
-        if self.local and self.local.parameter.first.name in parameters_in(*expressions):
-            return self.local.of_rows(expressions, rows)
+        for name in parameters_in(*expressions):
+            if name in self.locals:
+                return self.locals[name].of_rows(expressions, rows)
         return np.zeros(rows.shape, np.intp)
 
     def design(self, deviation: Callable[[Values], Array], others: Mapping[str, Array]) -> Floats:
         """Return the columns of a deviation, laid out as in `Rows`, given the other parameters."""
-        units = np.eye(1 + self.width)
+        units = np.eye(self.depth + self.width)
         directions = {
-            name: units[:, 1:][:, self.shared[name]].reshape(-1, *shape)
-            if name in self.shared
-            else units[:, 0].reshape(-1, *[1] * len(shape))
-            for name, shape in self.shapes.items()
+            name: units[:, self.depth :][:, place].reshape(-1, *self.shapes[name])
+            for name, place in self.shared.items()
         }
+        for place, name in enumerate(self.locals):
+            directions[name] = units[:, place].reshape(-1, *[1] * len(self.shapes[name]))
         batch = max(map(len, others.values()), default=1)
 
         def for_each_of_batch(at: Values) -> Array:
@@ -152,8 +186,22 @@ class Normals:
 
         return probe(for_each_of_batch, directions)
 
+    def admits(self, form: Form) -> bool:
+        """Return whether the members would stay jointly Normal under one more likelihood."""
+        parameters = [cells.parameter for cells in self.members]
+        return jointly_normal(parameters, [form]) == set(self.shapes)
+
+    def is_scaled_alike(self, form: Form) -> bool:
+        """Return whether other parameters enter a form only by a sigma that all rows share."""
+        if form.kernel != "normal":
+            return False
+        sigma, mean = form.arguments["sigma"], (form.arguments["offset"], *form.slopes)
+        return not (
+            columns_in(sigma) or dims_in(sigma) or set(parameters_in(*mean)) - {*self.shapes}
+        )
+
     def rows(self, factors: Iterable[Factor], values: Mapping[str, Array]) -> Rows:
-        columns: list[Floats] = [np.zeros((1, 0, self.width + 2))]
+        columns: list[Floats] = [np.zeros((1, 0, self.depth + self.width + 1))]
         cells: list[Ints] = [np.zeros(0, np.intp)]
         log_normaliser: Floats = np.zeros(1)
         for factor in factors:
@@ -163,11 +211,22 @@ class Normals:
             design = self.design(factor.deviations_at, {name: values[name] for name in others})
             scope, table = factor.scope.given(values), factor.table
             whitener, log_determinant = whitening(form.arguments, factor.likelihood.event, scope)
-            white = np.moveaxis(whitened(np.moveaxis(design, -1, 0), whitener), 0, -1)
-            columns.append(white.reshape(len(white), -1, self.width + 2))
-            rows_a_group = white.shape[2] * white.shape[3]
-            cells.append(self.local_cells(mean, factor.scope).repeat(rows_a_group))
-            log_normaliser = log_normaliser + log_determinant @ table.sums["rows"] + table.constant
+            own, counts = self.local_cells(mean, factor.scope), table.sums["rows"]
+            if isinstance(factor, Piece) and table.size:
+                selection, whole = selection_of(factor, values), Grouping(own * 0, 1)
+                if self.is_scaled_alike(form):
+                    white, own = _selected(design, own, selection)
+                    white = white * whitener[:, :1, ..., None]
+                    log_volume = log_determinant[:, :1] * selection.sum(counts, whole)
+                else:
+                    white, own = _selected(_whitened(design, whitener), own, selection)
+                    log_volume = selection.sum(log_determinant * counts, whole)
+                log_normaliser = log_normaliser + log_volume[:, 0]
+            else:
+                white = _whitened(design, whitener)
+                log_normaliser = log_normaliser + log_determinant @ counts + table.constant
+            columns.append(white.reshape(len(white), -1, self.depth + self.width + 1))
+            cells.append(own.repeat(white.shape[2] * white.shape[3]))
         return Rows(_stacked(columns), np.concatenate(cells), log_normaliser)
 
     def with_priors(
@@ -175,13 +234,13 @@ class Normals:
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """Return what `eliminate` gives for data and priors together, and the log normaliser."""
         shared = self.rows((self.priors[name] for name in self.shared), values)
-        local = self.rows(
-            (prior for name, prior in self.priors.items() if name not in self.shared), values
-        )
+        local = self.rows((self.priors[name] for name in self.locals), values)
         log_normaliser = data.log_normaliser + shared.log_normaliser + local.log_normaliser
+        depth, first = self.depth, len(local.cells)
+        count = first // depth
         # Measured from its prior mean, a local cell keeps its digits however tight the prior is.
-        own = local.columns[..., :1]
-        prior_line = local.columns[..., 1:] / own
+        own = local.columns[..., :depth]
+        prior_line = local.columns[..., depth:] / own.sum(-1, keepdims=True)
         columns = _stacked(
             [
                 np.concatenate([own, np.zeros_like(prior_line)], axis=-1),
@@ -190,26 +249,54 @@ class Normals:
             ]
         )
         cells = np.concatenate([local.cells, data.cells, shared.cells])
-        if count := len(local.cells):
-            columns[:, count:, 1:] -= columns[:, count:, :1] * prior_line[:, cells[count:]]
-        rest, precision, line = eliminate(columns, cells, count)
-        return rest, precision, line + prior_line, log_normaliser
+        prior_lines = np.split(prior_line, depth, axis=1)
+        for place, each in enumerate(prior_lines if count else ()):
+            columns[:, first:, depth:] -= columns[:, first:, place, None] * each[:, cells[first:]]
+        rest, precision, line = eliminate(columns, cells, count, depth)
+        line[..., depth - 1 :] += prior_line
+        for place, each in enumerate(prior_lines[1:]):
+            line[..., depth - 1 :] += line[..., place, None] * np.tile(each, (1, depth, 1))
+        return rest, precision, line, log_normaliser
 
 
-def eliminate(columns: Floats, cells: Ints, count: int) -> tuple[Floats, Floats, Floats]:
-    """Project the local column out of the others, cell by cell.
+def _whitened(design: Floats, whitener: Floats) -> Floats:
+    """Return a design of shape (batch, groups, rows, event, columns) in units of its noise."""
+    return np.asarray(np.moveaxis(whitened(np.moveaxis(design, -1, 0), whitener), 0, -1))
 
-    Gives the rows that remain, each cell's sum of squares, and its coefficients on the others.
+
+def _selected(design: Floats, cells: Ints, selection: Selection) -> tuple[Floats, Ints]:
+    """Return a design with the sums of products of the selected groups, and its local cells."""
+    if len(design) > 1 or not isinstance(selection, Ranges):
+        return np.where(selection.held[..., None, None, None], design, 0.0), cells
+    present, ids = np.unique(cells, return_inverse=True)
+    blocks = design.reshape(1, len(cells), -1, design.shape[-1])
+    return selection.root(blocks, Grouping(ids, len(present)))[..., None, :], present
+
+
+def eliminate(
+    columns: Floats, cells: Ints, count: int, depth: int = 1, tolerance: float = 0.0
+) -> tuple[Floats, Floats, Floats]:
+    """Project each local column out of those after it, cell by cell (modified Gram-Schmidt).
+
+    Return the rows that remain; each local unknown's sum of squares, shape (batch, depth * count);
+    and its coefficients on every column but the first, along one more axis. A column counts as
+    zero in a cell where less than `tolerance` of its sum of squares is left.
     """
-    own, rest = columns[..., 0], columns[..., 1:]
     if not count:
-        return rest.copy(), own[:, :0], rest[:, :0]
-    grouping = Grouping(cells, count)
-    precision = grouping.sum(own**2)
-    line = (
-        grouping.sum(own[:, None] * rest.mT) / np.where(precision > 0, precision, 1)[:, None]
-    ).mT
-    return rest - own[..., None] * line[:, cells], precision, line
+        return columns[..., 1:].copy(), columns[:, :0, 0], columns[:, :0, 1:].copy()
+    grouping, rest = Grouping(cells, count), columns
+    precisions, lines = [], []
+    for place in range(depth):
+        own, rest = rest[..., 0], rest[..., 1:]
+        precision = grouping.sum(own**2)
+        if tolerance:
+            precision *= precision > tolerance * grouping.sum(columns[..., place] ** 2)
+        divisor = np.where(precision > 0, precision, np.inf)[:, None]
+        line = (grouping.sum(own[:, None] * rest.mT) / divisor).mT
+        rest = rest - own[..., None] * line[:, cells]
+        precisions.append(precision)
+        lines.append(np.pad(line, [(0, 0), (0, 0), (place, 0)]))
+    return rest, np.concatenate(precisions, axis=1), np.concatenate(lines, axis=1)
 
 
 def _stacked(columns: list[Floats]) -> Floats:

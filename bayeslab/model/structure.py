@@ -12,9 +12,13 @@ from bayeslab.common.disjoint_sets import DisjointSets
 from bayeslab.model.factor import Factor
 from bayeslab.model.normals import Normals, jointly_normal
 from bayeslab.model.plan import Plan
+from bayeslab.model.regimes import Piece, pieces_of
 from bayeslab.model.roles import ParameterCells, Role, role_in
 from bayeslab.spec.expression import Dim, Expr, Ref, walk
 from bayeslab.spec.records import Parameter
+
+# An integrator asks for a few nodes at a time, and each call on pieces costs about this many rows.
+_ROWS_A_CALL = 100
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,55 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Switched:
+    """Blocks among which discrete states share out the rows, as those about a change point do."""
+
+    parts: tuple[Block | Normals, ...]
+    """They use the pieces of `divided`."""
+    divided: tuple[Factor, ...]
+    outer_pieces: tuple[Factor, ...]
+    """The pieces that use outer variables alone."""
+
+    @property
+    def members(self) -> tuple[ParameterCells, ...]:
+        return tuple(cells for part in self.parts for cells in part.members)
+
+    @property
+    def uses(self) -> tuple[Factor, ...]:
+        whole = (use for part in self.parts for use in part.uses if not isinstance(use, Piece))
+        return (*self.divided, *whole)
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self.parts if isinstance(part, Normals))
+
+    @property
+    def rows(self) -> int:
+        """Roughly how many rows, or runs of rows, one node takes."""
+        count = sum(
+            piece.switches.cost
+            if isinstance(piece, Piece) and not piece.form.parameters
+            else piece.table.size
+            for piece in self.outer_pieces
+        )
+        for part in self.parts:
+            names = {name for cells in part.members for name in cells.parameter.names}
+            for use in part.uses:
+                is_fixed = names.issuperset(use.form.parameters) or (
+                    isinstance(part, Normals) and part.is_scaled_alike(use.form)
+                )
+                if isinstance(use, Piece) and use.switches.are_thresholds and is_fixed:
+                    count += use.switches.cost * _entries(part)
+                else:
+                    count += use.table.size * (1 + len(use.form.regressors))
+        return count
+
+
+@dataclass(frozen=True)
 class Component:
     outer: tuple[ParameterCells, ...]
     """Each after those that its prior mentions."""
-    blocks: tuple[Block | Normals, ...]
+    blocks: tuple[Block | Normals | Switched, ...]
     outer_factors: tuple[Factor, ...]
     """The observations that use outer variables alone."""
     pinned: Mapping[str, int] = field(default_factory=dict)
@@ -79,11 +128,16 @@ class Component:
         def rows(factors: Iterable[Factor]) -> tuple[Factor, ...]:
             return tuple(factor.within(pinned) for factor in factors)
 
+        def part(block: Block | Normals) -> Block | Normals:
+            if isinstance(block, Block):
+                return replace(block, cells=narrow(block.members)[0], uses=rows(block.uses))
+            return replace(block, members=narrow(block.members), uses=rows(block.uses))
+
         blocks = tuple(
-            replace(block, cells=narrow(block.members)[0], uses=rows(block.uses))
-            if isinstance(block, Block)
-            else Normals(narrow(block.members), rows(block.uses))
-            for block in self.blocks
+            Switched(tuple(map(part, b.parts)), rows(b.divided), rows(b.outer_pieces))
+            if isinstance(b, Switched)
+            else part(b)
+            for b in self.blocks
         )
         return Component(narrow(self.outer), blocks, rows(self.outer_factors), pinned)
 
@@ -97,7 +151,8 @@ def cells_of(
 def split(plan: Plan, families: Collection[tuple[str, Role]], *, coupled: bool) -> list[Component]:
     """The components of a model, given the pairs of prior and role that are conjugate.
 
-    If `coupled`, a rate or a scale may share its likelihood with outer variables.
+    If `coupled`, a rate or a scale may share its likelihood with outer variables, and discrete
+    states may share out the rows among blocks.
     """
     group = _linked(plan.parameters, plan.factors, plan.spec.variables)
     members: dict[str | None, list[ParameterCells]] = {}
@@ -107,10 +162,58 @@ def split(plan: Plan, families: Collection[tuple[str, Role]], *, coupled: bool) 
     for factor in plan.factors:
         name = next((group[name][0] for name in factor.form.parameters), None)
         factors.setdefault(name, []).append(factor)
-    return [
+    components = [
         _component(members.get(name, []), factors.get(name, []), families, coupled)
         for name in dict.fromkeys([*members, *factors])
     ]
+    return [_by_regime(plan, each, families) for each in components] if coupled else components
+
+
+def _by_regime(plan: Plan, whole: Component, families: Collection[tuple[str, Role]]) -> Component:
+    """Return the component with its observations split into regimes, if that gains anything."""
+    if not any(cells.parameter.first.discrete for cells in whole.outer):
+        return whole
+    outer = {name for cells in whole.outer for name in cells.parameter.names}
+    discrete = {name for name in outer if plan.spec.variables[name].discrete}
+    found = [
+        (factor, None if discrete.issuperset(factor.form.parameters) else pieces_of(factor))
+        for factor in whole.factors
+    ]
+    divided = tuple(factor for factor, pieces in found if pieces is not None)
+    factors = [
+        each for factor, pieces in found for each in ((factor,) if pieces is None else pieces)
+    ]
+    members = sorted(whole.members, key=lambda cells: plan.parameters.index(cells.parameter))
+    inner = _component(members, factors, families, coupled=True)
+
+    mentioned = {name for factor in divided for name in factor.form.parameters}
+    blocks = [block for block in inner.blocks if not isinstance(block, Switched)]
+    is_part = [any(mentioned & set(c.parameter.names) for c in b.members) for b in blocks]
+    switched = Switched(
+        tuple(itertools.compress(blocks, is_part)),
+        divided,
+        tuple(factor for factor in inner.outer_factors if isinstance(factor, Piece)),
+    )
+    gain = sum(map(_entries, inner.blocks)) - sum(map(_entries, whole.blocks))
+    saved = sum(factor.table.size for factor in divided) - switched.rows
+    is_quicker = saved > (_ROWS_A_CALL if inner.continuous_outer else 0)
+    if not switched.parts or (gain, is_quicker) <= (0, False) or not _can_predict(switched):
+        return whole
+    return Component(
+        inner.outer,
+        (switched, *(block for block, taken in zip(blocks, is_part, strict=True) if not taken)),
+        tuple(factor for factor in inner.outer_factors if not isinstance(factor, Piece)),
+    )
+
+
+def _can_predict(switched: Switched) -> bool:
+    """Return whether the regimes' predictives would each exist, and be of kinds that combine."""
+    kernels = {factor.form.kernel for factor in switched.divided}
+    is_mixed = len(set(map(type, switched.parts))) > 1
+    if kernels & {"tally", "vector"} and (is_mixed or switched.outer_pieces):
+        return False
+    # A mean and a variance that no row has joined would both count as conjugate.
+    return not is_mixed or all(part.uses for part in switched.parts)
 
 
 def _component(
@@ -127,7 +230,7 @@ def _component(
     normal = jointly_normal(parameters, (factor.form for factor in factors))
     for names in _linked(parameters, factors, normal).sets():
         linked = tuple(cells for cells in members if cells.parameter.first.name in names)
-        candidates.append(Normals(linked, uses(names)))
+        candidates.append(Normals(linked, uses(names), several_local=coupled))
 
     in_priors = {name for parameter in parameters for name in parameter.prior.parameters}
     for cells in members:
@@ -152,7 +255,7 @@ def _component(
     return Component(outer, tuple(blocks), tuple(f for f in factors if id(f) not in claimed))
 
 
-def _entries(block: Block | Normals) -> int:
+def _entries(block: Block | Normals | Switched) -> int:
     return sum(cells.size * math.prod(cells.own_shape()) for cells in block.members)
 
 

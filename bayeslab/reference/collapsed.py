@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.model.log_density import log_density
-from bayeslab.model.structure import Block, Component
+from bayeslab.model.structure import Component, Switched
 from bayeslab.reference.conjugate.block import ConjugatePosterior
 from bayeslab.reference.conjugate.gaussian import NormalPosterior
+from bayeslab.reference.conjugate.switched import SwitchedPosterior, solve_part
 
-type BlockPosterior = ConjugatePosterior | NormalPosterior
+type BlockPosterior = ConjugatePosterior | NormalPosterior | SwitchedPosterior
 type Density = Callable[[Component, Values], Floats]
 
 _BLOCK = 200_000
@@ -19,9 +21,9 @@ _BLOCK = 200_000
 
 def solve_blocks(component: Component, outer: Mapping[str, Array]) -> list[BlockPosterior]:
     return [
-        ConjugatePosterior.given(block, outer)
-        if isinstance(block, Block)
-        else NormalPosterior.given(block, outer)
+        SwitchedPosterior.given(block, outer)
+        if isinstance(block, Switched)
+        else solve_part(block, outer)
         for block in component.blocks
     ]
 
@@ -46,15 +48,13 @@ def at_block_modes(component: Component, outer: Values) -> Floats:
 
 def profile_likelihood(component: Component, outer: Values) -> Floats:
     """Return the log likelihood of the outer variables, with each block at its maximum."""
-    moved = [f for f in component.factors if any(name in outer for name in f.form.parameters)]
-    values = dict(outer)
-    if len(moved) > len(component.outer_factors):
-        for block in solve_blocks(component, outer):
-            values |= block.best_fit()
-    batch = max(map(len, values.values()))
-    return log_density(
-        (), moved, {k: np.broadcast_to(v, (batch, *v.shape[1:])) for k, v in values.items()}
+    moved = [b for b in component.blocks if any(outer.keys() & u.form.parameters for u in b.uses)]
+    blocks = solve_blocks(replace(component, blocks=tuple(moved)), outer)
+    greatest = sum(
+        (block.greatest_log_likelihood() for block in blocks),
+        log_density((), component.outer_factors, outer),
     )
+    return np.broadcast_to(greatest, max(map(len, outer.values()), default=1))
 
 
 def joint(component: Component, values: Values) -> Floats:
@@ -71,9 +71,14 @@ def work(component: Component) -> int:
     """Return roughly how many numbers one node takes."""
     width = 1 + sum(getattr(block, "width", 0) for block in component.blocks)
     cells = sum(c.size * math.prod(c.own_shape()) for c in component.members)
-    return 1 + width * (
-        cells + sum(f.table.size * (1 + len(f.form.regressors)) for f in component.factors)
-    )
+    factors, rows = list(component.outer_factors), 0
+    for block in component.blocks:
+        if isinstance(block, Switched):
+            rows += block.rows
+        else:
+            factors += block.uses
+    rows += sum(f.table.size * (1 + len(f.form.regressors)) for f in factors)
+    return 1 + width * (cells + rows)
 
 
 def evaluate(density: Density, component: Component, outer: Values) -> Floats:

@@ -1,6 +1,7 @@
 """Chooses the method that solves a component."""
 
 import contextlib
+import itertools
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from bayeslab.common import limits
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.common.settings import Accuracy
 from bayeslab.model.plan import Plan
-from bayeslab.model.structure import Block, Component, split
+from bayeslab.model.structure import Block, Component, Switched, split
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.conjugate.families import FAMILIES
 from bayeslab.reference.enumeration import by_enumeration
@@ -57,7 +58,8 @@ def _ways(component: Component, continuous: str) -> dict[str, str]:
         for cells in component.outer
     }
     given = f", given {', '.join(ways)}" if ways else ""
-    for block in component.blocks:
+    parts = (b.parts if isinstance(b, Switched) else (b,) for b in component.blocks)
+    for block in itertools.chain(*parts):
         likelihoods = ", ".join(dict.fromkeys(use.likelihood.name for use in block.uses))
         if isinstance(block, Block) or len(block.members) == 1:
             way = f"conjugate with {likelihoods}" if likelihoods else "its prior"

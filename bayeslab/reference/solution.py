@@ -13,6 +13,7 @@ from bayeslab.common.quantities import Quantity
 from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import joined
+from bayeslab.model.normals import Normals
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block
 from bayeslab.reference import collapsed
@@ -165,7 +166,7 @@ class Solution:
         for solved in self.components:
             component, count = solved.component, 1
             block = component.blocks[0] if component.blocks and not component.outer else None
-            by_cell = isinstance(block, Block) or (block and block.local and not block.shared)
+            by_cell = isinstance(block, Block) or (isinstance(block, Normals) and not block.shared)
             for cells in component.members:
                 count = cells.size if by_cell else 1
                 for variable in cells.parameter.variables:

@@ -28,8 +28,12 @@ def table(rows, header="shop,amount"):
         ("north,10.33 south,10.33 east,10.33 Total_due,31.00", 5),
         (f"{MANY} ,20100 late,5", 202),
         (f"Grand_TOTAL,20100 {MANY}", 2),
+        ("1851,10 1852,12 1853,11 ,33", 5),
+        ("1851,10 1852,12 ,22 1853,11 1854,4 ,15", 4),
+        ("north,10 south,12 NA,22", 4),
+        (f"{MANY} NA,20100", 202),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_total_is_refused(file, rows, number):
     with pytest.raises(bl.DataError, match=f"row {number} looks like a row of totals.*'shop'"):
@@ -45,6 +49,9 @@ def test_a_total_is_refused(file, rows, number):
         "north,10 south,12 ,22 east,4 ,7 west,1",
         "north,10 south,12 Total_Recall,25 east,1",
         "north,10 south,12 Totally,22",
+        "a,1 b,2 Total_knee,3 a,4 Total_knee,9 b,1 Total_knee,5",
+        "1,1 2,2 3,3",
+        "1851,1 1852,2 ,3 1854,4 ,9",
     ],
 )
 def test_a_coincidence_is_data(file, rows):
@@ -55,6 +62,12 @@ def test_a_coincidence_is_data(file, rows):
 def test_a_short_sum_in_only_one_column_is_data(file):
     path = file(table("a,1,7 b,2,5 ,3,6", "shop,amount,price"))
     assert read(path, Request(numbers=("amount", "price")))["amount"] == [1, 2, 3]
+
+
+def test_a_total_may_average_another_column(file):
+    path = file(table("a,10,2.5 b,25,3.5 c,7,3 ,42,3", "shop,amount,price"))
+    with pytest.raises(bl.DataError, match="row 5 looks like a row of totals"):
+        read(path, Request(numbers=("amount", "price")))
 
 
 def test_a_total_is_no_label_unless_declared(file):

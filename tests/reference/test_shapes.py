@@ -157,11 +157,17 @@ def test_a_prior_in_conflict_with_the_data_keeps_both_modes():
     assert posterior.log_evidence == pytest.approx(stats.cauchy.logpdf(40, 0, 0.4), abs=2e-5)
 
 
-def test_a_grid_that_does_not_converge_is_an_error():
-    with pytest.raises(UnsolvableError, match="tail is too heavy"):
+def test_mass_beyond_floating_point_is_an_error():
+    with pytest.raises(UnsolvableError, match="beyond the range of floating point"):
         fit({"x": "Gamma(0.001, 0.001)"}, {"y": "Logistic(x, 1)"})
-    with pytest.raises(UnsolvableError, match="several modes"):
-        fit({"x": "Normal(0, 30)"}, {"y": "Normal(abs(abs(x) - 20), 1e-4)"}, {"y": [5.0]})
+
+
+def test_four_narrow_modes():
+    posterior = fit({"x": "Normal(0, 30)"}, {"y": "Normal(abs(abs(x) - 20), 1e-4)"}, {"y": [5.0]})
+    modes = np.array([15, 25])
+    variance = np.average(modes**2, weights=stats.norm.pdf(modes, 0, 30))
+    assert posterior["x"].std() == pytest.approx(np.sqrt(variance), rel=0.01)
+    assert_within_its_error(posterior, "x", 0)
 
 
 def test_a_tail_that_the_data_only_pushes_down_still_has_no_moments():
@@ -259,26 +265,29 @@ def test_an_intercept_that_a_gridded_slope_nearly_fixes():
         assert_figures(summaries[0].loc[name], summaries[1].loc[name].to_dict(), 1e-4)
 
 
-@pytest.mark.parametrize(
-    ("parameters", "likelihood", "reason"),
-    [
-        (
-            {"m": "Normal(0, 1)", "s": "HalfNormal(1)", "z[g]": "Normal(m, s)"},
-            "Binomial(n=9, logit_p=z[g])",
-            r"5 continuous values \(m, s, z\[g\]\) are not conjugate",
-        ),
-        (
-            {"top": "HalfNormal(9)", "r": "Uniform(0, top)"},
-            "Poisson(r)",
-            "the range of r moves with top",
-        ),
-        (
-            {"m, v": "NormalInverseGamma(0, 1, 2, 2)"},
-            "StudentT(4, m, sqrt(v))",
-            "not used in a way that is conjugate with NormalInverseGamma",
-        ),
-    ],
-)
-def test_a_model_beyond_reach_is_refused_with_the_reason(parameters, likelihood, reason):
-    with pytest.raises(UnsolvableError, match=f"{reason}.*to_pymc"):
-        fit(parameters, {"y": likelihood}, {"g": list("abc"), "y": [1, 4, 2]})
+def assert_within_its_error(posterior, label, mean):
+    row = posterior.summary().loc[label]
+    assert row["mean"] == pytest.approx(mean, abs=0.012 * row["sd"])
+
+
+def test_a_range_that_moves_with_a_parameter():
+    parameters = {"top": "HalfNormal(9)", "r": "Uniform(0, top)"}
+    posterior = fit(parameters, {"y": "Poisson(r)"}, {"y": [1, 4, 2]})
+    # With top integrated out, the prior of r is an exponential integral.
+    dense = Dense(
+        lambda r: np.log(special.exp1(r**2 / 162)) + 7 * np.log(r) - 3 * r, logs(1e-3, 30)
+    )
+    assert_within_its_error(posterior, "r", dense.figures()["mean"])
+
+
+def test_a_joint_prior_out_of_its_conjugate_use():
+    y = [1, 4, 2]
+    parameters = {"m, v": "NormalInverseGamma(0, 1, 2, 2)"}
+    posterior = fit(parameters, {"y": "StudentT(4, m, sqrt(v))"}, {"y": y})
+
+    def log_joint(m, v):
+        prior = stats.norm.logpdf(m, 0, np.sqrt(v)) + stats.invgamma.logpdf(v, 2, scale=2)
+        return prior + sum(stats.t.logpdf(each, 4, m, np.sqrt(v)) for each in y)
+
+    dense = Dense(log_joint, line(-25, 25), logs(0.02, 1e3))
+    assert_within_its_error(posterior, "m", dense.figures(0)["mean"])

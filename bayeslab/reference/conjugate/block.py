@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import xlogy
 
+from bayeslab.common import linear_algebra as la
 from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.vectors import Predictive
 from bayeslab.model.cell_statistics import cell_statistics
-from bayeslab.model.roles import design
+from bayeslab.model.roles import Role, design
 from bayeslab.model.structure import Block
 from bayeslab.reference.conjugate.families import FAMILIES
 from bayeslab.reference.conjugate.families.base import Family, NewRows
@@ -24,6 +26,8 @@ class ConjugatePosterior:
     block: Block
     family: Family
     data: Values
+    constant: Floats
+    """The log likelihood that is free of the parameter."""
     log_evidence: Floats
 
     @classmethod
@@ -42,7 +46,8 @@ class ConjugatePosterior:
         family, evidence = FAMILIES[prior.name, block.role].of(arguments).update(data)
         nodes = len(evidence)
         family = family.select(lambda field: np.broadcast_to(field, (nodes, *field.shape[1:])))
-        return cls(block, family, data, np.where(allowed, evidence.sum(-1) + constant, -np.inf))
+        log_evidence = np.where(allowed, evidence.sum(-1) + constant, -np.inf)
+        return cls(block, family, data, constant, log_evidence)
 
     def _named(self, values: tuple[Floats, ...], batch: int = -1) -> Values:
         cells = self.block.cells
@@ -73,9 +78,9 @@ class ConjugatePosterior:
     def ml(self) -> Values:
         return self._named(self.family.ml(self.data))
 
-    def best_fit(self) -> Values:
-        """Return a maximum of the likelihood, with some value wherever the data leaves it open."""
-        return {name: np.where(np.isnan(value), 1.0, value) for name, value in self.ml().items()}
+    def greatest_log_likelihood(self) -> Floats:
+        """Return the least upper bound of the log likelihood: shape (nodes,)."""
+        return np.asarray(_greatest(self.block.role, self.data).sum(-1) + self.constant)
 
     def draw(self, nodes: Ints, rng: np.random.Generator) -> Values:
         def at_nodes(field: Array) -> Array:
@@ -97,3 +102,32 @@ class ConjugatePosterior:
 
         cell = cells.of_rows(tuple(likelihood.arguments.values()), rows)
         return self.family.predictive(NewRows(likelihood.definition, cell, arguments, columns))
+
+
+def _greatest(role: Role, data: Values) -> Floats:
+    """Return each cell's greatest log likelihood, less the constant; infinite if unbounded."""
+
+    def of_counts(counts: Floats) -> Floats:
+        total = counts.sum(-1, keepdims=True)
+        return np.asarray(xlogy(counts, counts / np.where(total > 0, total, 1)).sum(-1))
+
+    def of_events(events: Floats, exposure: Floats) -> Floats:
+        return np.where(events > 0, events * (np.log(events / exposure) - 1), 0.0)
+
+    match role:
+        case "trials":
+            return of_counts(np.stack(np.broadcast_arrays(data["successes"], data["failures"]), -1))
+        case "tally":
+            return of_counts(data["counts"])
+        case "rate" | "scale":
+            return of_events(data["events"], data["exposure"])
+        case "bound":
+            return np.asarray(-xlogy(data["rows"], data["maximum"]))
+    root = data["root"]
+    if role == "regression":
+        squares, sizes = la.least_squares(root)[1][..., None], np.square(root[..., -1:]).sum(-2)
+    else:
+        squares, sizes = np.diagonal(root, axis1=-2, axis2=-1) ** 2, np.square(root).sum(-2)
+    # What a perfect fit leaves is rounding.
+    squares = np.where(squares > 1e-27 * sizes, squares, 0.0)
+    return np.asarray(of_events(data["rows"][..., None] / 2, squares / 2).sum(-1))

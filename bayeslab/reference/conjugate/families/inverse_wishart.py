@@ -54,7 +54,7 @@ class InverseWishart(multivariate.InverseWishart, Family):
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:
-        return (la.gram(data["root"]) / data["rows"][:, None, None],)
+        return (la.gram(data["root"]) / data["rows"][..., None, None],)
 
     def predictive(self, rows: NewRows) -> Elliptical:
         nu = self.nu[:, rows.cells] - self.width + 1

@@ -31,7 +31,7 @@ class NormalInverseGamma(multivariate.NormalInverseGamma, Family):
         # One QR of the data's rows on top of the prior's, as residuals from the prior mean.
         design, target = data["root"][..., :-1], data["root"][..., -1]
         residuals = target - la.times(design, self.mu)
-        batch = np.broadcast_shapes(self.mu.shape[:2], self.root.shape[:2])
+        batch = np.broadcast_shapes(self.mu.shape[:2], self.root.shape[:2], design.shape[:-2])
         width = self.mu.shape[-1]
         rows = np.zeros((*batch, 2 * width + 1, width + 1))
         rows[..., : width + 1, :-1], rows[..., : width + 1, -1] = design, residuals

@@ -48,7 +48,7 @@ class NormalInverseWishart(multivariate.NormalInverseWishart, Family):
 
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:
-        return np.where(data["rows"][:, None] > 0, data["mean"], np.nan), *InverseWishart.ml(data)
+        return np.where(data["rows"][..., None] > 0, data["mean"], np.nan), *InverseWishart.ml(data)
 
     def predictive(self, rows: NewRows) -> Elliptical:
         scale = self.psi * ((self.kappa + 1) / (self.kappa * self._freedom))[..., None, None]

@@ -45,4 +45,4 @@ class Wishart(multivariate.Wishart, InverseWishart):
     @staticmethod
     def ml(data: Values) -> tuple[Floats, ...]:
         enough = np.where(data["rows"] >= data["root"].shape[-1], data["rows"], np.nan)
-        return (enough[:, None, None] * la.gram(la.inverse(data["root"]).mT),)
+        return (enough[..., None, None] * la.gram(la.inverse(data["root"]).mT),)
