@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayeslab.api.posterior import Posterior, Result
+from bayeslab.api.unjudged import Unjudged, attempt
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.model.plan import Plan
@@ -57,8 +58,10 @@ class Model:
         scheduler: str | None = None,
         resume: str | os.PathLike[str] | None = None,
         allow_repeats: bool = False,
+        precision: float | None = None,
+        seed: int | None = None,
     ) -> Posterior:
-        """Return the exact posterior; with no data anywhere, the prior.
+        """Return the posterior; with no data anywhere, the prior.
 
         Parameters
         ----------
@@ -71,6 +74,9 @@ class Model:
             The path of a saved posterior, to whose data this is added.
         allow_repeats
             Count a file even if it looks already counted.
+        precision, seed
+            Where it takes importance sampling, the error aimed at for every mean, in posterior
+            sds, and the seed. By default those of `resume`, or else 0.003 and 1.
 
         >>> model.fit({"x": [1, 0, 0]}).rows
         3
@@ -80,15 +86,19 @@ class Model:
         else:
             earlier = Accumulated.resumed(storage.load(resume), self.spec.document)
             accumulated = earlier.adding(data, scheduler, allow_repeats=allow_repeats)
-        return Posterior.of(accumulated)
+        return Posterior.of(accumulated.with_accuracy(precision, seed))
 
-    def check(self, data: Any = None, **options: Any) -> Result:
+    def check(
+        self, data: Any = None, *, precision: float | None = None, **options: Any
+    ) -> Result | Unjudged:
         """Return `fit(data).check(**options)`: by default, the verdict on our own sampler.
+
+        Where no reference can be trusted, the result has just the draws and their diagnostics.
 
         >>> model.check({"x": [0] * 20}, draws=result.draws).verdict == "disagree"
         True
         """
-        return self.fit(data).check(**options)
+        return attempt(Accumulated.of(self.spec, data).with_accuracy(precision)).check(**options)
 
     def evaluate(
         self,
@@ -97,6 +107,7 @@ class Model:
         target: str | None = None,
         folds: int = 10,
         seed: int = DEFAULT_SEED,
+        precision: float | None = None,
     ) -> Evaluation:
         """Return the cross-validated accuracy, log loss and confusion under ML, MAP and Bayes.
 
@@ -106,14 +117,17 @@ class Model:
             The categorical column to predict. By default, the class.
         folds, seed
             The number of folds, and the seed that assigns rows to them.
+        precision
+            As in `fit`.
 
         >>> model.evaluate({"x": [1, 1, 1, 0]}, folds=4).scores["bayes"].accuracy
         0.75
         """
-        return Evaluation(**vars(evaluate(self.fit(data), target=target, folds=folds, seed=seed)))
+        posterior = self.fit(data, precision=precision)
+        return Evaluation(**vars(evaluate(posterior, target=target, folds=folds, seed=seed)))
 
     def to_pymc(self, data: Any = None) -> Any:
-        """Return an ordinary `pm.Model` of the spec, whether or not it has an exact solution.
+        """Return an ordinary `pm.Model` of the spec, whether or not it has a reference posterior.
 
         >>> model.to_pymc({"x": [1, 0]}).free_RVs
         [theta]
@@ -184,7 +198,10 @@ type Candidate = Model | Posterior | str | os.PathLike[str]
 
 
 def compare(
-    models: Sequence[Candidate] | Mapping[str, Candidate], data: Any = None
+    models: Sequence[Candidate] | Mapping[str, Candidate],
+    data: Any = None,
+    *,
+    precision: float | None = None,
 ) -> "pd.DataFrame":
     """Return a row for each model, in order: its evidence, Bayes factor and probability.
 
@@ -194,6 +211,8 @@ def compare(
         Models, paths of specs or posteriors, in a list or by name.
     data
         What the models and specs are fitted to. By default, their own.
+    precision
+        As in `Model.fit`. A sampled evidence has its error in the column log_evidence_mcse.
 
     >>> flat = load({"parameters": {"p": "Beta(1, 1)"}, "observed": {"x": "Bernoulli(p)"}})
     >>> compare({"firm": model, "flat": flat}, {"x": [1, 1]})["bayes_factor"].round(2).tolist()
@@ -202,18 +221,19 @@ def compare(
     import pandas as pd
 
     given = models.values() if isinstance(models, Mapping) else models
-    posteriors = [_fitted(each, data) for each in given]
+    posteriors = [_fitted(each, data, precision) for each in given]
     names = list(models) if isinstance(models, Mapping) else [each.title for each in posteriors]
     if len(set(names)) < len(names):
         names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
-    return pd.DataFrame(compare_evidence(list(zip(names, posteriors, strict=True)))).set_index(
-        "model"
-    )
+    table = pd.DataFrame(compare_evidence(list(zip(names, posteriors, strict=True))))
+    return table.set_index("model").dropna(axis="columns", how="all")
 
 
-def _fitted(candidate: Candidate, data: Any) -> Posterior:
+def _fitted(candidate: Candidate, data: Any, precision: float | None) -> Posterior:
     if not isinstance(candidate, Posterior):
-        return (candidate if isinstance(candidate, Model) else load(candidate)).fit(data)
+        return (candidate if isinstance(candidate, Model) else load(candidate)).fit(
+            data, precision=precision
+        )
     if data is not None:
         raise BayeslabError("a posterior already has its data. Give models, or leave out the data.")
     return candidate

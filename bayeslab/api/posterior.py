@@ -23,7 +23,9 @@ from bayeslab.report import records, terminal
 from bayeslab.report.analysis.digests import run_digest
 from bayeslab.workflow import saving
 from bayeslab.workflow.accumulation import Accumulated
+from bayeslab.workflow.pins import ERROR_COLUMNS
 from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit
+from bayeslab.workflow.simulation import simulated_columns, solve_prior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Fit):
-    """The exact posterior of a model given its data, as `Model.fit` returns it. It is immutable."""
+    """The posterior of a model given its data, as `Model.fit` returns it. It is immutable."""
 
     def __getitem__(self, key: str) -> Marginal:
         """Return the marginal of a quantity, such as `theta`, or of an entry: `theta[A]`."""
@@ -48,6 +50,9 @@ class Posterior(Fit):
     def summary(self, interval: float = 0.95) -> "pd.DataFrame":
         """Return a row for each entry: mean, sd, median, lower, upper, ml and map.
 
+        Sampled figures add their errors: mcse, mcse_sd and mcse_quantile. With importance
+        sampling, there is also the method that found each row.
+
         Parameters
         ----------
         interval
@@ -60,11 +65,13 @@ class Posterior(Fit):
 
         quantities = self.solution.quantities
         tables = [summarise(self.solution, quantity, interval) for quantity in quantities]
-        names = [*COLUMNS, *["mcse"] * any("mcse" in table for table in tables)]
+        names = [*COLUMNS, *(name for name in ERROR_COLUMNS if any(name in t for t in tables))]
         columns = {
             name: np.concatenate([t.get(name, t["mean"] * np.nan) for t in tables])
             for name in names
         }
+        if self.errors_in_sds:
+            columns["method"] = np.repeat([*self.methods.values()], [q.entries for q in quantities])
         return pd.DataFrame(columns, [label for each in quantities for label in each.labels])
 
     def update(
@@ -138,7 +145,7 @@ class Posterior(Fit):
     def sample(
         self, draws: int = 1000, *, seed: int | None = DEFAULT_SEED, chains: int = 1
     ) -> "DataTree":
-        """Return `chains` chains of `draws` independent exact draws, as an ArviZ DataTree.
+        """Return `chains` chains of `draws` independent draws, as an ArviZ DataTree.
 
         >>> posterior.sample(100, chains=2).posterior["theta"].shape
         (2, 100)
@@ -180,7 +187,10 @@ class Posterior(Fit):
         """
         import pandas as pd
 
-        columns = self.simulated_columns(n, on=on, prior=prior, one_draw=one_draw, seed=seed)
+        solution = solve_prior(self.accumulated) if prior else self.solution
+        columns = simulated_columns(
+            self.accumulated, solution, n, on=on, one_draw=one_draw, seed=seed
+        )
         return pd.DataFrame(columns)
 
     def sequence(self) -> "pd.DataFrame":
@@ -246,12 +256,12 @@ class Posterior(Fit):
         return posterior_html(self)
 
     def __repr__(self) -> str:
-        return terminal.posterior_text(self, most=40)
+        return terminal.posterior_text(self, most=40, whole="summary()")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Check):
-    """An exact posterior beside draws, with the verdict on them, as `check` returns it."""
+    """A posterior beside draws, with the verdict on them, as `check` returns it."""
 
     fit: Posterior
 
@@ -273,7 +283,9 @@ class Result(Check):
         >>> result.summary().loc["theta", "verdict"]
         'agree'
         """
-        table = self.fit.summary(interval).rename(columns={"mcse": "exact_mcse"})
+        table = self.fit.summary(interval).rename(
+            columns={name: f"exact_{name}" for name in ERROR_COLUMNS}
+        )
         entries = [self.judgement.entries[label] for label in table.index]
         for name in SAMPLED_COLUMNS:
             table[f"sampled_{name}" if name in table else name] = [
@@ -286,7 +298,7 @@ class Result(Check):
 
         >>> result.save_draws("coin.nc")
         """
-        run = run_digest(self.fit, self.settings.seed, self.settings.sampler)
+        run = run_digest(self.fit.plan, self.settings.seed, self.settings.sampler)
         write_draws(self.draws, None if self.is_foreign else run, path, overwrite=overwrite)
 
     def report(
@@ -322,4 +334,4 @@ class Result(Check):
         return result_html(self)
 
     def __repr__(self) -> str:
-        return terminal.result_text(self)
+        return terminal.result_text(self, whole="summary()")

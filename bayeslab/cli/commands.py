@@ -8,6 +8,7 @@ from argparse import Namespace
 
 from bayeslab.api.model import Model, load
 from bayeslab.api.posterior import Posterior, Result
+from bayeslab.api.unjudged import Unjudged, attempt
 from bayeslab.cli.output import as_json, print_csv, print_json, print_json_list
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import BayeslabError, printable
@@ -24,26 +25,39 @@ from bayeslab.workflow.compare import compare_evidence
 from bayeslab.workflow.evaluation import validation
 from bayeslab.workflow.pinning import write_pins
 from bayeslab.workflow.saving import locked
+from bayeslab.workflow.simulation import simulated_columns, solve_prior
 
 
 def model_of(spec: str, options: Namespace) -> Model:
     return load(spec, constants=dict(options.set))
 
 
-def posterior_of(spec: str, options: Namespace) -> Posterior:
-    return model_of(spec, options).fit(
-        options.data, scheduler=options.scheduler, allow_repeats=options.allow_repeats
+def accumulated_of(spec: str, options: Namespace) -> Accumulated:
+    draft = model_of(spec, options).spec
+    found = Accumulated.of(
+        draft, options.data, options.scheduler, allow_repeats=options.allow_repeats
     )
+    return found.with_accuracy(options.precision)
 
 
-def warn_of_gaps(posterior: Posterior) -> None:
+def posterior_of(spec: str, options: Namespace) -> Posterior:
+    return Posterior.of(accumulated_of(spec, options))
+
+
+def warn_of_gaps(accumulated: Accumulated) -> None:
     """Say on standard error what was missing or dropped."""
-    for note in gap_notes(posterior):
-        _say(f"{posterior.title}: {note}")
+    for note in gap_notes(accumulated):
+        _say(f"{accumulated.reducer.spec.document.title}: {note}")
 
 
-def checked(posterior: Posterior, options: Namespace) -> Result:
-    return posterior.check(
+def checked(spec: str, options: Namespace, save_draws: str | None = None) -> Result | Unjudged:
+    """Return the result of a check. No time is spent on draws that could not be saved."""
+    subject = attempt(accumulated_of(spec, options))
+    if save_draws:
+        run = run_digest(subject.plan, options.seed, options.sampler)
+        loss = functools.partial(lost_draws, None if options.draws_from else run, None)
+        require_no_loss(save_draws, loss, overwrite=options.overwrite)
+    return subject.check(
         options.draws_from,
         seed=options.seed,
         sampler=options.sampler,
@@ -55,7 +69,7 @@ def checked(posterior: Posterior, options: Namespace) -> Result:
     )
 
 
-def status_of(result: Result) -> Status:
+def status_of(result: Result | Unjudged) -> Status:
     if result.verdict == "disagree" or result.misses:
         return Status.DISAGREE
     return Status.DONE if result.verdict == "agree" else Status.INCONCLUSIVE
@@ -70,6 +84,8 @@ def fit(options: Namespace) -> Status:
             scheduler=options.scheduler,
             resume=options.resume,
             allow_repeats=options.allow_repeats,
+            precision=options.precision,
+            seed=options.seed,
         )
         text = _fit_text(posterior, options)
         status = Status.DISAGREE if posterior.misses else Status.DONE
@@ -89,14 +105,8 @@ def _fit_text(posterior: Posterior, options: Namespace) -> str:
             ]
         return as_json(record)
     text = terminal.posterior_text(posterior, options.interval)
-    if options.sequence and (
-        rows := {str(step.row): records.sequence_row(step) for step in posterior.steps()}
-    ):
-        headings = ("after row", *next(iter(rows.values())))
-        text += "\n\n" + terminal.table(
-            headings, [(row, *each.values()) for row, each in rows.items()]
-        )
-    return text
+    sequence = terminal.sequence_text(posterior.steps()) if options.sequence else ""
+    return terminal.paragraphs(text, sequence)
 
 
 def check(options: Namespace) -> Status:
@@ -104,10 +114,7 @@ def check(options: Namespace) -> Status:
         raise BayeslabError("--save-draws writes one file, so give one spec.")
 
     def check_one(spec: str) -> Status:
-        posterior = posterior_of(spec, options)
-        if options.save_draws:
-            _require_room_for_draws(posterior, options)
-        result = checked(posterior, options)
+        result = checked(spec, options, options.save_draws)
         if options.json:
             print_json(records.result_record(result, options.interval))
         else:
@@ -118,13 +125,6 @@ def check(options: Namespace) -> Status:
         return status_of(result)
 
     return gravest([reporting(functools.partial(check_one, spec)) for spec in options.specs])
-
-
-def _require_room_for_draws(posterior: Posterior, options: Namespace) -> None:
-    """Refuse before sampling what would be refused after it."""
-    run = None if options.draws_from else run_digest(posterior, options.seed, options.sampler)
-    loss = functools.partial(lost_draws, run, None)
-    require_no_loss(options.save_draws, loss, overwrite=options.overwrite)
 
 
 def _say(note: str) -> None:
@@ -138,10 +138,11 @@ def predict(options: Namespace) -> Status:
                 "give --data or --posterior, not both. `fit --resume` adds data to a posterior."
             )
         document = model_of(options.spec, options).spec.document
-        posterior = Posterior.of(Accumulated.resumed(storage.load(options.posterior), document))
+        saved = Accumulated.resumed(storage.load(options.posterior), document)
+        posterior = Posterior.of(saved.with_accuracy(options.precision))
     else:
         posterior = posterior_of(options.spec, options)
-    warn_of_gaps(posterior)
+    warn_of_gaps(posterior.accumulated)
     forecast = posterior.forecast(options.target, options.method)
     for column, heading in forecast.misnamed(options.on).items() if options.on else ():
         _say(f"The rows to predict have no column '{column}'. Is '{heading}' meant for it?")
@@ -160,7 +161,7 @@ def predict(options: Namespace) -> Status:
 
 def evaluate(options: Namespace) -> Status:
     posterior = posterior_of(options.spec, options)
-    warn_of_gaps(posterior)
+    warn_of_gaps(posterior.accumulated)
     evaluation = validation.evaluate(
         posterior, target=options.target, folds=options.folds, seed=options.seed
     )
@@ -173,7 +174,8 @@ def evaluate(options: Namespace) -> Status:
 
 def pin(options: Namespace) -> Status:
     def pin_one(spec: str) -> Status:
-        path, count = write_pins(load(spec).fit().solution, overwrite=options.overwrite)
+        solution = load(spec).fit(precision=options.precision).solution
+        path, count = write_pins(solution, overwrite=options.overwrite)
         print(f"Wrote {counted(count, 'pin')} in {path}.")
         return Status.DONE
 
@@ -183,24 +185,26 @@ def pin(options: Namespace) -> Status:
 def compare(options: Namespace) -> Status:
     posteriors = [(spec, posterior_of(spec, options)) for spec in options.specs]
     rows = compare_evidence(posteriors)
-    warn_of_gaps(posteriors[0][1])
+    warn_of_gaps(posteriors[0][1].accumulated)
     if options.json:
         titled = zip(rows, (posterior.title for _, posterior in posteriors), strict=True)
         print_json({"models": [dataclasses.asdict(row) | {"title": t} for row, t in titled]})
     else:
-        cells = [(r.model, f"{r.log_evidence:.4f}", r.bayes_factor, r.probability) for r in rows]
-        print(terminal.table(("", "log evidence", "Bayes factor", "probability"), cells))
-        print(
-            "\nBayes factors are against the best model. The probabilities start from equal ones."
-        )
+        print(terminal.comparison_text(rows))
     return Status.DONE
 
 
 def simulate(options: Namespace) -> Status:
-    posterior = posterior_of(options.spec, options)
-    warn_of_gaps(posterior)
-    columns = posterior.simulated_columns(
-        options.n, on=options.on, prior=options.prior, one_draw=options.one_draw, seed=options.seed
+    accumulated = accumulated_of(options.spec, options)
+    solution = solve_prior(accumulated) if options.prior else Posterior.of(accumulated).solution
+    warn_of_gaps(accumulated)
+    columns = simulated_columns(
+        accumulated,
+        solution,
+        options.n,
+        on=options.on,
+        one_draw=options.one_draw,
+        seed=options.seed,
     )
     if options.json:
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)

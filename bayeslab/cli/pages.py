@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from bayeslab.cli.commands import checked, posterior_of, status_of
+from bayeslab.cli.commands import checked, status_of
 from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import printable
@@ -27,7 +27,7 @@ def report(options: Namespace) -> Status:
 
     def report_one(spec: Path, page: Path) -> Status:
         try:
-            result = checked(posterior_of(str(spec), options), options)
+            result = checked(str(spec), options)
             result.report(
                 page, interval=options.interval, with_data=options.with_data, overwrite=overwrite
             )

@@ -4,7 +4,13 @@ import argparse
 import math
 from argparse import ArgumentParser
 
-from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, PARAMETRISATIONS, SAMPLERS
+from bayeslab.common.settings import (
+    DEFAULT_ERROR_RATE,
+    DEFAULT_PRECISION,
+    DEFAULT_SEED,
+    PARAMETRISATIONS,
+    SAMPLERS,
+)
 from bayeslab.common.version import __version__
 
 type Commands = argparse._SubParsersAction[ArgumentParser]
@@ -56,7 +62,7 @@ def build_parser() -> ArgumentParser:
     _add_predict_and_evaluate(commands)
     _add_pin_and_compare(commands)
     _add_simulate(commands)
-    _command(commands, "show", "the expanded spec, and how each parameter is solved")
+    _command(commands, "show", "the expanded spec, and how each parameter is solved", solves=False)
 
     examples = commands.add_parser("examples", help="copy the shipped models")
     examples.add_argument("folder", metavar="DIR")
@@ -73,7 +79,7 @@ def _command(
     *,
     several: bool = False,
     interval: bool = False,
-    json: bool = True,
+    solves: bool = True,
 ) -> ArgumentParser:
     """Return a command with the options that all readers of a spec share."""
     own = commands.add_parser(name, help=summary, description=summary, epilog=_STATUSES)
@@ -104,16 +110,27 @@ def _command(
             default=0.95,
             help="the mass of intervals (0.95)",
         )
-    if json:
-        own.add_argument("--json", action="store_true", help="print JSON")
+    if solves:
+        _add_precision(own)
+    own.add_argument("--json", action="store_true", help="print JSON")
     return own
 
 
+def _add_precision(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        metavar="SDS",
+        type=_fraction,
+        help=f"the error to aim at for a sampled mean, in posterior sds ({DEFAULT_PRECISION})",
+    )
+
+
 def _add_fit(commands: Commands) -> None:
-    fit = _command(commands, "fit", "the exact posterior, with ML and MAP", interval=True)
+    fit = _command(commands, "fit", "the posterior, with ML and MAP", interval=True)
     fit.add_argument(
         "--sequence", action="store_true", help="the posterior and the prediction after each row"
     )
+    fit.add_argument("--seed", type=_whole, help=f"of any importance sampling ({DEFAULT_SEED})")
     fit.add_argument("--save", metavar="FILE", help="save the posterior")
     fit.add_argument("--resume", metavar="FILE", help="add the data to a saved posterior")
     fit.add_argument("--overwrite", action="store_true", help="save even if a file would be lost")
@@ -124,7 +141,7 @@ def _add_check_and_report(commands: Commands) -> None:
     check = _command(
         commands,
         "check",
-        "exact and sampled side by side, and the verdict",
+        "reference and sampled side by side, and the verdict",
         several=True,
         interval=True,
     )
@@ -180,9 +197,10 @@ def _add_predict_and_evaluate(commands: Commands) -> None:
 
 
 def _add_pin_and_compare(commands: Commands) -> None:
-    pin = commands.add_parser("pin", help="write today's exact moments as the spec's expect")
+    pin = commands.add_parser("pin", help="write today's moments as the spec's expect")
     pin.add_argument("specs", metavar="SPEC", nargs="+", help="a YAML model")
     pin.add_argument("--overwrite", action="store_true", help="write even if pins would be lost")
+    _add_precision(pin)
 
     _command(commands, "compare", "evidence, Bayes factors and model probabilities", several=True)
 

@@ -16,8 +16,6 @@ from bayeslab.reference.enumeration import by_enumeration
 from bayeslab.reference.quadrature.density import obstacle_to_quadrature
 from bayeslab.reference.quadrature.posterior import by_quadrature
 
-_ADVICE = "`to_pymc` still builds the model."
-
 
 def components_of(plan: Plan) -> list[Component]:
     return split(plan, FAMILIES.keys(), coupled=True)
@@ -26,7 +24,7 @@ def components_of(plan: Plan) -> list[Component]:
 def solve_component(component: Component, accuracy: Accuracy) -> ComponentPosterior:
     for block in component.blocks:
         what = f"{block.members[0].parameter.prior.where}: {{}} Normal values depend on each other"
-        limits.require_at_most(limits.JOINT_NORMALS, getattr(block, "width", 0), what, _ADVICE)
+        limits.require_at_most(limits.JOINT_NORMALS, getattr(block, "width", 0), what)
     if not component.continuous_outer:
         return by_enumeration(component)
     if not obstacle_to_quadrature(component):

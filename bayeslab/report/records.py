@@ -10,6 +10,8 @@ from bayeslab.predict import Explanation, Predictions
 from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import exact_entries, nullable
+from bayeslab.report.notes import without_ml
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scores
 from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit, as_count
 from bayeslab.workflow.sequence import Step
@@ -28,12 +30,17 @@ def _parameters(solution: Solution, interval: float) -> Record:
     return parameters
 
 
+def _evidence(solution: Solution) -> Record:
+    error = solution.log_evidence_mcse
+    return {"log_evidence": solution.log_evidence} | ({"log_evidence_mcse": error} if error else {})
+
+
 def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
     plan, statistics = fit.plan, fit.accumulated.statistics
     record: Record = {
         "title": fit.title,
         "rows": fit.rows,
-        "log_evidence": fit.log_evidence,
+        **_evidence(fit.solution),
         "interval": interval,
         "missing": {column: as_count(count) for column, count in statistics.missing.items()},
         "dropped": {column: as_count(count) for column, count in statistics.dropped.items()},
@@ -42,6 +49,14 @@ def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
     }
     for label in prior_only(plan):
         record["parameters"][label]["prior_only"] = True
+    for label in without_ml(fit):
+        record["parameters"][label]["not_applicable"] = ["ml"]
+    if errors := fit.errors_in_sds:
+        accuracy, largest = fit.solution.accuracy, max(errors.values())
+        record["importance_sampling"] = dataclasses.asdict(accuracy) | {
+            "largest_mcse_in_sds": largest,
+            "precision_reached": largest <= accuracy.precision,
+        }
     optional = {
         "default_encoding": dict.fromkeys(sorted(fit.accumulated.encodings.presumed), "cp1252"),
         "inferred_kinds": dict(plan.spec.survey.features),
@@ -53,7 +68,9 @@ def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
     return record | {key: value for key, value in optional.items() if value not in (None, [], {})}
 
 
-def result_record(check: Check, interval: float = 0.95) -> Record:
+def result_record(check: Check | Diagnosis, interval: float = 0.95) -> Record:
+    if isinstance(check, Diagnosis):
+        return _diagnosis_record(check, interval)
     record, judgement = posterior_record(check.fit, interval), check.judgement
     parameters = record.pop("parameters")
     for label, entry in judgement.entries.items():
@@ -63,19 +80,40 @@ def result_record(check: Check, interval: float = 0.95) -> Record:
         {"labels": f.labels, "test": str(f.test), "verdict": str(f.verdict), "sentence": f.sentence}
         for f in judgement.findings
     ]
+    more = {"findings": findings, "largest_error": _finite(judgement.largest_error)}
+    return record | _run_record(check) | more | {"parameters": parameters}
+
+
+def _diagnosis_record(diagnosis: Diagnosis, interval: float) -> Record:
+    parameters = {}
+    for label in diagnosis.entries:
+        figures = diagnosis.figures(label, interval)
+        sampled = {name: _finite(value) for name, value in figures.items()}
+        parameters[label] = {"exact": None, "sampled": sampled, "verdict": str(diagnosis.verdict)}
+    return {
+        "title": diagnosis.title,
+        "log_evidence": None,
+        "interval": interval,
+        "no_reference": diagnosis.reason,
+        **({"expect_skipped": True} if diagnosis.skips_pins else {}),
+        **_run_record(diagnosis),
+        "findings": [],
+        "largest_error": None,
+        "parameters": parameters,
+    }
+
+
+def _run_record(check: Check | Diagnosis) -> Record:
     chains, draws = check.chains.shape
-    return record | {
+    return {
         "verdict": str(check.verdict),
         "sentence": check.sentence,
-        "findings": findings,
-        "largest_error": _finite(judgement.largest_error),
         "sampler": check.sampler,
         "seed": check.settings.seed,
         "chains": chains,
         "draws": draws,
         "divergences": check.chains.divergences,
         "mapping": check.chains.notes,
-        "parameters": parameters,
     }
 
 
@@ -109,7 +147,7 @@ def step_record(step: Step, interval: float = 0.95) -> Record:
     }
     return {
         "row": step.row,
-        "log_evidence": step.solution.log_evidence,
+        **_evidence(step.solution),
         "parameters": _parameters(step.solution, interval),
         "predictions": predictions and {method: predictions.get(method) for method in METHODS},
     }

@@ -8,21 +8,31 @@ from typing import TYPE_CHECKING
 from bayeslab.common.errors import printable
 from bayeslab.reference.summary import exact_entries
 from bayeslab.report.notes import (
-    ABSENT,
     METHOD_NAMES,
+    absence_notes,
+    centre_text,
     count_text,
     counted,
     data_notes,
+    diagnosis_table,
+    entry_cells,
+    evidence_text,
     figure,
     formatted,
     interval_ends,
     method_notes,
+    paired_cells,
+    reference_name,
     sampling_notes,
     unlikely_states,
+    without_ml,
 )
+from bayeslab.report.records import sequence_row
+from bayeslab.workflow.compare import Evidence
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scores
-from bayeslab.workflow.pins import Miss
 from bayeslab.workflow.results import Check, Fit
+from bayeslab.workflow.sequence import Step
 
 if TYPE_CHECKING:
     from bayeslab.agreement.judgement import Entry
@@ -62,48 +72,51 @@ def prose(sentences: Iterable[str]) -> str:
 
 def _heading(fit: Fit) -> str:
     rows = counted(fit.rows, "row")
-    return printable(f"{fit.title}: {rows}, log evidence {fit.log_evidence:.4f}")
+    evidence = evidence_text(fit.log_evidence, fit.log_evidence_mcse)
+    return printable(f"{fit.title}: {rows}, log evidence {evidence}")
 
 
 def _headlines(fit: Fit, entries: Mapping[str, Mapping[str, float | None]]) -> str:
-    names = fit.headlines.items()
-    return prose(
-        f"{name}: {figure(entries[label]['mean'], entries[label]['sd'])}" for label, name in names
-    )
+    return prose(f"{name}: {centre_text(entries[label])}" for label, name in fit.headlines.items())
 
 
-def _cut(shown: int, total: int, which: str) -> str:
+def _cut(shown: int, total: int, which: str, whole: str) -> str:
     if shown == total:
         return ""
-    return f"\n... the {which} {shown} of {total:,} entries. --json and summary() have them all."
+    return f"\n... the {which} {shown} of {total:,} entries. {whole} has them all."
 
 
-def posterior_text(fit: Fit, interval: float = 0.95, most: int = 2_000) -> str:
-    hidden = unlikely_states(fit)
+def posterior_text(
+    fit: Fit, interval: float = 0.95, most: int = 2_000, whole: str = "--json"
+) -> str:
+    """Return a fit as text, with `most` entries. `whole` is where the reader finds the rest."""
+    hidden, no_ml = unlikely_states(fit), without_ml(fit)
     entries = exact_entries(fit.solution, interval)
     entries = {label: entry for label, entry in entries.items() if label not in hidden}
-    names = ["mean", "sd", "lower", "upper", "ml", "map"]
-    if any("mcse" in entry for entry in entries.values()):
-        names.append("mcse")
+    names = ("mean", "sd", "lower", "upper", "ml", "map")
     rows = [
-        (label, *(figure(entry.get(name), entry["sd"]) for name in names))
+        [label, *entry_cells(entry, names, has_ml=label not in no_ml)]
         for label, entry in list(entries.items())[:most]
     ]
-    ends = interval_ends(interval)
-    notes = [*data_notes(fit), *method_notes(fit)]
-    if any(ABSENT in row[1:7] for row in rows):
-        notes.append(f"{ABSENT} marks what does not exist, or is not unique.")
+    headings = ["", "mean", "sd", *interval_ends(interval), "ML", "MAP"]
+    notes = [*data_notes(fit), *method_notes(fit), *absence_notes(rows)]
+    if any("mcse" in entry for entry in entries.values()):
+        headings.append("mcse")
+        for row in rows:
+            error = entries[row[0]].get("mcse")
+            row.append("" if error is None else f"{error:.2g}")
     return paragraphs(
         _heading(fit),
-        table(("", "mean", "sd", *ends, "ML", "MAP", *names[6:]), rows)
-        + _cut(len(rows), len(entries), "first"),
+        table(headings, rows) + _cut(len(rows), len(entries), "first", whole),
         _headlines(fit, entries),
         prose(notes),
-        misses_text(fit.misses),
+        misses_text(fit),
     )
 
 
-def result_text(check: Check, interval: float = 0.95) -> str:
+def result_text(check: Check | Diagnosis, interval: float = 0.95, whole: str = "--json") -> str:
+    if isinstance(check, Diagnosis):
+        return _diagnosis_text(check, interval, whole)
     fit, hidden = check.fit, unlikely_states(check.fit)
     sampled = {
         label: entry
@@ -112,33 +125,47 @@ def result_text(check: Check, interval: float = 0.95) -> str:
     }
     exact = exact_entries(fit.solution, interval)
     worst = set(sorted(sampled, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED])
+    no_ml = without_ml(fit)
     rows = [
-        (label, *_compared(exact[label], sampled[label])) for label in sampled if label in worst
+        (label, *_compared(exact[label], sampled[label], has_ml=label not in no_ml))
+        for label in sampled
+        if label in worst
     ]
     findings = (finding.sentence for finding in check.judgement.findings[:_MOST_FINDINGS])
     others = [sentence for sentence in findings if sentence not in check.sentence]
     return paragraphs(
         _heading(fit),
-        table(("", *_COMPARED, "verdict"), rows) + _cut(len(rows), len(sampled), "worst"),
+        table(("", *_COMPARED, "verdict"), rows) + _cut(len(rows), len(sampled), "worst", whole),
         _headlines(fit, exact),
         prose([*data_notes(fit), *method_notes(fit), *sampling_notes(check)]),
-        misses_text(check.misses),
+        misses_text(fit),
         prose([f"{check.verdict.upper()}. {check.sentence}", *others]),
     )
 
 
-def _compared(exact: Mapping[str, float | None], sampled: "Entry") -> list[str]:
-    numbers = (exact["ml"], exact["map"], exact["mean"], sampled.mean, exact["sd"], sampled.sd)
+def _diagnosis_text(diagnosis: Diagnosis, interval: float, whole: str) -> str:
+    headings, rows = diagnosis_table(diagnosis, interval, _MOST_CHECKED)
+    skipped = ["The pins were not checked."] * diagnosis.skips_pins
+    return paragraphs(
+        printable(f"{diagnosis.title}: draws with no reference"),
+        table(("", *headings), rows) + _cut(len(rows), len(diagnosis.entries), "worst", whole),
+        prose([*sampling_notes(diagnosis), *skipped]),
+        prose([f"{diagnosis.verdict.upper()}. {diagnosis.sentence}", diagnosis.reason]),
+    )
+
+
+def _compared(exact: Mapping[str, float | None], sampled: "Entry", *, has_ml: bool) -> list[str]:
     diagnostics = ((sampled.mcse, ".2g"), (sampled.ess_bulk, ".0f"), (sampled.r_hat, ".3f"))
     return [
-        *(figure(number, exact["sd"]) for number in numbers),
+        *entry_cells(exact, ("ml", "map"), has_ml=has_ml),
+        *paired_cells(exact, sampled),
         *(formatted(value, form) for value, form in diagnostics),
         sampled.verdict,
     ]
 
 
-def misses_text(misses: Sequence[Miss]) -> str:
-    if not misses:
+def misses_text(fit: Fit) -> str:
+    if not (misses := fit.misses):
         return ""
     rows = []
     for miss in misses[:_MOST_CHECKED]:
@@ -147,7 +174,44 @@ def misses_text(misses: Sequence[Miss]) -> str:
     return (
         f"MISSED {counted(len(misses), 'pinned value')} under expect. "
         "If the change is intended, run `bayeslab pin`.\n"
-        + table(("", "figure", "expected", "exact", "tolerance"), rows)
+        + table(("", "figure", "expected", reference_name(fit), "tolerance"), rows)
+    )
+
+
+def sequence_text(steps: Iterable[Step]) -> str:
+    """Return a table with a row for each step, or nothing if there are none."""
+    rows, means = [], {}
+    for step in steps:
+        means = sequence_row(step)
+        errors: dict[str, float] = {}
+        for quantity in step.solution.quantities:
+            if (own := step.solution.marginal(quantity.name).mcse) is not None:
+                errors.update(zip(quantity.labels, own.tolist(), strict=True))
+        cells = (figure(mean, error=errors.get(label)) for label, mean in means.items())
+        rows.append((str(step.row), *cells))
+    return table(("after row", *means), rows) if rows else ""
+
+
+def comparison_text(rows: Sequence[Evidence]) -> str:
+    errors = [row.log_evidence_mcse or 0 for row in rows]
+    best = max(range(len(rows)), key=lambda place: rows[place].log_evidence)
+    cells = []
+    for place, row in enumerate(rows):
+        # To first order, with the error of each log evidence independent of the others.
+        factor_error = row.bayes_factor * math.hypot(errors[place], errors[best]) * (place != best)
+        pulls = (errors[k] * ((k == place) - other.probability) for k, other in enumerate(rows))
+        cells.append(
+            (
+                row.model,
+                evidence_text(row.log_evidence, row.log_evidence_mcse),
+                figure(row.bayes_factor, error=factor_error),
+                figure(row.probability, error=row.probability * math.hypot(*pulls)),
+            )
+        )
+    notes = ["Bayes factors are against the best model. The probabilities start from equal ones."]
+    notes += ["± gives the standard error of an evidence by importance sampling."] * any(errors)
+    return paragraphs(
+        table(("", "log evidence", "Bayes factor", "probability"), cells), prose(notes)
     )
 
 

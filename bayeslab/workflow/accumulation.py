@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslab.common.errors import BayeslabError, DataError, LimitError, SpecError, printable
+from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.data import (
     DEFAULT_ENCODING,
     Chunk,
@@ -42,6 +43,7 @@ class Accumulated:
     """Where to read the rows again; None if some came from a saved posterior."""
     is_own_data: bool = False
     """Whether the rows are the spec's own, of which its pins speak."""
+    accuracy: Accuracy = DEFAULT_ACCURACY
 
     @classmethod
     def of(
@@ -75,7 +77,15 @@ class Accumulated:
             if encoding and codecs.lookup(encoding).name == DEFAULT_ENCODING:
                 # The spec now confirms what was presumed.
                 counted = Encodings().recorded_in(counted)
-        return cls(reducer, saved.statistics, counted, sources=None)
+        return cls(reducer, saved.statistics, counted, sources=None, accuracy=saved.accuracy)
+
+    def with_accuracy(self, precision: float | None, seed: int | None = None) -> "Accumulated":
+        """Return the same statistics, to be solved with whichever of these is given."""
+        accuracy = Accuracy(
+            self.accuracy.precision if precision is None else precision,
+            self.accuracy.seed if seed is None else seed,
+        )
+        return replace(self, accuracy=accuracy)
 
     @property
     def encodings(self) -> Encodings:
@@ -91,7 +101,8 @@ class Accumulated:
         if not (self.statistics.rows or self.statistics.dropped or self.counted):
             # A prior has seen no data, so the kinds of its columns are still open.
             draft = build_spec(spec.document, Survey())
-            return Accumulated.of(draft, data, scheduler, allow_repeats=allow_repeats)
+            first = Accumulated.of(draft, data, scheduler, allow_repeats=allow_repeats)
+            return replace(first, accuracy=self.accuracy)
         files = _fingerprints(self.reducer, source, data is None, self.counted, allow_repeats)
         new = collect(self.reducer, source, scheduler)
         statistics = join(spec, [Collected(self.statistics, self.encodings), new]).statistics
@@ -101,6 +112,7 @@ class Accumulated:
             descended(spec, self.statistics, statistics),
             (*self.counted, *new.encodings.recorded_in(files)),
             None if self.sources is None else (*self.sources, source),
+            accuracy=self.accuracy,
         )
 
     def plan(self) -> Plan:
@@ -109,7 +121,7 @@ class Accumulated:
 
     @property
     def saved(self) -> Saved:
-        return Saved(self.reducer.spec, self.statistics, self.counted)
+        return Saved(self.reducer.spec, self.statistics, self.counted, self.accuracy)
 
     def rows(self) -> Chunk | None:
         """Return all the rows, read again, or None if there are none."""

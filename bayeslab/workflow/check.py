@@ -1,7 +1,7 @@
 """Samples a model and judges the draws. The two sides meet here, and only their results do."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 # First, since it inspects every frame of the imports under way: deeper in, that is much slower.
@@ -12,7 +12,7 @@ from bayeslab.agreement import Draws, Judgement, judge, judge_sequentially, read
 from bayeslab.backend.environment import isolated
 from bayeslab.common.arrays import Bools
 from bayeslab.common.errors import BayeslabError, DataError
-from bayeslab.common.quantities import select
+from bayeslab.common.quantities import Quantity, select
 from bayeslab.common.settings import Settings
 from bayeslab.data import Chunk
 from bayeslab.model.plan import Plan
@@ -36,21 +36,29 @@ def run_check(
 ) -> tuple[Judgement, Draws, str | None]:
     """Return the judgement on the given draws or else our own, the draws, and the sampler."""
     solution.plan.spec.require_parameters("check")
-    if draws is None:
-        if settings.rename:
-            raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")
-        if settings.count_from is not None or log_weights is not None:
-            raise BayeslabError("--count-from and log_weights apply to draws from elsewhere.")
-        with isolated():
-            return _sample_and_judge(solution, settings, all_rows)
-    read = read_draws(
-        draws,
-        solution.quantities,
-        settings.rename,
-        log_weights=log_weights,
-        count_from=settings.count_from,
-    )
-    return judge(solution, read, **_rule(settings)), read, None
+    if read := given_draws(solution.quantities, settings, draws, log_weights):
+        return judge(solution, read, **_rule(settings)), read, None
+    with isolated():
+        return _sample_and_judge(solution, settings, all_rows)
+
+
+def given_draws(
+    quantities: Sequence[Quantity], settings: Settings, draws: Any, log_weights: Any
+) -> Draws | None:
+    """Return the draws from elsewhere, or None if the model is to be sampled."""
+    if draws is not None:
+        return read_draws(
+            draws,
+            quantities,
+            settings.rename,
+            log_weights=log_weights,
+            count_from=settings.count_from,
+        )
+    if settings.rename:
+        raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")
+    if settings.count_from is not None or log_weights is not None:
+        raise BayeslabError("--count-from and log_weights apply to draws from elsewhere.")
+    return None
 
 
 def _rule(settings: Settings) -> dict[str, Any]:
@@ -60,28 +68,47 @@ def _rule(settings: Settings) -> dict[str, Any]:
 def _sample_and_judge(
     solution: Solution, settings: Settings, all_rows: Callable[[], Chunk | None]
 ) -> tuple[Judgement, Draws, str]:
-    from bayeslab.backend.packed import SpotCheck, pack
-    from bayeslab.backend.samplers import packed_sampler, plain_sampler
+    from bayeslab.backend.packed import pack
     from bayeslab.workflow.density_check import density_fault
 
     plan = solution.plan
     choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
-    packed = pack(plan, choice, spot=SpotCheck(settings.seed, _named(plan, settings)))
+    packed = _packed(plan, settings)
     whole = pack(plan, choice) if packed.sampled_entries else packed
     fault = density_fault(solution, whole, settings.seed)
-    is_packed = settings.sampler == "nutpie"
-    sampler = (
-        packed_sampler(packed) if is_packed else plain_sampler(plan, all_rows(), settings.sampler)
-    )
+    name, sample = chosen_sampler(plan, settings, all_rows, packed)
+    first = _first_length(packed) if settings.sampler == "nutpie" else 1000
+    judgement, draws = judge_sequentially(solution, sample, first=first, **_rule(settings))
+    return (judgement.overruled(fault) if fault else judgement), draws, name
+
+
+def chosen_sampler(
+    plan: Plan,
+    settings: Settings,
+    all_rows: Callable[[], Chunk | None],
+    packed: "Packed | None" = None,
+) -> tuple[str, Callable[[int, int], Draws]]:
+    """Return the sampler's name, and a function from a length and an attempt to its chains."""
+    from bayeslab.backend.samplers import packed_sampler, plain_sampler
+
+    if settings.sampler == "nutpie":
+        sampler = packed_sampler(packed or _packed(plan, settings))
+    else:
+        sampler = plain_sampler(plan, all_rows(), settings.sampler)
 
     def sample(draws: int, attempt: int) -> Draws:
         seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
         run = sampler.run(draws, seed)
         return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
 
-    first = _first_length(packed) if is_packed else 1000
-    judgement, draws = judge_sequentially(solution, sample, first=first, **_rule(settings))
-    return (judgement.overruled(fault) if fault else judgement), draws, sampler.name
+    return sampler.name, sample
+
+
+def _packed(plan: Plan, settings: Settings) -> "Packed":
+    from bayeslab.backend.packed import SpotCheck, pack
+
+    choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
+    return pack(plan, choice, spot=SpotCheck(settings.seed, _named(plan, settings)))
 
 
 def _named(plan: Plan, settings: Settings) -> dict[str, Bools]:

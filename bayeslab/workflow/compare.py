@@ -29,6 +29,8 @@ class Evidence:
     """Against the best model, so 1 or less."""
     probability: float
     """If the models were equally probable before the data."""
+    log_evidence_mcse: float | None
+    """None if no part of the evidence was sampled."""
 
 
 def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
@@ -50,7 +52,7 @@ def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
     evidences = np.array([fit.log_evidence for _, fit in fits])
     gaps, shares = (evidences - evidences.max()).tolist(), special.softmax(evidences).tolist()
     return [
-        Evidence(name, fit.log_evidence, gap, math.exp(gap), share)
+        Evidence(name, fit.log_evidence, gap, math.exp(gap), share, fit.log_evidence_mcse)
         for (name, fit), gap, share in zip(fits, gaps, shares, strict=True)
     ]
 

@@ -1,4 +1,4 @@
-"""Writes today's exact figures as a spec's `expect`."""
+"""Writes today's figures as a spec's `expect`."""
 
 import json
 import math
@@ -11,17 +11,23 @@ import msgspec
 
 from bayeslab.common.errors import BayeslabError, SpecError, listing, printable
 from bayeslab.common.quantities import tight
+from bayeslab.common.settings import DEFAULT_PRECISION
 from bayeslab.common.writing import replacing
 from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import exact_entries
 from bayeslab.spec.document import read_document
 from bayeslab.spec.schema import Pin
 from bayeslab.spec.yaml_tree import Keys, Span, read_yaml
-from bayeslab.workflow.pins import default_tolerances, pinned_figures, spread_of
+from bayeslab.workflow.pins import (
+    STATED_ERRORS,
+    default_tolerances,
+    pinned_error,
+    pinned_figures,
+    spread_of,
+)
 
 _RELATIVE_TOLERANCE = 1e-6
 _INTEGRATED_TOLERANCE = 1e-4
-_MCSES = 6
 _OWNER = re.compile(r"^# The pins of (.+)\n", re.MULTILINE)
 
 
@@ -91,23 +97,33 @@ def _lines(solution: Solution, old: Mapping[str, Pin]) -> dict[str, str]:
         relative = _INTEGRATED_TOLERANCE if integrated else _RELATIVE_TOLERANCE
         for label in quantity.labels:
             entry, pin = entries[label], old.get(tight(label))
+            usual = ("mean", "sd") if entry["mean"] is not None else ("mean", "sd", "median")
+            figures = list((pinned_figures(pin) if pin else None) or usual)
+            sampling = _sampling_tolerance(entry, figures)
             if pin is None:
-                tolerance = _tolerance(entry, relative)
+                tolerance = max(_tolerance(entry, relative), sampling)
             elif pin.tolerance is msgspec.UNSET:
-                tolerance = float(f"{defaults[label]:.1e}")
+                tolerance = max(float(f"{defaults[label]:.1e}"), sampling)
             else:
                 tolerance = pin.tolerance
-            figures = (pinned_figures(pin) if pin else None) or ("mean", "sd")
             body = "".join(f"{name}: {_rounded(entry[name], tolerance)}, " for name in figures)
             lines[tight(label)] = f"{_as_key(label)}: {{{body}tolerance: {tolerance:g}}}"
     return lines
 
 
 def _tolerance(entry: Mapping[str, float | None], relative: float) -> float:
-    """Return a share of the entry's spread, but no less than rounding or Monte Carlo error."""
+    """Return a share of the entry's spread, but no less than rounding error."""
     size = abs(entry["mean"] or 0)
     spread = spread_of(entry) or size or 1
-    return float(f"{max(relative * spread, 1e-13 * size, _MCSES * (entry.get('mcse') or 0)):.0e}")
+    return float(f"{max(relative * spread, 1e-13 * size):.0e}")
+
+
+def _sampling_tolerance(entry: Mapping[str, float | None], figures: Sequence[str]) -> float:
+    """Return room for the error of this fit, and of a later one with the default precision."""
+    if not (error := max(pinned_error(entry, figure) for figure in figures)):
+        return 0
+    later = max(error, DEFAULT_PRECISION * (entry["sd"] or 0))
+    return float(f"{STATED_ERRORS * math.hypot(error, later):.1e}")
 
 
 def _as_key(label: str) -> str:

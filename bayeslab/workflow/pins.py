@@ -1,4 +1,4 @@
-"""Checks the exact figures that a spec's `expect` pins."""
+"""Checks the figures that a spec's `expect` pins."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ import msgspec
 
 from bayeslab.common.errors import BayeslabError, SpecError, suggestion
 from bayeslab.common.quantities import UnknownLabelError, locate
+from bayeslab.common.settings import DEFAULT_PRECISION
 from bayeslab.data import Source, open_source
 from bayeslab.data.files import FileSource
 from bayeslab.reference.solution import Solution
@@ -18,7 +19,11 @@ from bayeslab.spec.schema import Pin
 
 _ABSOLUTE_TOLERANCE = 1e-6
 _TOLERANCE_IN_SDS = 0.01
-_STATED_ERRORS = 5
+STATED_ERRORS = 5
+_ERROR_OF = {"mean": "mcse", "sd": "mcse_sd"} | dict.fromkeys(
+    ("median", "lower", "upper"), "mcse_quantile"
+)
+ERROR_COLUMNS = tuple(dict.fromkeys(_ERROR_OF.values()))
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,14 @@ class Miss:
 
 
 def misses(solution: Solution) -> list[Miss]:
-    """Return the pinned values that the exact posterior does not have."""
+    """Return the pinned values that the posterior does not have."""
     document = solution.plan.spec.document
     if not (pins := document.pins()):
         return []
     entries, found = exact_entries(solution, 0.95), []
     defaults = default_tolerances(solution)
+    # A tolerance that was set cannot have allowed for the error of a rougher fit.
+    is_rough = solution.accuracy.precision > DEFAULT_PRECISION
     for written, pin in pins.items():
         if (label := _label_of(solution, written)) is None:
             raise SpecError(
@@ -47,9 +54,13 @@ def misses(solution: Solution) -> list[Miss]:
             raise SpecError(
                 f"{document.where('expect', written)}: nothing is pinned. Give a mean or an sd."
             )
-        tolerance = defaults[label] if pin.tolerance is msgspec.UNSET else pin.tolerance
         for figure, expected in pinned.items():
             exact = entries[label][figure]
+            sampling = STATED_ERRORS * pinned_error(entries[label], figure)
+            if pin.tolerance is msgspec.UNSET:
+                tolerance = max(defaults[label], sampling)
+            else:
+                tolerance = pin.tolerance + is_rough * sampling
             is_met = (
                 exact == expected
                 if exact is None or expected is None
@@ -74,16 +85,25 @@ def pinned_figures(pin: Pin) -> dict[str, float | None]:
 
 
 def default_tolerances(solution: Solution) -> dict[str, float]:
-    """Return, by label, the tolerance of a pin that states none."""
+    """Return, by label, the tolerance of a pin that states none, apart from sampling error."""
     entries, tolerances = exact_entries(solution, 0.95), {}
     for quantity in solution.quantities:
         quadrature_error = solution.relative_error(quantity.name)
         for label in quantity.labels:
             spread = spread_of(entries[label])
-            error = max(entries[label].get("mcse") or 0, quadrature_error * spread)
             least = min(_ABSOLUTE_TOLERANCE, _TOLERANCE_IN_SDS * spread or math.inf)
-            tolerances[label] = max(least, _STATED_ERRORS * error)
+            tolerances[label] = max(least, STATED_ERRORS * quadrature_error * spread)
     return tolerances
+
+
+def stated_error(entry: Mapping[str, float | None], figure: str) -> float | None:
+    """Return the Monte Carlo standard error of one of an entry's figures, if it has one."""
+    return entry.get(_ERROR_OF.get(figure, ""))
+
+
+def pinned_error(entry: Mapping[str, float | None], figure: str) -> float:
+    """Return the error that a pin allows for: the figure's own, or else that of the mean."""
+    return stated_error(entry, figure) or entry.get("mcse") or 0
 
 
 def spread_of(entry: Mapping[str, float | None]) -> float:

@@ -1,17 +1,19 @@
 """The records of a fit and of a check, which every view takes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from bayeslab.common import limits
-from bayeslab.common.arrays import Array
-from bayeslab.common.errors import SpecError
-from bayeslab.common.quantities import UnknownLabelError, locate
+from bayeslab.common.errors import SpecError, UnsolvableError
+from bayeslab.common.quantities import Quantity, UnknownLabelError, locate
 from bayeslab.common.settings import Settings
 from bayeslab.model.plan import Plan
-from bayeslab.predict import Forecast, Method, predictive_rows, resolve_target
+from bayeslab.predict import Forecast, Method, resolve_target
+from bayeslab.reference.component import IMPORTANCE
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.accumulation import Accumulated
@@ -34,7 +36,10 @@ class Fit:
 
     @classmethod
     def of(cls, accumulated: Accumulated) -> Self:
-        return cls(accumulated, solve(accumulated.plan()))
+        try:
+            return cls(accumulated, solve(accumulated.plan(), accumulated.accuracy))
+        except UnsolvableError as error:
+            raise UnsolvableError(f"{error} A check still samples the model.") from None
 
     @property
     def plan(self) -> Plan:
@@ -62,6 +67,27 @@ class Fit:
     def log_evidence(self) -> float:
         """The natural log of the probability of the rows in their order."""
         return self.solution.log_evidence
+
+    @property
+    def log_evidence_mcse(self) -> float | None:
+        """The standard error of `log_evidence`, or None if no part of it was sampled."""
+        return self.solution.log_evidence_mcse
+
+    @cached_property
+    def methods(self) -> dict[str, str]:
+        """How the figures of each quantity were found, by its name."""
+        return {name: self.solution.method(name) for name in self.plan.quantities}
+
+    @cached_property
+    def errors_in_sds(self) -> dict[str, float]:
+        """The largest error of a mean, in sds, of each quantity found by importance sampling."""
+        errors = {}
+        for name in (name for name, method in self.methods.items() if method == IMPORTANCE):
+            marginal = self.solution.marginal(name)
+            with np.errstate(all="ignore"):
+                ratios = np.asarray(marginal.mcse, float) / marginal.std()
+            errors[name] = float(ratios[np.isfinite(ratios)].max(initial=0))
+        return errors
 
     @cached_property
     def misses(self) -> list[Miss]:
@@ -110,16 +136,6 @@ class Fit:
             )
         return self._forecasts[target, method]
 
-    def simulated_columns(
-        self, n: int | None, *, on: Any, prior: bool, one_draw: bool, seed: int
-    ) -> Mapping[str, Array]:
-        """Return rows from the posterior or prior predictive: an array (n,) for each column."""
-        reducer, sample = self.accumulated.reducer, self.accumulated.statistics.sample
-        solution = solve(self.plan.on(reducer.nothing)) if prior else self.solution
-        return predictive_rows(
-            solution, reducer, n, on, sample.rows if sample else None, seed, one_draw=one_draw
-        )
-
     def steps(self) -> Iterator[Step]:
         """Yield the posterior after each row."""
         advice = "Give fewer rows, or see the report, which plots the path."
@@ -128,7 +144,8 @@ class Fit:
         require(0 if self.spec.count else self.rows, "a sequence would have {} steps", advice)
         if rows := self.accumulated.rows():
             require(rows.size, "a sequence would have {} steps", advice)
-            yield from steps(self.plan, self.accumulated.reducer, rows, range(1, rows.size + 1))
+            reducer, stops = self.accumulated.reducer, range(1, rows.size + 1)
+            yield from steps(self.plan, reducer, rows, stops, self.solution.accuracy)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,6 +158,10 @@ class Check:
     chains: "Draws"
     sampler: str | None
     """The name of what made the draws, or None if they came from elsewhere."""
+
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        return self.fit.solution.quantities
 
     @property
     def is_foreign(self) -> bool:
@@ -158,7 +179,7 @@ class Check:
 
     @property
     def misses(self) -> list[Miss]:
-        """The pins that the exact posterior misses."""
+        """The pins that the posterior misses."""
         return self.fit.misses
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.common.progress import progress
+from bayeslab.common.settings import Accuracy
 from bayeslab.data import Chunk
 from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.record import merge
@@ -32,10 +33,12 @@ class Step:
         return predict_by_each_method(self.solution, self.reducer, target) if target else {}
 
 
-def steps(plan: Plan, reducer: Reducer, rows: Chunk, stops: Sequence[int]) -> Iterator[Step]:
+def steps(
+    plan: Plan, reducer: Reducer, rows: Chunk, stops: Sequence[int], accuracy: Accuracy
+) -> Iterator[Step]:
     """Yield the posterior after each of `stops` rows, with the states and the priors of `plan`.
 
-    A stop at which quadrature cannot converge, as under a very vague prior, is passed over.
+    A stop at which no reference can be trusted, as under a very vague prior, is passed over.
     """
     statistics, done = reducer.nothing, 0
     with progress("Updating", len(stops)) as advance:
@@ -43,5 +46,5 @@ def steps(plan: Plan, reducer: Reducer, rows: Chunk, stops: Sequence[int]) -> It
             more = reducer.reduce(rows.take(np.arange(done, stop)), keep_rows=False)
             statistics, done = merge(reducer.spec, [statistics, more]), stop
             with contextlib.suppress(UnsolvableError):
-                yield Step(stop, solve(plan.on(statistics)), reducer)
+                yield Step(stop, solve(plan.on(statistics), accuracy), reducer)
             advance(1)

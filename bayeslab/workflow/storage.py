@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from bayeslab.common.errors import DataError
+from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.data import Fingerprint
 from bayeslab.model.statistics import lineage
 from bayeslab.model.statistics.moments import Moments
@@ -32,6 +33,7 @@ class Saved:
     spec: Spec
     statistics: Statistics
     counted: Sequence[Fingerprint]
+    accuracy: Accuracy = DEFAULT_ACCURACY
 
     def without_rows(self, pins: dict[str, Pin] | None) -> "Saved":
         """Return just what a file would hold, and these `pins`."""
@@ -67,6 +69,7 @@ class _Content(msgspec.Struct):
     tables: dict[str, _Table]
     ancestors: tuple[str, ...] = ()
     orders: dict[str, tuple[str, ...]] = {}
+    accuracy: Accuracy = DEFAULT_ACCURACY
 
 
 class _Header(msgspec.Struct):
@@ -102,6 +105,7 @@ def _content(saved: Saved) -> dict[str, Any]:
         "dropped": dict(statistics.dropped),
         "labels": dict(statistics.labels),
         "tables": dict(statistics.tables),
+        **({} if saved.accuracy == DEFAULT_ACCURACY else {"accuracy": saved.accuracy}),
     } | ({"ancestors": ancestors} if ancestors else {})
 
 
@@ -139,7 +143,8 @@ def load(path: str | os.PathLike[str]) -> Saved:
         raise _damaged(path, "its statistics do not fit its spec") from None
     statistics = Statistics(tables, labels, content.rows, content.missing, content.dropped)
     ancestors = (*content.ancestors, lineage.digest(spec, statistics))
-    return Saved(spec, replace(statistics, saved_ancestors=ancestors), content.files)
+    statistics = replace(statistics, saved_ancestors=ancestors)
+    return Saved(spec, statistics, content.files, content.accuracy)
 
 
 def _read(path: str | os.PathLike[str]) -> _Content:

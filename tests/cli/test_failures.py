@@ -33,7 +33,7 @@ def test_an_unexpected_error_is_one_line_a_spec(cli, monkeypatch):
     def fail(spec, _):
         raise RuntimeError(f"first\nsecond {spec}")
 
-    monkeypatch.setattr(commands, "posterior_of", fail)
+    monkeypatch.setattr(commands, "accumulated_of", fail)
     outcome = cli("check", "a.yaml", "b.yaml")
     assert (outcome.status, outcome.err.count("\n")) == (2, 2)
     assert "unexpected RuntimeError: first second b.yaml" in outcome.err

@@ -12,7 +12,7 @@ from bayeslab.report.analysis.coding import description_length
 from bayeslab.report.analysis.history import history
 from bayeslab.report.analysis.prior import conflicts
 from bayeslab.report.analysis.replicas import replicas
-from bayeslab.report.analysis.surface import integrated_components, surface
+from bayeslab.report.analysis.surface import surface
 
 
 def fitted(prior, likelihood, **data):
@@ -120,7 +120,7 @@ def test_censored_rows_enter_by_the_kaplan_meier_estimate():
 
 def test_the_surface_of_eight_schools_is_its_joint_density(models):
     solution = bl.load(models / "eight_schools.yaml").fit().solution
-    found = surface(solution, *integrated_components(solution))
+    found = surface(solution, *solution.pair_densities)
     mu, tau = np.meshgrid(found.across.values, found.up.values)
     effect = [28, 8, -3, 7, -1, 1, 18, 12]
     se = [15, 10, 16, 11, 9, 11, 10, 18]
@@ -135,7 +135,7 @@ def test_the_surface_of_two_outer_variables_has_their_means():
     parameters = {"m": "StudentT(4, 0, 3)", "s": "HalfNormal(2)"}
     spec = {"parameters": parameters, "observed": {"x": "Normal(m, s)"}}
     posterior = bl.load(spec).fit({"x": [2.1, 3.4, 1.2, 2.8, 4.0, 2.2]})
-    found = surface(posterior.solution, *integrated_components(posterior.solution))
+    found = surface(posterior.solution, *posterior.solution.pair_densities)
     for axis, other in ((found.across, 0), (found.up, 1)):
         mean = integrate.trapezoid(found.mass.sum(other) * axis.values)
         assert mean == pytest.approx(posterior[axis.entry.label].mean(), rel=0.01)

@@ -2,15 +2,15 @@
 
 import hashlib
 
+from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.report.expanded import expanded_record
-from bayeslab.workflow.results import Fit
 
 
-def run_digest(fit: Fit, seed: int, sampler: str) -> str:
+def run_digest(plan: Plan, seed: int, sampler: str) -> str:
     """Return a digest of the model, the data and the sampler, which together decide the draws."""
-    model = expanded_record(fit.plan) | {"title": None, "data": None}
-    run = (sorted(model.items()), statistics_digest(fit.accumulated.statistics), seed, sampler)
+    model = expanded_record(plan) | {"title": None, "data": None}
+    run = (sorted(model.items()), statistics_digest(plan.statistics), seed, sampler)
     return hashlib.sha256(ascii(run).encode()).hexdigest()
 
 

@@ -14,6 +14,7 @@ from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import interval_levels
 from bayeslab.report.analysis.memoising import memoised
 from bayeslab.report.analysis.structure import probability_tables
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check, Fit, fit_of
 
 
@@ -52,7 +53,7 @@ class Entry:
         means = solution.marginal(self.quantity.name).mean()
         return np.asarray(means.reshape(-1, len(self.quantity.states or "1"))[self.cell])
 
-    def draws(self, check: Check) -> Floats:
+    def draws(self, check: Check | Diagnosis) -> Floats:
         """Return the draws of this entry's cell: (chain, draw)."""
         draws, name = all_draws(check), self.quantity.name
         columns = np.flatnonzero(draws.cells_of(name) == self.cell)
@@ -62,18 +63,22 @@ class Entry:
 
 
 @memoised
-def all_draws(check: Check) -> Draws:
+def all_draws(check: Check | Diagnosis) -> Draws:
+    if isinstance(check, Diagnosis):
+        return equally_weighted(check.chains)
     return equally_weighted(with_derived(check.fit.solution, check.chains))
 
 
-def find_entry(source: Fit | Check, label: str | None) -> Entry:
+def find_entry(source: Fit | Check | Diagnosis, label: str | None) -> Entry:
     """Return the entry with this label, or a quantity's first; by default the most telling."""
+    if isinstance(source, Diagnosis):
+        quantity, position = locate(source.quantities, label or source.worst_first[0])
+        return Entry(quantity, position or 0)
     fit = fit_of(source)
-    quantities = fit.plan.quantities
     if label is None:
         worst = worst_first(source) if isinstance(source, Check) else []
         label = next(iter(worst or fit.headlines or fit.names))
-    quantity, position = locate(quantities.values(), label)
+    quantity, position = locate(fit.solution.quantities, label)
     return Entry(quantity, position or 0)
 
 

@@ -18,6 +18,8 @@ _FEWEST_ROWS_A_STEP = 10
 _LINES_IN_ALL = 120
 _CELLS_IN_ALL = 300_000
 _MOST_CELLS_BY_QUADRATURE = 50
+_VISIBLE_SDS = 0.01
+"""A smaller error does not show on a path."""
 EVENLY_UP_TO = 200
 
 
@@ -40,8 +42,9 @@ def history(fit: Fit, with_data: bool) -> list[Solution]:
             stops = _far_apart(fit, stops, size)
         if _is_table_of_counts(fit):
             rows, stops = _split_counts(rows, str(fit.spec.count), stops)
-        path = [step.solution for step in steps(fit.plan, accumulated.reducer, rows, stops)]
-        solutions += [*path, fit.solution]
+        rough = accumulated.with_accuracy(max(accumulated.accuracy.precision, _VISIBLE_SDS))
+        path = steps(fit.plan, accumulated.reducer, rows, stops, rough.accuracy)
+        solutions += [*(step.solution for step in path), fit.solution]
     return list({each.plan.statistics.rows: each for each in solutions if each}.values())
 
 

@@ -11,11 +11,12 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.distributions.base import Distribution
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import cells_of
-from bayeslab.reference.solution import Solution, solve
+from bayeslab.reference.solution import Solution
 from bayeslab.report.analysis.entries import Entry
 from bayeslab.report.analysis.memoising import memoised
 from bayeslab.spec.records import Parameter
 from bayeslab.workflow.results import Fit
+from bayeslab.workflow.simulation import solve_prior
 
 CONFLICT_LEVEL = 0.01
 """About how often data drawn from the prior gets a warning, over all entries together."""
@@ -33,11 +34,11 @@ class Conflict:
 
 @memoised
 def prior_of(fit: Fit) -> Solution | None:
-    """Return the model before any rows. None if it is too vague for quadrature."""
+    """Return the model before any rows. None if it is too vague to be solved."""
     if not fit.rows:
         return fit.solution
     try:
-        return solve(fit.plan.on(fit.accumulated.reducer.nothing))
+        return solve_prior(fit.accumulated)
     except BayeslabError:
         return None
 
@@ -76,7 +77,7 @@ def _chances(prior: Solution, after: Solution, names: list[str]) -> Iterator[tup
         before, now = prior.marginal(name), after.marginal(name)
         if after.plan.quantities[name].states:
             yield name, np.where(now.mean() > 0.5, before.mean(), 1.0)
-        elif "absent" not in (before.cdf_cost, now.cdf_cost):
+        elif before.cdf_cost != "absent" and (now.cdf_cost != "absent" or now.mcse is not None):
             yield name, _tail_chance(before, now, after.estimate("ml")[name].ravel())
 
 

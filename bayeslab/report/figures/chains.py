@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from bayeslab.common.errors import BayeslabError
 from bayeslab.report.analysis.entries import Entry, all_draws, find_entry
 from bayeslab.report.figures.canvas import COLOURS, GREY, INK, Panel, fitted, styled
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check
 
 MOST_CHAINS = len(COLOURS)
@@ -21,7 +22,7 @@ _MOST_NAMED_STATES = 8
 
 
 @styled()
-def trace(result: Check, label: str | None = None) -> Figure:
+def trace(result: Check | Diagnosis, label: str | None = None) -> Figure:
     """Plot the first chains of an entry, thinned if they are long. A tick marks a divergence."""
     from arviz_plots import plot_trace
 
@@ -38,7 +39,7 @@ def trace(result: Check, label: str | None = None) -> Figure:
 
 
 @styled()
-def rank(result: Check, label: str | None = None) -> Figure:
+def rank(result: Check | Diagnosis, label: str | None = None) -> Figure:
     """Plot how each chain's ranks among all draws depart from uniform. Mixed chains stay near 0."""
     from arviz_plots import plot_rank
 
@@ -60,7 +61,7 @@ def rank(result: Check, label: str | None = None) -> Figure:
 def _draw(
     plot: Callable[..., object],
     panel: Panel,
-    result: Check,
+    result: Check | Diagnosis,
     entry: Entry,
     stride: int,
     visuals: dict[str, Any],

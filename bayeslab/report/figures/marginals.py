@@ -1,4 +1,4 @@
-"""One entry: its prior, its exact posterior and its draws."""
+"""One entry: its prior, its posterior and its draws."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +14,7 @@ from bayeslab.reference.solution import Solution
 from bayeslab.report.analysis.entries import Entry, all_draws, find_entry, worst_first
 from bayeslab.report.analysis.prior import prior_of
 from bayeslab.report.figures.canvas import BLUE, GREY, ORANGE, PALE, RED, Panel, styled
+from bayeslab.report.notes import reference_name
 from bayeslab.workflow.results import Check, Fit, fit_of
 
 BAND_LEVEL = 0.95
@@ -34,7 +35,7 @@ _BARS: Mapping[str, Mapping[str, Any]] = {
 
 @styled()
 def density(source: Fit | Check, label: str | None = None) -> Figure:
-    """Plot the prior and the exact posterior of an entry, over a histogram of any draws.
+    """Plot the prior and the posterior of an entry, over a histogram of any draws.
 
     A discrete parameter gets a bar for each state. By default the entry is a result's worst.
     """
@@ -49,8 +50,11 @@ def density(source: Fit | Check, label: str | None = None) -> Figure:
     known = {name: solution for name, solution in solutions.items() if solution}
     draws = entry.draws(source).ravel() if isinstance(source, Check) else None
     if is_discrete(fit, entry):
-        return _bars(entry, known, draws)
-    return _curves(entry, known, None if draws is None else draws[np.isfinite(draws)])
+        panel, handles = _bars(entry, known, draws)
+    else:
+        panel, handles = _curves(entry, known, None if draws is None else draws[np.isfinite(draws)])
+    names = {"exact": reference_name(fit)}
+    return panel.key({names.get(name, name): handle for name, handle in handles.items()})
 
 
 def is_discrete(fit: Fit, entry: Entry) -> bool:
@@ -58,7 +62,9 @@ def is_discrete(fit: Fit, entry: Entry) -> bool:
     return entry.distribution(fit.solution).whole
 
 
-def _bars(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None) -> Panel:
+def _bars(
+    entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None
+) -> tuple[Panel, dict[str, Any]]:
     states: Sequence[str] = entry.quantity.states or ("false", "true")
     chances = {name: entry.chances(solution) for name, solution in solutions.items()}
     if not entry.quantity.states:
@@ -73,10 +79,12 @@ def _bars(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None)
         rows = np.arange(len(shown)) - 0.4 + number * thickness
         handles[name] = panel.plot.barh(rows, own[shown], thickness, align="edge", **_BARS[name])
     panel.name_rows([states[code] for code in shown])
-    return panel.key(handles)
+    return panel, handles
 
 
-def _curves(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None) -> Panel:
+def _curves(
+    entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None
+) -> tuple[Panel, dict[str, Any]]:
     distributions = {name: entry.distribution(solution) for name, solution in solutions.items()}
     edges = np.linspace(*_span(distributions["exact"], draws), _BINS + 1)
     exact, panel = _mean_densities(distributions["exact"], edges), Panel(entry.label)
@@ -100,7 +108,7 @@ def _curves(entry: Entry, solutions: Mapping[str, Solution], draws: Floats | Non
     panel.plot.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.1 * top or 1))
     panel.hide_y_axis()
     panel.arrange(bottom=0.42)
-    return panel.key(handles)
+    return panel, handles
 
 
 def _curve(
@@ -145,7 +153,7 @@ def _span(distribution: Distribution, draws: Floats | None) -> tuple[float, floa
 
 @styled()
 def ecdf_difference(result: Check, label: str | None = None) -> Figure:
-    """Plot the share of the draws below each exact quantile, less the share expected.
+    """Plot the share of the draws below each reference quantile, less the share expected.
 
     The band allows for autocorrelation, and holds for all the checked entries together.
     """
@@ -162,9 +170,10 @@ def ecdf_difference(result: Check, label: str | None = None) -> Figure:
     low, high = stats.binom.ppf([[tail], [1 - tail]], size, levels) / size - levels
     below = np.append(scores.searchsorted(levels[:-1]) / len(scores), 1)
 
-    panel = Panel(f"{entry.label}: ECDF difference", "exact quantile", height=1.72)
+    name = reference_name(fit)
+    panel = Panel(f"{entry.label}: ECDF difference", f"{name} quantile", height=1.72)
     band = panel.plot.fill_between(levels, low, high, color=PALE, linewidth=0)
     panel.plot.axhline(0, color=BLUE, linewidth=0.8)
     (line,) = panel.plot.plot(levels, below - levels, color=RED)
     panel.plot.set_xlim(0, 1)
-    return panel.key({"draws less exact": line, "room for chance": band})
+    return panel.key({f"draws less {name}": line, "room for chance": band})

@@ -66,6 +66,8 @@ def _prediction_table(
         lower, upper = interval_ends(interval)
         names = {"mean": "mean", "sd": "sd", "lower": lower, "upper": upper}
         spread = bayes.columns["sd"][0]
+        if np.isnan(bayes.columns["mean"][0]):
+            names = {"median": "median", "lower": lower, "upper": upper}
     order = METHODS[::-1]
     rows = [
         (name, *(figure(found[m].columns[key][0], spread) if m in found else ABSENT for m in order))
@@ -104,6 +106,8 @@ def _evidence_table(fit: Fit) -> TableBlock:
             )
     else:
         caption += "MAP is not unique or is a spike, so it has no description length."
+    if error := fit.log_evidence_mcse:
+        caption += f" The log evidence has a standard error of {error:.1g} nats."
     return TableBlock(
         ("evidence", "value"), [(name, f"{value:,.2f}") for name, value in rows], caption
     )
@@ -129,7 +133,7 @@ def movement(check: Check, view: View) -> Iterator[Block]:
         *(partial(figures.next_observation, fit, t, with_data=with_data) for t in ahead),
     )
     order = "a random order" if is_shuffled(fit, with_data) else "its order"
-    caption = f"The exact posterior at points along the data, taken in {order}."
+    caption = f"The posterior at points along the data, taken in {order}."
     if predicted:
         caption += " A method has no mark where it has no answer. "
         caption += _given(NextRow.of(fit, ahead[0]))

@@ -5,11 +5,12 @@ from functools import partial
 
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells
-from bayeslab.report.notes import counted, data_notes, method_notes, sampling_notes
-from bayeslab.report.pages import opening, sampling, tables
+from bayeslab.report.notes import counted, data_notes, evidence_text, method_notes, sampling_notes
+from bayeslab.report.pages import opening, sampling, tables, unjudged
 from bayeslab.report.pages.blocks import Block, Notes, Text, View, gallery, pictures
 from bayeslab.report.pages.rendering import render
 from bayeslab.spec.records import Spec
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check, Fit
 
 _INTERVAL = 0.95
@@ -27,8 +28,9 @@ def model_html(spec: Spec) -> str:
 def posterior_html(fit: Fit) -> str:
     entries = distinct_cells(fit, [*fit.headlines, *fit.names], _MOST_FIGURES)
     drawings = (partial(figures.density, fit, entry.label) for entry in entries)
+    evidence = evidence_text(fit.log_evidence, fit.log_evidence_mcse)
     blocks: list[Block] = [
-        Text(f"{counted(fit.rows, 'row')}, log evidence {fit.log_evidence:.4f}."),
+        Text(f"{counted(fit.rows, 'row')}, log evidence {evidence}."),
         *opening.conflict_warning(fit),
         *tables.headline_cards(fit, _INTERVAL),
         tables.estimate_table(fit, _INTERVAL),
@@ -43,9 +45,14 @@ def result_html(check: Check) -> str:
         *opening.answer(check, View(_INTERVAL)),
         *tables.comparison_tables(check, _INTERVAL),
         *sampling.overlays(check, 1),
-        Notes(data_notes(check.fit) + sampling_notes(check)),
+        Notes(data_notes(check.fit) + method_notes(check.fit) + sampling_notes(check)),
     ]
     return _fragment(check.fit.title, blocks)
+
+
+def diagnosis_html(diagnosis: Diagnosis) -> str:
+    blocks = [*unjudged.answer(diagnosis), *unjudged.summary(diagnosis, _INTERVAL)]
+    return _fragment(diagnosis.title, blocks)
 
 
 def _fragment(title: str, blocks: Iterable[Block]) -> str:

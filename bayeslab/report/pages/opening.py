@@ -58,7 +58,7 @@ def conflict_warning(fit: Fit) -> Iterator[Callout]:
         if rest := found[_MOST_SENTENCES:]:
             sentences.append(f"So too for {listing(each.entry.label for each in rest)}.")
         advice = (
-            "A sampler and the exact answer agree on a bad prior as readily as on a good one. "
+            "A sampler and the reference agree on a bad prior as readily as on a good one. "
             "Check the prior and the units of the data."
         )
         yield Callout("warning", "The prior and the data conflict", [*sentences, advice])

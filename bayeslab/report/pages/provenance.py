@@ -5,12 +5,12 @@ import hashlib
 import json
 import platform
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import PureWindowsPath
 from typing import Any
 
-from bayeslab.common.settings import Settings
+from bayeslab.common.settings import DEFAULT_PRECISION, Settings
 from bayeslab.common.version import __version__
 from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
@@ -42,11 +42,18 @@ def provenance(check: Check, view: View) -> Iterator[Block]:
     rows = list(_file_hashes(accumulated))
     if fit.rows:
         rows.append(("SHA-256 of the statistics learnt", statistics_digest(accumulated.statistics)))
+    if fit.errors_in_sds:
+        rows.append(("Seed of the reference", str(accumulated.accuracy.seed)))
+    yield run_table(check.settings.seed, rows)
+    yield Code(clipped(_quoted_spec(fit, view), _LONGEST_SPEC), folded="The spec")
+
+
+def run_table(seed: int, rows: Sequence[tuple[str, str]]) -> TableBlock:
+    """Return a table of these rows, then the seed and the versions."""
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
-    rows += [("Seed", str(check.settings.seed)), ("Versions", ", ".join(versions))]
-    yield TableBlock(("what", "value"), rows, is_prose=True, code=[1])
-    yield Code(clipped(_quoted_spec(fit, view), _LONGEST_SPEC), folded="The spec")
+    rows = [*rows, ("Seed", str(seed)), ("Versions", ", ".join(versions))]
+    return TableBlock(("what", "value"), rows, is_prose=True, code=[1])
 
 
 def _quoted_spec(fit: Fit, view: View) -> str:
@@ -82,6 +89,8 @@ def _command(check: Check, spec: str, view: View) -> Iterator[str]:
     for name in ("sampler", "parametrisation", "error_rate", "count_from"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
+    if accumulated.accuracy.precision != DEFAULT_PRECISION:
+        yield from ("--precision", str(accumulated.accuracy.precision))
     if view.interval != View.interval:
         yield from ("--interval", str(view.interval))
     if view.with_data:

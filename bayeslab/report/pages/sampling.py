@@ -1,16 +1,17 @@
-"""The sections on the draws: beside the exact answer, and on their own."""
+"""The sections on the draws: beside the reference, and on their own."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells, worst_first
 from bayeslab.report.figures.chains import MOST_CHAINS
 from bayeslab.report.figures.marginals import BAND_LEVEL
-from bayeslab.report.notes import formatted, sampling_notes
+from bayeslab.report.notes import formatted, reference_name, sampling_notes
 from bayeslab.report.pages.blocks import Block, Gallery, Notes, TableBlock, View, gallery, pictures
 from bayeslab.report.pages.tables import comparison_tables
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check
 
 _MOST_COMPARED = 4
@@ -35,16 +36,16 @@ def overlays(check: Check, most: int) -> list[Gallery]:
     worst = worst_first(check)
     headlines = [label for label in worst if label in check.fit.headlines]
     order = [*worst[: math.ceil(most / 2)], *headlines, *worst]
-    shown, has_ecdf = [], False
+    shown, has_ecdf, name = [], False, reference_name(check.fit)
     chosen = distinct_cells(check.fit, order, most)
     for entry in sorted(chosen, key=lambda each: worst.index(each.label)):
-        shown += pictures("Prior, exact and draws", partial(figures.density, check, entry.label))
-        ecdf = pictures("Draws less exact", partial(figures.ecdf_difference, check, entry.label))
+        shown += pictures(f"Prior, {name} and draws", partial(figures.density, check, entry.label))
+        ecdf = pictures(f"Draws less {name}", partial(figures.ecdf_difference, check, entry.label))
         shown, has_ecdf = shown + ecdf, has_ecdf or bool(ecdf)
-    caption = "The prior, the exact posterior and the draws, worst first."
+    caption = f"The prior, the {name} posterior and the draws, worst first."
     if has_ecdf:
         caption += (
-            " The ECDF difference is the share of the draws below each exact quantile, less the"
+            f" The ECDF difference is the share of the draws below each {name} quantile, less the"
             " share that belongs there. Right draws keep all entries inside their bands about"
             f" {BAND_LEVEL:.0%} of the time or more. The verdict's tests can see smaller faults."
         )
@@ -70,9 +71,15 @@ def diagnostics(check: Check, _: View) -> Iterator[Block]:
     if len(diagnosed) < len(worst):
         caption += f" These are the {len(diagnosed)} worst of {len(worst):,} entries."
     yield TableBlock(("entry", "R-hat", "bulk ESS", "tail ESS"), rows, caption, code=[0])
+    traced = distinct_cells(check.fit, worst, _MOST_TRACED)
+    yield from chain_plots(check, (entry.label for entry in traced))
+
+
+def chain_plots(check: Check | Diagnosis, labels: Iterable[str]) -> Iterator[Block]:
+    """Yield the trace and rank plots of these entries."""
     shown = []
-    for entry in distinct_cells(check.fit, worst, _MOST_TRACED):
-        drawings = (partial(draw, check, entry.label) for draw in (figures.trace, figures.rank))
+    for label in labels:
+        drawings = (partial(draw, check, label) for draw in (figures.trace, figures.rank))
         shown += pictures("Chains", *drawings)
     some = f", for the first {MOST_CHAINS}" if check.chains.shape[0] > MOST_CHAINS else ""
     marks = " A tick under a trace marks a divergence." if check.chains.divergences else ""

@@ -1,11 +1,21 @@
 """The tables of entries that pages and notebooks share."""
 
 import itertools
-from collections.abc import Mapping, Sequence
 
 from bayeslab.reference.summary import summarise
 from bayeslab.report.analysis.entries import find_entry, worst_first
-from bayeslab.report.notes import ABSENT, figure, formatted, interval_ends, unlikely_states
+from bayeslab.report.notes import (
+    ABSENT,
+    absence_notes,
+    entry_cells,
+    entry_figure,
+    formatted,
+    interval_ends,
+    paired_cells,
+    reference_name,
+    unlikely_states,
+    without_ml,
+)
 from bayeslab.report.pages.blocks import Card, Cards, TableBlock, clipped
 from bayeslab.workflow.results import Check, Fit
 
@@ -35,7 +45,9 @@ def headline_cards(fit: Fit, interval: float) -> list[Cards]:
     cards = []
     for label in itertools.islice(fit.headlines, _MOST_CARDS):
         own = exact_figures(fit, label, interval)
-        mean, median, lower, upper = _shown(own, "mean", "median", "lower", "upper")
+        mean, median, lower, upper = (
+            entry_figure(own, name) for name in ("mean", "median", "lower", "upper")
+        )
         if find_entry(fit, label).distribution(fit.solution).whole:
             detail = f"The probability of {label}."
         else:
@@ -48,21 +60,26 @@ def headline_cards(fit: Fit, interval: float) -> list[Cards]:
 
 def estimate_table(fit: Fit, interval: float) -> TableBlock:
     figures = {label: exact_figures(fit, label, interval) for label in first_labels(fit, MOST_ROWS)}
+    names, no_ml = ("ml", "map", "mean", "sd", "lower", "upper"), without_ml(fit)
     rows = [
-        (clipped(label, _LONGEST_LABEL), *_shown(own, "ml", "map", "mean", "sd", "lower", "upper"))
+        [clipped(label, _LONGEST_LABEL), *entry_cells(own, names, has_ml=label not in no_ml)]
         for label, own in figures.items()
     ]
     total = sum(quantity.entries for quantity in fit.solution.quantities)
     notes = [f"{len(rows)} of {total:,} entries."] * (len(rows) < total)
-    if any(ABSENT in row for row in rows):
-        notes.append("A dash marks what does not exist, or is not unique.")
+    notes += absence_notes(rows)
     headings = ("entry", "ML", "MAP", "Bayes mean", "sd", *interval_ends(interval))
     if all(quantity.states for quantity in fit.solution.quantities):
         # The probability of a state says all there is to say of it.
         return TableBlock(
             (*headings[:3], "Bayes"), [row[:4] for row in rows], " ".join(notes), code=[0]
         )
-    return TableBlock(headings, rows, " ".join(notes), code=[0])
+    if not any("mcse" in own for own in figures.values()):
+        return TableBlock(headings, rows, " ".join(notes), code=[0])
+    for row, own in zip(rows, figures.values(), strict=True):
+        row.append(formatted(own["mcse"], ".2g") if "mcse" in own else "")
+    notes.append("MCSE is the Monte Carlo standard error of a reference mean.")
+    return TableBlock((*headings, "MCSE"), rows, " ".join(notes), code=[0])
 
 
 def comparison_tables(check: Check, interval: float) -> list[TableBlock]:
@@ -71,10 +88,9 @@ def comparison_tables(check: Check, interval: float) -> list[TableBlock]:
     rows = []
     for label in labels[:_MOST_FOLDED_ROWS]:
         own, drawn = exact_figures(check.fit, label, interval), check.judgement.entries[label]
-        numbers = (own["mean"], drawn.mean, own["sd"], drawn.sd)
-        cells = [figure(number, own["sd"]) for number in numbers]
-        rows.append((clipped(label, _LONGEST_LABEL), str(drawn.verdict), *cells))
-    headings = ("entry", "verdict", "exact mean", "sampled mean", "exact sd", "sampled sd")
+        rows.append((clipped(label, _LONGEST_LABEL), str(drawn.verdict), *paired_cells(own, drawn)))
+    name = reference_name(check.fit)
+    headings = ("entry", "verdict", f"{name} mean", "sampled mean", f"{name} sd", "sampled sd")
     # Each error is worked out when it is asked for, which would be slow for all.
     errors = [formatted(check.judgement.entries[label].mcse, ".2g") for label in labels[:MOST_ROWS]]
     worst = [(*row, error) for row, error in zip(rows, errors, strict=False)]
@@ -84,7 +100,3 @@ def comparison_tables(check: Check, interval: float) -> list[TableBlock]:
         opener = f"The next {len(rest):,} of {len(labels):,} entries"
         tables.append(TableBlock(headings, rest, code=[0], folded=opener))
     return tables
-
-
-def _shown(figures: Mapping[str, float], *names: str) -> Sequence[str]:
-    return [figure(figures[name], figures["sd"]) for name in names]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bayeslab.common.writing import replacing, require_no_loss
 from bayeslab.reference.summary import interval_levels
-from bayeslab.report.pages import criticism, learning, opening, provenance, sampling
+from bayeslab.report.notes import reference_name
+from bayeslab.report.pages import criticism, learning, opening, provenance, sampling, unjudged
 from bayeslab.report.pages.blocks import Callout, Gallery, Picture, Section, View
 from bayeslab.report.pages.rendering import render
 from bayeslab.report.pages.written import (
@@ -19,12 +20,13 @@ from bayeslab.report.pages.written import (
     stamped,
     url,
 )
+from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check
 
 _SECTIONS = {
     "": opening.answer,
     "The model": opening.model,
-    "Exact beside sampled": sampling.comparison,
+    "{reference} beside sampled": sampling.comparison,
     "ML, MAP and Bayes": learning.methods,
     "How belief moved": learning.movement,
     "Probability tables": learning.tables,
@@ -52,19 +54,29 @@ def require_renewable(path: Path, kind: Kind, *, overwrite: bool) -> None:
         require_no_loss(figure, partial(loss, "figure"), overwrite=overwrite)
 
 
-def write_report(check: Check, path: Path, view: View, *, overwrite: bool) -> Path:
+def write_report(check: Check | Diagnosis, path: Path, view: View, *, overwrite: bool) -> Path:
     """Write one HTML file or, for `.md`, Markdown with a folder of figures. Return `path`."""
     interval_levels(view.interval)
     require_renewable(path, "report", overwrite=overwrite)
-    every = (Section(name, list(blocks(check, view))) for name, blocks in _SECTIONS.items())
+    if isinstance(check, Diagnosis):
+        title, spec, every = check.title, check.spec, unjudged.sections(check, view.interval)
+    else:
+        title, spec, every = check.fit.title, check.fit.spec, _sections(check, view)
     sections = [section for section in every if section.blocks]
-    document = check.fit.spec.document
     links = _write_figures(sections, path, overwrite=overwrite) if is_markdown(path) else {}
-    values = {"title": document.title, "description": document.fields.description}
+    values = {"title": title, "description": spec.document.fields.description if spec else ""}
     text = _rendered(path, "report", sections=sections, links=links, **values)
-    key = spec_key(document.path, path) if document.path else None
+    key = spec_key(spec.document.path, path) if spec and spec.document.path else None
     _write(path, "report", text, key, overwrite=overwrite)
     return path
+
+
+def _sections(check: Check, view: View) -> list[Section]:
+    reference = reference_name(check.fit).capitalize()
+    return [
+        Section(heading.format(reference=reference), list(blocks(check, view)))
+        for heading, blocks in _SECTIONS.items()
+    ]
 
 
 def mark_failed(path: Path, *, overwrite: bool) -> None:
