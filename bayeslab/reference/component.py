@@ -136,9 +136,11 @@ class ComponentPosterior:
 
         A value that the maximum leaves open is NaN.
         """
-        return tied_maxima(
-            collapsed.evaluate(density, self.component, self.states), self.states, 1e-12
-        )
+        logps = collapsed.evaluate(density, self.component, self.states)
+        if not np.isfinite(best := float(logps.max())):
+            return None
+        tied = np.flatnonzero(logps >= best - 1e-12 * max(1, abs(best)))
+        return {name: value[tied] for name, value in self.states.items()}
 
     def draw(self, size: int, rng: np.random.Generator) -> Values:
         """Return independent draws of every variable: shape (size, ...)."""
@@ -158,12 +160,15 @@ class ComponentPosterior:
         return outer | {name: value for b in blocks for name, value in b.draw(nodes, rng).items()}
 
 
-def tied_maxima(logps: Floats, nodes: Values, tolerance: float) -> Values | None:
-    """Return the nodes whose log density ties for the greatest, or None if that is not finite."""
-    if not np.isfinite(best := float(logps.max())):
-        return None
-    tied = np.flatnonzero(logps >= best - tolerance * max(1, abs(best)))
-    return {name: value[tied] for name, value in nodes.items()}
+def each_state(states: Values) -> list[Values]:
+    """Return each of a batch of discrete states, as a batch of one."""
+    count = max(map(len, states.values()), default=1)
+    return [{name: value[[at]] for name, value in states.items()} for at in range(count)]
+
+
+def at_state(state: Values, size: int) -> Values:
+    """Return a batch of `size` copies of one discrete state."""
+    return {name: value.repeat(size, axis=0) for name, value in state.items()}
 
 
 def _unique(ties: Floats) -> Floats:

@@ -12,7 +12,7 @@ from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.component import ComponentPosterior, impossible, require_room
 
-_MOST_GRIDS = 1_000
+_MOST_BESIDE_CONTINUOUS = 10_000
 
 
 def discrete_nodes(component: Component) -> tuple[Values, int]:
@@ -25,7 +25,9 @@ def discrete_nodes(component: Component) -> tuple[Values, int]:
     where = discrete[0].parameter.prior.where
     what = f"{where}: the discrete parameters have {{}} combinations or more"
     limits.require_at_most(
-        _MOST_GRIDS if component.continuous_outer else limits.NODES, min(count, 10**18), what
+        _MOST_BESIDE_CONTINUOUS if component.continuous_outer else limits.NODES,
+        min(count, 10**18),
+        what,
     )
     places = np.cumprod([1, *lengths[:0:-1]])[::-1]
     codes = iter(np.arange(count) // places[:, None] % np.array(lengths)[:, None])

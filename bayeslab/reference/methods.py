@@ -12,9 +12,11 @@ from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block, Component, Switched, split
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.conjugate.families import FAMILIES
-from bayeslab.reference.enumeration import by_enumeration
+from bayeslab.reference.enumeration import by_enumeration, discrete_nodes
 from bayeslab.reference.quadrature.density import obstacle_to_quadrature
 from bayeslab.reference.quadrature.posterior import by_quadrature
+
+_MOST_GRIDS = 1_000
 
 
 def components_of(plan: Plan) -> list[Component]:
@@ -27,7 +29,7 @@ def solve_component(component: Component, accuracy: Accuracy) -> ComponentPoster
         limits.require_at_most(limits.JOINT_NORMALS, getattr(block, "width", 0), what)
     if not component.continuous_outer:
         return by_enumeration(component)
-    if not obstacle_to_quadrature(component):
+    if _suits_quadrature(component):
         with contextlib.suppress(UnsolvableError):
             return by_quadrature(component)
     # Imported here, since most fits never need it or the parts of SciPy that it uses.
@@ -39,12 +41,16 @@ def solve_component(component: Component, accuracy: Accuracy) -> ComponentPoster
     return by_importance_sampling(component, accuracy.precision, rng)
 
 
+def _suits_quadrature(component: Component) -> bool:
+    return not obstacle_to_quadrature(component) and discrete_nodes(component)[1] <= _MOST_GRIDS
+
+
 def planned_methods(plan: Plan) -> dict[str, str]:
     """Return, for the key of each parameter, a phrase on how it would be solved."""
     ways: dict[str, str] = {}
     for component in components_of(plan):
-        is_sampled = obstacle_to_quadrature(next(component.slices(plan)))
-        ways |= _ways(component, IMPORTANCE if is_sampled else "by quadrature")
+        is_on_grid = _suits_quadrature(next(component.slices(plan)))
+        ways |= _ways(component, "by quadrature" if is_on_grid else IMPORTANCE)
     return ways
 
 

@@ -2,11 +2,21 @@
 
 import numpy as np
 import pytest
-from reference.oracles import Dense, assert_figures, figures, fit, line, logits, logs, maximum
+from reference.oracles import (
+    LEVELS,
+    Dense,
+    assert_figures,
+    figures,
+    fit,
+    line,
+    logits,
+    logs,
+    maximum,
+)
 from scipy import special, stats
 
-import bayeslab as bl
 from bayeslab.common.errors import UnsolvableError
+from bayeslab.reference.quadrature.density import OuterDensity
 
 NONE = np.nan
 
@@ -25,6 +35,24 @@ def check(posterior, labels, log_prior, log_likelihood, *axes):
         assert_figures(summary.loc[label], each | {"map": mode, "ml": ml}, 1e-4)
     assert posterior.log_evidence == pytest.approx(dense.log_evidence, abs=1e-5)
     return dense
+
+
+def assert_within_errors(posterior, name, expected):
+    """Each figure is right to 1e-4 by quadrature, or to five of its standard errors if sampled."""
+    row, marginal = posterior.summary().loc[name], posterior.solution.marginal(name)
+    if marginal.mcse is None:
+        assert_figures(row, expected, 1e-4)
+        return
+    errors = marginal.errors(row[list(LEVELS)].to_numpy(float)[:, None])
+    for column, value in expected.items():
+        if column in LEVELS:
+            slack = 5 * marginal.cdf_error(np.array([[value]])).item()
+            assert marginal.cdf(np.array([value]))[0] == pytest.approx(
+                LEVELS[column], abs=slack + 1e-4
+            )
+        else:
+            error = errors["mcse" if column == "mean" else "mcse_sd"][0]
+            assert row[column] == pytest.approx(value, abs=5 * error), column
 
 
 def total(logpdf, *columns):
@@ -258,8 +286,9 @@ def test_several_modes_or_kinks_give_the_right_answer_or_none(likelihood, y, log
         lambda x: stats.norm.logpdf(x, 1, 5) + total(lambda y: log_likelihood(y, x), y),
         line(-30, 30, 120_001),
     )
-    assert_figures(posterior.summary().loc["x"], dense.figures(), 1e-4)
-    assert posterior.log_evidence == pytest.approx(dense.log_evidence, abs=1e-4)
+    assert_within_errors(posterior, "x", dense.figures())
+    error = 5 * (posterior.solution.log_evidence_mcse or 0)
+    assert posterior.log_evidence == pytest.approx(dense.log_evidence, abs=1e-4 + error)
 
 
 def test_twin_maxima_are_no_estimate():
@@ -280,12 +309,12 @@ def test_twin_maxima_are_no_estimate():
 )
 def test_a_very_heavy_tail_gives_the_right_figures_or_none(prior, distribution):
     try:
-        row = fit({"x": prior}, {"y": "Logistic(x, 1)"}).summary().loc["x"]
+        posterior = fit({"x": prior}, {"y": "Logistic(x, 1)"})
     except UnsolvableError:
         return
-    assert_figures(
-        row, {k: v for k, v in figures(distribution).items() if np.isfinite(row[k])}, 1e-4
-    )
+    row = posterior.summary().loc["x"]
+    given = {k: v for k, v in figures(distribution).items() if np.isfinite(row[k])}
+    assert_within_errors(posterior, "x", given)
 
 
 def test_moments_that_the_data_does_not_tame_are_null():
@@ -327,7 +356,68 @@ def test_a_probability_under_a_prior_that_is_wider_than_its_range():
     )
 
 
-def test_three_outer_variables_are_refused_with_the_reason():
+def test_three_outer_variables_have_ml_and_map():
+    y = np.array([1.2, 0.7, 1.9, 1.4, 0.2, 9.0, 1.1, -3.0, 1.0])
     parameters = {"m": "Normal(0, 1)", "s": "HalfNormal(1)", "nu": "Gamma(2, 0.1)"}
-    with pytest.raises(bl.BayeslabError, match=r"3 continuous values \(m, s, nu\)"):
-        fit(parameters, {"y": "StudentT(nu, m, s)"}, {"y": [1.0, 2.0]})
+    summary = fit(parameters, {"y": "StudentT(nu, m, s)"}, {"y": y}).summary()
+
+    def log_likelihood(m, s, nu):
+        return stats.t.logpdf(y, nu, m, s).sum()
+
+    def log_joint(m, s, nu):
+        return log_likelihood(m, s, nu) - m**2 / 2 - s**2 / 2 + stats.gamma.logpdf(nu, 2, scale=10)
+
+    for column, density in {"ml": log_likelihood, "map": log_joint}.items():
+        expected = maximum(density, [1, 0.5, 1])
+        assert summary.loc[["m", "s", "nu"], column].values == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_hypothesis_with_a_narrow_support_keeps_its_mass():
+    y, halves = np.array([23.0, 23.0, 23.99]), {"fine": 0.5, "coarse": 2.0}
+    posterior = fit(
+        {"z": "Categorical(w)", "m": "Normal(20, 10)"},
+        {"y": "Uniform(3 * m - h[z], 3 * m + h[z])"},
+        {"y": y},
+        constants={"w": {"fine": 0.5, "coarse": 0.5}, "h": halves},
+    )
+    fine, coarse = (
+        np.diff(stats.norm.cdf([(y.max() - h) / 3, (y.min() + h) / 3], 20, 10))[0] / (2 * h) ** 3
+        for h in halves.values()
+    )
+    assert posterior.summary().loc["z[fine]", "mean"] == pytest.approx(fine / (fine + coarse))
+    assert posterior.log_evidence == pytest.approx(np.log((fine + coarse) / 2))
+
+
+FAR_MODE = {"m": "Normal(0, 0.8)"}, {"y": "StudentT(4, m, 0.02)"}, {"y": [10, 10.02, 9.99]}
+
+
+def test_a_mode_far_from_the_prior_is_found():
+    dense = Dense(
+        lambda m: (
+            stats.norm.logpdf(m, 0, 0.8)
+            + total(lambda y: stats.t.logpdf(y, 4, m, 0.02), FAR_MODE[2]["y"])
+        ),
+        line(-6, 12, 36_001),
+    )
+    assert_figures(fit(*FAR_MODE).summary().loc["m"], dense.figures(), 1e-4)
+
+
+def test_a_sample_overrules_a_grid_that_is_wrong(monkeypatch):
+    honest = OuterDensity.logdensity
+    monkeypatch.setattr(OuterDensity, "logdensity", lambda self, z: honest(self, z - 0.5))
+    posterior = fit({"x": "Logistic(0, 1)"}, {"y": "Normal(x, 0.5)"}, {"y": [0.0]})
+    assert posterior.solution.method("x") == "by importance sampling"
+    assert posterior.summary().loc["x", "mean"] == pytest.approx(0, abs=0.005)
+
+
+def test_a_block_on_a_thin_ridge_has_the_right_sd():
+    # Where r is near 1 the data says nothing of b, and that sliver holds most of its variance.
+    parameters = {"r": "Uniform(0, 1)", "b": "Normal(0, 1000)"}
+    row = fit(parameters, {"y": "Normal(b * (1 - r) + r, 1)"}, {"y": [9.0]}).summary().loc["b"]
+    dense = Dense(
+        lambda q: stats.norm.logpdf(8 + q, 0, np.hypot(1000 * q, 1)), logs(1e-14, 1, 4001)
+    )
+    q = dense.values[0]
+    variance = 1 / (1e-6 + q**2)
+    given = stats.norm(variance * q * (8 + q), np.sqrt(variance))
+    assert_figures(row, dense.mixture(given, -1e4, 1e4), 1e-4)

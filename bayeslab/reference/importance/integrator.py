@@ -14,9 +14,9 @@ from bayeslab.common.arrays import Bools, Floats
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.common.progress import progress
 from bayeslab.common.settings import DEFAULT_PRECISION
-from bayeslab.reference.importance.modes import Mode, modes_from, rival_starts
 from bayeslab.reference.importance.proposal import Proposal
 from bayeslab.reference.importance.sample import REPLICATES, Conditional, Sample, Weights
+from bayeslab.reference.modes import Mode, modes_from, rival_starts
 
 ACCEPTED_PRECISION = 0.01
 """In posterior sds: the largest error of a mean that is ever given."""
@@ -34,7 +34,7 @@ _RARE = 0.01
 _MOST_COMPONENTS = 32
 
 
-class Target(Protocol):
+class Searchable(Protocol):
     """A posterior on unconstrained coordinates. Points have the shape (batch, dim)."""
 
     @property
@@ -44,12 +44,19 @@ class Target(Protocol):
     def work(self) -> int:
         """Roughly how many numbers one point takes to evaluate."""
 
+    def logdensity(self, points: Floats) -> Floats:
+        """Return a smooth log density, or a close approximation, for the search for modes."""
+
+    def prior_points(self, size: int, rng: np.random.Generator) -> Floats: ...
+
+    def hints(self) -> Floats:
+        """Return values that the data suggests for each coordinate: shape (count, dim)."""
+
+
+class Target(Searchable, Protocol):
     @property
     def entries(self) -> int:
         """How many numbers one draw of all the variables holds."""
-
-    def logdensity(self, points: Floats) -> Floats:
-        """Return a smooth log density, or a close approximation, for the search for modes."""
 
     def condition(
         self, points: Floats, uniforms: Floats, draws: int, rng: np.random.Generator
@@ -58,11 +65,6 @@ class Target(Protocol):
 
     def log_prior(self, points: Floats) -> Floats:
         """Return the log density that `prior_points` draws from."""
-
-    def prior_points(self, size: int, rng: np.random.Generator) -> Floats: ...
-
-    def hints(self) -> Floats:
-        """Return values that the data suggests for each coordinate: shape (count, dim)."""
 
     def is_near_overflow(self, points: Floats) -> Bools: ...
 
@@ -99,7 +101,9 @@ class Goal:
 
 
 @np.errstate(all="ignore")
-def find_modes(target: Target, rng: np.random.Generator, *, is_thorough: bool = True) -> list[Mode]:
+def find_modes(
+    target: Searchable, rng: np.random.Generator, *, is_thorough: bool = True
+) -> list[Mode]:
     """Return the modes that searches reach from the prior, the data's values and each other."""
     dim, hints = target.dim, target.hints()
     is_cheap = is_thorough and target.work * dim**2 < 2e4

@@ -25,6 +25,7 @@ from bayeslab.reference.importance.latent import latent_field
 from bayeslab.reference.importance.marginal import Sampled
 from bayeslab.reference.importance.sample import Sample
 from bayeslab.reference.importance.target import ComponentTarget
+from bayeslab.reference.optimum import maxima
 
 _FEW = 12
 _MOST_COORDINATES = 250
@@ -79,7 +80,7 @@ class ImportancePosterior(ComponentPosterior):
         return found
 
     def _maxima(self, density: Density) -> Values | None:
-        return None
+        return maxima(self, density, ComponentTarget(self.component).hints)
 
 
 def by_importance_sampling(

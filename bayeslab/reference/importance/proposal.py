@@ -13,8 +13,8 @@ from scipy import special
 
 from bayeslab.common import linear_algebra as la
 from bayeslab.common.arrays import Floats
-from bayeslab.reference.importance.modes import Mode
 from bayeslab.reference.importance.warp import Warp
+from bayeslab.reference.modes import Mode
 
 _EM_STEPS = 8
 _AT_ONCE = 1 << 14

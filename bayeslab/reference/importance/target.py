@@ -23,6 +23,7 @@ from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.enumeration import discrete_nodes
 from bayeslab.reference.importance.sample import Conditional
+from bayeslab.reference.support import supported_points
 
 _AT_ONCE = 400_000
 _MOST_HINTS = 64
@@ -151,7 +152,8 @@ class ComponentTarget:
             if isinstance(transform, Transform):
                 spread = np.multiply.outer(numbers, np.ones(variable.shape))
                 hints[:, variable.columns] = transform.unconstrain(spread).reshape(len(numbers), -1)
-        return np.where(np.isfinite(hints), hints, 0)
+        hints = np.where(np.isfinite(hints), hints, 0)
+        return np.vstack([hints, supported_points(self.component, self._states[0], hints)])
 
     def is_near_overflow(self, points: Floats) -> Bools:
         """Return whether each point lies close to where floating point runs out."""

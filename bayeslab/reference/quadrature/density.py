@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from bayeslab.common import limits
 from bayeslab.common.arrays import Floats, Values
 from bayeslab.common.errors import listing
 from bayeslab.distributions.transforms import Transform
+from bayeslab.model.log_density import prior_draws
 from bayeslab.model.roles import ParameterCells
-from bayeslab.model.space import interval_of
+from bayeslab.model.space import ParameterSpace, interval_of
 from bayeslab.model.structure import Component
-from bayeslab.reference.collapsed import Density, evaluate, integrated
+from bayeslab.reference.collapsed import Density, evaluate, integrated, work
+from bayeslab.reference.component import at_state
 from bayeslab.spec.expression import parameters_in
 
 
@@ -43,6 +44,8 @@ class OuterDensity:
     component: Component
     discrete: Values
     """Each with a batch of one."""
+    suggested: Floats
+    """Points of the component's `ParameterSpace` that the data suggests."""
     narrowed: Sequence[Transform] = ()
     """The transforms, if the likelihood allows less than the priors do."""
 
@@ -75,7 +78,7 @@ class OuterDensity:
             columns.setdefault(cells.parameter.first.name, []).append(
                 transform.constrain(np.clip(z, *transform.reach))
             )
-        values = {name: value.repeat(len(points), axis=0) for name, value in self.discrete.items()}
+        values = at_state(self.discrete, len(points))
         for cells in self.component.continuous_outer:
             name = cells.parameter.first.name
             values[name] = np.stack(columns[name], axis=-1).reshape(-1, *cells.shape())
@@ -90,7 +93,7 @@ class OuterDensity:
             logps[inside] = evaluate(density, self.component, self.values(points[inside]))
         return logps
 
-    def log_density(self, points: Floats) -> Floats:
+    def logdensity(self, points: Floats) -> Floats:
         """Return the joint density of the data and the variables, on their unbounded scale."""
         slopes = (
             transform.log_jacobian(z)
@@ -98,21 +101,28 @@ class OuterDensity:
         )
         return sum(slopes, self.evaluate(integrated, points))
 
-    @cached_property
-    def scan(self) -> Floats:
-        """A grid of quantiles of the priors: shape (..., axes)."""
-        width = len(self.axes)
-        levels = special.ndtr(np.linspace(-4, 4, 65 if width == 1 else 13))
-        grid = np.stack(np.meshgrid(*[levels] * width, indexing="ij"), axis=-1)
-        points = np.zeros((grid.size // width, width))
-        for axis, ((cells, cell), transform) in enumerate(
-            zip(self.axes, self.transforms, strict=True)
-        ):
-            arguments = cells.prior(self.values(points))
-            distribution = cells.parameter.prior.definition(
-                {k: v.reshape(len(v), -1)[:, cell] for k, v in arguments.items()},
-            )
+    def points(self, values: Values) -> Floats:
+        """Return the points, of shape (batch, axes), at or nearest to a batch of values."""
+        points = []
+        for (cells, cell), transform in zip(self.axes, self.transforms, strict=True):
+            value = values[cells.parameter.first.name]
+            z = np.nan_to_num(transform.unconstrain(value.reshape(len(value), -1)[:, cell]))
             low, high = transform.reach
-            z = np.nan_to_num(transform.unconstrain(distribution.ppf(grid[..., axis].ravel())))
-            points[:, axis] = np.clip(z, max(low / 2, -1e100), min(high / 2, 1e100))
-        return points.reshape(grid.shape)
+            points.append(np.clip(z, max(low / 2, -1e100), min(high / 2, 1e100)))
+        return np.stack(points, axis=1)
+
+    @property
+    def dim(self) -> int:
+        return len(self.axes)
+
+    @cached_property
+    def work(self) -> int:
+        return work(self.component)
+
+    def prior_points(self, size: int, rng: np.random.Generator) -> Floats:
+        return self.points(prior_draws(self.component.outer, size, rng))
+
+    def hints(self) -> Floats:
+        space = ParameterSpace(self.component.continuous_outer)
+        state = at_state(self.discrete, len(self.suggested))
+        return self.points(space.constrain(self.suggested, state)[0])

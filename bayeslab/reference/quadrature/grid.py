@@ -6,18 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from bayeslab.common.arrays import Bools, Floats
 from bayeslab.distributions.transforms import Transform
-from bayeslab.reference.quadrature.search import LogDensity, Peak
+from bayeslab.reference.modes import LogDensityFn, Mode
 from bayeslab.reference.quadrature.tabulated import Profile, Stretch
 
 COARSE_STEP = 0.75
 CHEAP_NODES = 20_000
 _NEGLIGIBLE = 1e-12
 _PASSED_OVER = -45.0
-_BOUNDARY_SHARE = 1e-5
+BOUNDARY_SHARE = 1e-5
 _FARTHEST = (1e60, 1e12)
 """In standard deviations, on an unbounded axis, for one variable and for two."""
 _FASTEST = 0.95 * np.pi
@@ -28,7 +29,7 @@ _FASTEST = 0.95 * np.pi
 class Grid:
     """Nodes `steps` apart in t. The second variable is measured from a line along the first."""
 
-    density: LogDensity
+    density: LogDensityFn
     transforms: Sequence[Transform]
     stretches: Sequence[Stretch]
     shear: float
@@ -164,6 +165,11 @@ class Grid:
     def refined(self, axes: Bools) -> "Grid":
         return replace(self, steps=self.steps / np.where(axes, 2, 1), earlier=self).widened()
 
+    @property
+    def waves(self) -> NDArray[np.complex128]:
+        """The fastest wave along each axis: shape (variables, ...)."""
+        return np.exp(1j * _FASTEST * np.indices(self.weights.shape))
+
     @cached_property
     def roughness(self) -> Floats:
         """Along each axis, how much of the fastest wave the nodes hold.
@@ -178,7 +184,7 @@ class Grid:
         for function in (np.ones(()), *bases, *(each**2 for each in bases)):
             terms = self.weights * function
             size = np.abs(terms).sum()
-            if np.abs(terms[self.rim]).sum() <= _BOUNDARY_SHARE * size:
+            if np.abs(terms[self.rim]).sum() <= BOUNDARY_SHARE * size:
                 lines = (np.tensordot(wave, terms, (0, axis)) for axis, wave in enumerate(waves))
                 found.append([np.abs(np.cumsum(each)).max() / size for each in lines])
         worst: Floats = np.max(found or [[np.inf] * len(waves)], axis=0)
@@ -188,7 +194,7 @@ class Grid:
     def error(self) -> float:
         return float(self.roughness.max())
 
-    def sees(self, peak: Peak) -> bool:
+    def sees(self, peak: Mode) -> bool:
         """Return whether some node stands within a standard deviation of a peak."""
         gaps = (self.points.reshape(-1, len(self.transforms)) - peak.point) @ np.linalg.pinv(
             peak.basis

@@ -16,13 +16,13 @@ from scipy import special
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.distributions.transforms import Transform
+from bayeslab.reference.modes import LogDensityFn, Mode
 from bayeslab.reference.quadrature.grid import CHEAP_NODES, COARSE_STEP, Grid
-from bayeslab.reference.quadrature.search import LogDensity, Peak
 from bayeslab.reference.quadrature.tabulated import Profile, Stretch, refined
 
 _WANTED_ERROR = 1e-6
 """While the grid is cheap."""
-_ALLOWED_ERROR = 2e-5
+ALLOWED_ERROR = 2e-5
 _RIM_MASS = 1e-6
 _SHEARED_FROM = 0.6
 _DRAWING_NODES = 100_000
@@ -47,7 +47,13 @@ class Integral:
             np.linspace(t[0], t[-1], length)
             for t, length in zip(grid.t, log_mass.shape, strict=True)
         ]
-        return np.cumsum(special.softmax(log_mass)), axes
+        # A draw is spread evenly over its cell, so the mass is first sharpened by as much.
+        mass = np.pad(special.softmax(log_mass), 1)
+        bends = (
+            np.roll(mass, 1, axis) + np.roll(mass, -1, axis) - 2 * mass for axis in range(mass.ndim)
+        )
+        sharpened = (mass - sum(bends) / 24)[(slice(1, -1),) * mass.ndim]
+        return np.cumsum(np.maximum(sharpened, 0)), axes
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
         """Return points from the interpolated density. The nodes alone would give a lattice."""
@@ -62,24 +68,24 @@ class Integral:
 
 
 def integrate(
-    density: LogDensity, transforms: Sequence[Transform], peaks: Sequence[Peak], most_nodes: int
+    density: LogDensityFn, transforms: Sequence[Transform], peaks: Sequence[Mode], most_nodes: int
 ) -> Integral:
     grid = _converged(density, transforms, peaks, most_nodes)
     if not grid.shear:
         return Integral(grid, [grid.profile(axis) for axis in range(len(transforms))], grid.error)
     # A sheared grid gives the marginal of its first variable alone, so each takes its turn first.
-    swapped = [Peak(peak.point[::-1], peak.logp, peak.basis[::-1]) for peak in peaks]
+    swapped = [Mode(peak.point[::-1], peak.logp, peak.basis[::-1]) for peak in peaks]
     other = _converged(
         lambda points: density(points[:, ::-1]), transforms[::-1], swapped, most_nodes
     )
     gap = abs(special.logsumexp(grid.log_mass) - special.logsumexp(other.log_mass))
-    if gap > _ALLOWED_ERROR:
+    if gap > ALLOWED_ERROR:
         raise UnsolvableError("two grids give different answers, so its shape is too irregular")
     return Integral(grid, [grid.profile(0), other.profile(0)], max(grid.error, other.error, gap))
 
 
 def _converged(
-    density: LogDensity, transforms: Sequence[Transform], peaks: Sequence[Peak], most_nodes: int
+    density: LogDensityFn, transforms: Sequence[Transform], peaks: Sequence[Mode], most_nodes: int
 ) -> Grid:
     most_nodes = min(most_nodes, _MOST_NODES[len(transforms) - 1])
     grid, axes = _around(density, transforms, peaks).widened(), np.ones(len(transforms), dtype=bool)
@@ -89,7 +95,7 @@ def _converged(
             raise UnsolvableError("its tail is too heavy")
         complete = all(map(grid.sees, peaks))
         is_cheap = grid.size * 2 ** len(transforms) <= min(most_nodes, CHEAP_NODES)
-        if complete and grid.error < (_WANTED_ERROR if is_cheap else _ALLOWED_ERROR):
+        if complete and grid.error < (_WANTED_ERROR if is_cheap else ALLOWED_ERROR):
             return grid
         axes = grid.roughness >= (grid.error / 4 if complete else 0)
         if grid.size * 2 ** axes.sum() > most_nodes:
@@ -97,7 +103,7 @@ def _converged(
             raise UnsolvableError(f"it has {cause}, and {grid.size:,} nodes do not resolve it")
 
 
-def _around(density: LogDensity, transforms: Sequence[Transform], peaks: Sequence[Peak]) -> Grid:
+def _around(density: LogDensityFn, transforms: Sequence[Transform], peaks: Sequence[Mode]) -> Grid:
     """Return a coarse grid, centred on the largest peak, that reaches past all the others."""
     centre, basis = peaks[0].point, peaks[0].basis
     scales, shear = np.linalg.norm(basis, axis=1), 0.0

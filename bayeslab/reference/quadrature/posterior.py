@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayeslab.common.arrays import Floats, Values, concatenated
+from bayeslab.common.errors import UnsolvableError
 from bayeslab.distributions.base import Distribution, existing
 from bayeslab.distributions.composite import Mixture, WithMoments, joined
 from bayeslab.distributions.continuous import Normal
@@ -16,15 +17,17 @@ from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.component import (
     ComponentPosterior,
-    impossible,
+    each_state,
     mixed_marginals,
     require_room,
     require_valid_arguments,
-    tied_maxima,
 )
 from bayeslab.reference.enumeration import discrete_nodes
+from bayeslab.reference.importance.target import ComponentTarget
+from bayeslab.reference.optimum import maxima
+from bayeslab.reference.quadrature.confirmation import is_contradicted
 from bayeslab.reference.quadrature.density import OuterDensity
-from bayeslab.reference.quadrature.optimum import local_maxima
+from bayeslab.reference.quadrature.integral import ALLOWED_ERROR
 from bayeslab.reference.quadrature.resolution import resolving_nodes
 from bayeslab.reference.quadrature.result import QuadratureResult, quadrature_of
 from bayeslab.reference.quadrature.surface import Surface
@@ -32,6 +35,8 @@ from bayeslab.reference.quadrature.tabulated import Tabulated
 
 _RESOLVING_NUMBERS = 20_000_000
 _MOST_RESOLVING = 200_000
+_LEAST_ERROR = 1e-6
+"""No error is stated as less, since quantiles are interpolated to about this in probability."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,12 @@ class QuadraturePosterior(ComponentPosterior):
 
     @property
     def error(self) -> float:
-        return max(quadrature.integral.error for quadrature in self.quadratures)
+        given = self._block_errors[self._block_errors <= ALLOWED_ERROR]
+        return float(max(_LEAST_ERROR, *given, *(each.integral.error for each in self.quadratures)))
+
+    @cached_property
+    def _block_errors(self) -> Floats:
+        return np.asarray(np.max([each.block_errors for each in self.quadratures], axis=0))
 
     @property
     def integrals(self) -> int:
@@ -96,15 +106,14 @@ class QuadraturePosterior(ComponentPosterior):
         blocks = collapsed.solve_blocks(self.component, concatenated([nodes for nodes, _ in found]))
         weights = np.concatenate([weights for _, weights in found])
         on_grid = super()._block_marginals()
+        is_resolved = np.where(self._block_errors <= ALLOWED_ERROR, 1, np.nan)
         return {
-            name: WithMoments(resolved, *on_grid[name].moments())
+            name: WithMoments(resolved, *(is_resolved[:, None] * on_grid[name].moments()))
             for name, resolved in mixed_marginals(blocks, weights, np.zeros_like(weights)).items()
         }
 
     def _maxima(self, density: collapsed.Density) -> Values | None:
-        found = [maximum for each in self.quadratures for maximum in local_maxima(density, each)]
-        logps, nodes = zip(*found, strict=True)
-        return tied_maxima(np.array(logps), concatenated(nodes), 1e-9)
+        return maxima(self, density, lambda: self.quadratures[0].target.suggested)
 
     def draw(self, size: int, rng: np.random.Generator) -> Values:
         chosen = rng.choice(len(self.quadratures), size, p=self._shares)
@@ -119,15 +128,21 @@ class QuadraturePosterior(ComponentPosterior):
 
 
 def by_quadrature(component: Component) -> QuadraturePosterior:
-    states, count = discrete_nodes(component)
-    each_state = ({name: value[[node]] for name, value in states.items()} for node in range(count))
-    found = [q for state in each_state if (q := quadrature_of(OuterDensity(component, state)))]
-    if not found:
-        raise impossible(component)
+    """Return the posterior on grids; `UnsolvableError` if they fail or a sample denies them."""
+    # The seed is fixed, so that no figure of a quadrature moves with the user's.
+    states, rng = discrete_nodes(component)[0], np.random.default_rng(0)
+    hints = ComponentTarget(component).hints()
+    targets = (OuterDensity(component, state, hints) for state in each_state(states))
+    if not (found := [q for target in targets if (q := quadrature_of(target, rng))]):
+        raise UnsolvableError("no search found any density")
     nodes = concatenated([q.target.values(q.integral.grid.points[q.kept]) for q in found])
     log_mass = np.concatenate([q.integral.grid.log_mass[q.kept] for q in found])
     require_room(component, len(log_mass))
     typical = {name: value[[log_mass.argmax()]] for name, value in nodes.items()}
     require_valid_arguments(component, typical)
     evidence = float(special.logsumexp([q.log_mass for q in found]))
-    return QuadraturePosterior(component, nodes, special.softmax(log_mass), evidence, states, found)
+    weights = special.softmax(log_mass)
+    posterior = QuadraturePosterior(component, nodes, weights, evidence, states, found)
+    if is_contradicted(posterior, rng):
+        raise UnsolvableError("an importance sample contradicts its grid")
+    return posterior

@@ -13,6 +13,7 @@ from bayeslab.distributions.transforms import Transform
 
 _STENCIL = 8
 _FINE_STEP = 0.003
+_MOST_FINE = 300_000
 _LEAST_LOG = -600.0
 
 
@@ -68,7 +69,11 @@ class Profile:
     @cached_property
     def _fine(self) -> tuple[Floats, Floats, Floats, Floats]:
         """A finer t, and on it the log of the density, of the CDF and of its complement."""
-        factor = int(np.ceil((self.t[1] - self.t[0]) / _FINE_STEP))
+        # In standard deviations. Away from its centre, a grid has few nodes on each peak.
+        step = max(
+            self.t[1] - self.t[0], np.abs(np.diff(special.softmax(self.log_mass), 2)).sum() ** 0.5
+        )
+        factor = min(int(np.ceil(step / _FINE_STEP)), max(_MOST_FINE // len(self.t), 16))
         log_density = refined(
             np.maximum(self.log_mass - self.log_mass.max(), _LEAST_LOG), factor, 0.1
         )

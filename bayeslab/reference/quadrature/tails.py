@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.distributions.transforms import Transform
-from bayeslab.reference.quadrature.search import LogDensity, Peak
+from bayeslab.reference.modes import LogDensityFn, Mode
 
 _DISTANCES = np.geomspace(1e-12, 1e12, 129)
 _NEGLIGIBLE_LOGP = -25.0
@@ -15,13 +15,14 @@ _FAR = np.array([60.0, 80.0, 100.0])
 
 
 def support(
-    density: LogDensity, transforms: Sequence[Transform], peak: Peak, scan: Floats
+    density: LogDensityFn, transforms: Sequence[Transform], peak: Mode, others: Floats
 ) -> list[Transform]:
     """Return the transforms, narrowed where the likelihood cuts an axis off, as Uniform(0, x) does.
 
     On the narrower transform the jump lies at infinity, so that the grid sees a smooth density.
+    `others` are points of shape (count, variables), at which the cut must hold too.
     """
-    others = np.vstack([peak.point, scan.reshape(-1, len(transforms))])
+    others = np.vstack([peak.point, others])
     narrowed = []
     for axis, transform in enumerate(transforms):
         bounds = [transform.lower, transform.upper]
@@ -36,7 +37,7 @@ def support(
 
 
 def _edge(
-    density: LogDensity, axis: int, z: Floats, peak: Peak, others: Floats
+    density: LogDensityFn, axis: int, z: Floats, peak: Mode, others: Floats
 ) -> tuple[float, float] | None:
     """Return the last z with any density and the first with none, whatever the other is."""
 
@@ -54,12 +55,13 @@ def _edge(
     for _ in range(11):
         z = np.linspace(z[first - 1], z[first], 33)
         first = max(1, int(np.isfinite(logps(z, peak.point[None])).sum()))
-    if np.isfinite(logps(z[[first]], others)).any():
+    beyond = others[(others[:, axis] - z[first]) * (z[first] - peak.point[axis]) > 0]
+    if np.isfinite(np.append(logps(z[[first]], others), density(beyond))).any():
         return None
     return z[first - 1], z[first]
 
 
-def tail_indices(density: LogDensity, transforms: Sequence[Transform], peak: Peak) -> Floats:
+def tail_indices(density: LogDensityFn, transforms: Sequence[Transform], peak: Mode) -> Floats:
     """Return, for each variable, the order from which its moments are infinite.
 
     Data can push a power-law tail far below what a grid notices, and yet never ends it.

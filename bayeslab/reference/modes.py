@@ -14,6 +14,8 @@ _ITERATIONS = 150
 _MULTIPLES = np.concatenate([4.0 ** np.arange(5, 0, -1), [2, 1.4, 1, 0.6], 4.0 ** -np.arange(1, 9)])
 _CHEAP_DIM = 12
 _NEGLIGIBLE_LOG_MASS = -25.0
+_SHARES = np.concatenate([[0], np.geomspace(1e-6, 0.03, 10), np.linspace(0.06, 0.97, 20)])
+_WIDTHS = 2.0 ** np.arange(-40, 24, 0.5)
 _DISTANCES = np.sinh(np.linspace(-12, 12, 72))
 
 
@@ -46,18 +48,25 @@ def maximise(
     basis: Floats,
     step: float = 0.5,
     known: Sequence[Mode] = (),
+    *,
+    patience: int = 25,
+    enough: float = np.inf,
 ) -> Mode:
     """Return the mode that Newton's method reaches from `start`, or a `known` one that it nears.
 
     Derivatives are differences over `step` standard deviations, which it learns as it goes. A long
     step measures the bulk and passes over kinks, and a short one finds the very top. Curvature of
-    the wrong sign is taken by its size (Nocedal and Wright 2006, section 3.4).
+    the wrong sign is taken by its size (Nocedal and Wright 2006, section 3.4). It gives up after
+    `patience` steps in a row that gain next to nothing, and stops at a log density of `enough`.
     """
     point, dim = start, len(start)
     logp = float(logdensity_fn(start[None])[0])
     # In many dimensions a whole Hessian costs as much as many steps on an old one.
     period, age, is_slow = 1 if dim <= _CHEAP_DIM else dim // 8, 0, False
+    stalls = 0
     for _ in range(_ITERATIONS):
+        if logp >= enough or stalls >= patience:
+            break
         # Far from the mode the density is so low that its rounding would swamp a short step.
         width = max(step, np.sqrt(abs(logp) * 1e-11))
         trials = point + width * np.concatenate([basis.T, -basis.T])
@@ -89,6 +98,7 @@ def maximise(
         if (gain := logps[best] - logp) > 0:
             point, logp = trials[best], float(logps[best])
         is_slow = gain < step**4 / 10
+        stalls = stalls + 1 if gain < step**4 * 1e-6 + 1e-14 * abs(logp) else 0
         if not (np.isfinite(logp) and np.abs(basis).max() < 1e30) or (is_settled and is_slow):
             break
         if merged := next(
@@ -117,15 +127,46 @@ def _curvature(
 def modes_from(
     logdensity_fn: LogDensityFn, starts: Iterable[Floats], basis: Floats, known: Sequence[Mode] = ()
 ) -> list[Mode]:
-    """Return the known modes and those reached from the starts that hold any mass, largest first."""
+    """Return the known modes and those reached from the starts, by mass, less negligible ones."""
     modes = list(known)
     for start in starts:
-        if all(mode.distance(start) > 2 for mode in modes):
+        if all(mode.distance(start) > 2 for mode in modes) and not (
+            len(start) <= 2 and any(is_uphill(logdensity_fn, start, m.point) for m in modes)
+        ):
             found = maximise(logdensity_fn, start, basis, known=modes)
+            if not any(found is mode for mode in modes) and _is_at_wall(logdensity_fn, found):
+                found = _inside(logdensity_fn, found.point, np.linalg.norm(basis, axis=1))
             if np.isfinite(found.log_mass) and all(m.distance(found.point) > 1 for m in modes):
                 modes.append(found)
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass - modes[0].log_mass > _NEGLIGIBLE_LOG_MASS]
+
+
+def _is_at_wall(logdensity_fn: LogDensityFn, mode: Mode) -> bool:
+    """Return whether the density jumps to 0 beside a mode, whose curvature then tells nothing."""
+    steps = np.diag(np.maximum(mode.sds, 1e-6 * (1 + np.abs(mode.point))))
+    return bool(np.isinf(logdensity_fn(mode.point + np.vstack([steps, -steps]))).any())
+
+
+def _inside(logdensity_fn: LogDensityFn, point: Floats, scales: Floats) -> Mode:
+    """Return the middle and the width, along each axis, of the high ground around a point."""
+    scales = scales.copy()
+    for axis in np.tile(np.arange(len(point)), 3 if len(point) > 1 else 1):
+        unit = np.eye(len(point))[axis] * scales[axis]
+        line = point + np.outer(np.concatenate([[0], -_WIDTHS, _WIDTHS]), unit)
+        logps = logdensity_fn(line)
+        is_high = np.logical_and.accumulate(logps[1:].reshape(2, -1) > logps[0] - 1, axis=1)
+        behind, ahead = (is_high * _WIDTHS).max(1)
+        if np.isfinite(logdensity_fn((middle := point + unit * (ahead - behind) / 2)[None])[0]):
+            point = middle
+        scales[axis] *= (ahead + behind) / 3 or 1
+    return Mode(point, float(logdensity_fn(point[None])[0]), np.diag(scales))
+
+
+def is_uphill(logdensity_fn: LogDensityFn, start: Floats, end: Floats) -> bool:
+    """Return whether the density never falls on the straight way from one point to another."""
+    logps = logdensity_fn(start + np.outer(_SHARES, end - start))
+    return bool(np.all(np.diff(logps) >= -1e-9 * (1 + np.abs(logps[1:]))) and logps.min() > -np.inf)
 
 
 def rival_starts(logdensity_fn: LogDensityFn, mode: Mode, hints: Floats, most: int) -> Floats:
