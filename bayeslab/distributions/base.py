@@ -21,7 +21,7 @@ class Distribution:
     """A batch of distributions, one for each item of its array fields, which share one shape.
 
     A subclass gives `_tail`, `_logpdf` and `moments`, and `_quantile` if it has a closed form.
-    A moment that does not exist is infinite or NaN.
+    A moment that does not exist is infinite. One that could not be found reliably is NaN.
     """
 
     whole: ClassVar[bool] = False
@@ -147,6 +147,15 @@ class Distribution:
 
     def std(self) -> Floats:
         return np.sqrt(self.var())
+
+    @np.errstate(all="ignore")
+    def log_norm(self, order: int) -> Floats:
+        """Return the log of the root of the mean absolute power, to within a modest factor."""
+        mean, variance = self.moments()
+        # A signed quantity of mean 0 is as large as it is wide.
+        is_wide = order > 1 or not (self.whole or any(self.range.bounded))
+        width = np.sqrt(variance) if order > 1 else np.sqrt(np.nan_to_num(variance, posinf=0))
+        return np.log(np.abs(mean) + (width if is_wide else 0))
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Return one value from each distribution of the batch."""

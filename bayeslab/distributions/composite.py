@@ -15,7 +15,7 @@ from bayeslab.distributions.transforms import Transform
 _NEGLIGIBLE_MASS = 1e-11
 _BOUNDARY_SHARE = 1e-5
 _CHEAP_COMPONENTS = 16
-_THINNED_FROM = 200
+_THINNED_FROM, _GUESSING_COMPONENTS = 200, 128
 _BLOCK = 4_000_000
 
 
@@ -91,7 +91,7 @@ class Mixture(Distribution):
 
     @property
     def _can_thin(self) -> bool:
-        return len(self.weights) == self.weights.size > _THINNED_FROM and not self.whole
+        return len(self.weights) == self.weights.size > _THINNED_FROM
 
     def _thinned(self, least: float) -> "Mixture":
         """Return the mixture with components lighter than `least` resampled at that weight."""
@@ -104,7 +104,7 @@ class Mixture(Distribution):
         return Mixture(component, shares.reshape(-1, *self.weights.shape[1:]))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
-        if not self._can_thin or self.boundary_mass is None:
+        if self.whole or not self._can_thin or self.boundary_mass is None:
             return super()._quantile(q, upper)
         # The nodes of a quadrature: each thinner mixture leaves the next about one step to take.
         rarest = np.minimum(q, 1 - q).min(initial=0.5, where=(q > 0) & (q < 1))
@@ -114,6 +114,8 @@ class Mixture(Distribution):
         return start
 
     def guess(self, q: Floats, upper: bool) -> Floats:
+        if self._can_thin:
+            return self._thinned(1 / _GUESSING_COMPONENTS).quantile(q, upper)
         if self.whole:
             return super().guess(q, upper)
         heaviest, _ = self._heaviest(1)
@@ -238,6 +240,10 @@ class WithMoments(Distribution):
     distribution: Distribution
     known_mean: Floats
     known_variance: Floats
+
+    @property
+    def whole(self) -> bool:  # type: ignore[override]
+        return self.distribution.whole
 
     @property
     def cdf_cost(self) -> Cost:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.arrays import Bools, Floats, Ints
 from bayeslab.common.errors import BayeslabError
-from bayeslab.distributions.base import Cost, Distribution
+from bayeslab.distributions.base import Cost, Distribution, existing
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,13 @@ class Empirical(Distribution):
     """The distribution of independent exact draws, sorted along the first axis."""
 
     draws: Floats
+    has_mean: Bools | bool = True
+    has_variance: Bools | bool = True
+    """Whether each entry's moment exists, which no draws can show."""
+
+    def __post_init__(self) -> None:
+        for name in ("has_mean", "has_variance"):
+            object.__setattr__(self, name, np.broadcast_to(getattr(self, name), self.shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -31,7 +38,7 @@ class Empirical(Distribution):
         return self.std() / math.sqrt(len(self.draws))
 
     def take(self, entries: Ints) -> "Empirical":
-        return Empirical(self.draws[:, entries])
+        return self.select(lambda array: array[..., entries])
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         x = np.broadcast_to(x, np.broadcast_shapes(x.shape, self.shape))
@@ -52,7 +59,7 @@ class Empirical(Distribution):
 
     @cached_property
     def _tail_index(self) -> Floats:
-        """Hill's estimate, at its upper bound. A moment of order m needs it below 1 / m."""
+        """Hill's estimate, at its upper bound. Draws give a moment m only below 1 / m."""
         top = int(math.sqrt(len(self.draws)))
         sizes = np.sort(np.abs(self.draws - self.ppf(0.5)), axis=0)[-top - 1 :]
         index = np.log(sizes[1:] / sizes[0]).mean(0) * (1 + 4 / math.sqrt(top))
@@ -61,4 +68,5 @@ class Empirical(Distribution):
 
     def moments(self) -> tuple[Floats, Floats]:
         mean = np.where(self._tail_index < 1, self.draws.mean(0), np.nan)
-        return mean, np.where(self._tail_index < 0.5, self.draws.var(0, ddof=1), np.nan)
+        variance = np.where(self._tail_index < 0.5, self.draws.var(0, ddof=1), np.nan)
+        return existing(self.has_mean, mean), existing(self.has_variance, variance)

@@ -45,7 +45,10 @@ def invert(
             2 * np.pi
         )
         newton = z - miss / slope
-        bisected = np.where(np.isfinite(low + high), (low + high) / 2, z - np.sign(miss) * stride)
+        # A step from where the density is next to 0 can overshoot by hundreds of powers of ten.
+        is_vast = high - low > 1e6 * (1 + np.minimum(np.abs(low), np.abs(high)))
+        middle = np.where(is_vast, np.sinh(np.arcsinh([low, high]).mean(0)), (low + high) / 2)
+        bisected = np.where(np.isfinite(low + high), middle, z - np.sign(miss) * stride)
         close = np.abs(miss) < last_miss
         trusted = np.isfinite(newton) & (close | ((low < newton) & (newton < high)))
         stride = stride * 4
@@ -64,15 +67,14 @@ def invert_whole(distribution: Invertible, q: Floats, upper: bool) -> Floats:
         return np.asarray(~(tail > q) if upper else ~(tail < q))
 
     shape = np.broadcast_shapes(q.shape, distribution.shape)
-    low, high = np.full(shape, -1.0), np.broadcast_to(np.ceil(distribution.guess(q, upper)), shape)
-    for _ in range(_STEPS):
-        if (reached := passed(high)).all():
+    low, high = np.full(shape, -1.0), np.full(shape, np.inf)
+    k = np.broadcast_to(np.ceil(distribution.guess(q, upper)), shape)
+    # Ever longer steps away from the guess, until bisection gives the shorter one.
+    for step in range(2 * _STEPS):
+        reached = passed(k)
+        low, high = np.where(reached, low, k), np.where(reached, k, high)
+        if not np.any(np.isinf(high) | (high - low > np.maximum(1, np.spacing(high)))):
             break
-        low, high = np.where(reached, low, high), np.where(reached, high, 2 * high + 1)
-    for _ in range(_STEPS):
-        if not np.any(high - low > np.maximum(1, np.spacing(high))):
-            break
-        middle = np.ceil((low + high) / 2)
-        reached = passed(middle)
-        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        middle, stride = np.ceil((low + high) / 2), 3.0**step
+        k = np.where(reached, np.maximum(middle, k - stride), np.minimum(middle, k + stride))
     return high

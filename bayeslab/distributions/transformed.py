@@ -47,6 +47,11 @@ class Transformed(Distribution):
         mean = existing(isinstance(self.base, Normal), np.exp(mu + variance / 2))
         return mean, mean**2 * np.expm1(variance)
 
+    def log_norm(self, order: int) -> Floats:
+        if all(self.onto.bounded):
+            return np.zeros(self.shape)
+        return self.base.mean() + order * self.base.var() / 2
+
 
 def on_scale_of(likelihood: Definition, unconstrained: Distribution) -> Distribution:
     """Return the distribution of an observation, from that of its Normal form, such as its log."""

@@ -203,7 +203,7 @@ class Forecast:
 
     @cached_property
     def _for_new_groups(self) -> Inference:
-        solution = solved_with_new_group(self.solution.plan, self.reducer, self._groups)
+        solution = solved_with_new_group(self.solution, self.reducer, self._groups)
         return Inference(solution, self.target, self.method)
 
     @cached_property

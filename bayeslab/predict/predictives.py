@@ -3,29 +3,32 @@
 This is the only module of the package that looks inside a solution's components.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from typing import Literal, cast
 
 import numpy as np
 from scipy import special
 
 from bayeslab.common import linear_algebra as la
-from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
 from bayeslab.data import Chunk
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.vectors import Elliptical, Predictive, Tallies
 from bayeslab.model.factor import whitening
 from bayeslab.model.statistics.reduction import items_of
-from bayeslab.reference.component import ComponentPosterior
+from bayeslab.predict.thinning import FEW_NODES, MANY_NODES, thinned
+from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.solution import Solution
+from bayeslab.reference.tails import has_moment
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.records import Observation
 
 type Method = Literal["bayes", "map", "ml"]
 METHODS: tuple[Method, ...] = ("bayes", "map", "ml")
+_MOST_RESOLVING = 50_000
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,61 @@ class ObservationPredictive:
     solution: Solution
     observation: Observation
     method: Method
+    refined: Sequence[ComponentPosterior] = ()
+    """The components on closer nodes, if some rows need them."""
 
     @cached_property
-    def _components(self) -> list[ComponentPosterior]:
+    def _components(self) -> Sequence[ComponentPosterior]:
         used = self.observation.likelihood.parameters
-        return self.solution.owners[used[0]] if used else []
+        owners = self.solution.owners[used[0]] if used else []
+        return self.refined or [
+            self._thinned(s, MANY_NODES) if s.method == IMPORTANCE else s for s in owners
+        ]
+
+    def _thinned(self, solved: ComponentPosterior, least: int) -> ComponentPosterior:
+        used = self.observation.likelihood.parameters
+        nodes, weights = thinned(solved.nodes, solved.weights, used, least)
+        return replace(solved, nodes=nodes, weights=weights)
+
+    def resolving(self, scope: Scope) -> "ObservationPredictive":
+        """Return the same on nodes so close that no row's distribution function has stairs."""
+        if self.observation.likelihood.event:
+            return self
+
+        def refine(place: int, solved: ComponentPosterior) -> ComponentPosterior:
+            def given(nodes: Values) -> list[Distribution]:
+                at = replace(solved, nodes=nodes)
+                return [cast(Distribution, self._bayes(at, scope.take(rows).given(nodes)))]
+
+            if not len(rows := _rows_of(solved, scope)):
+                return solved
+            if solved.method == IMPORTANCE and _is_wide(given(solved.nodes)[0], solved.weights):
+                return self._few_nodes[place]
+            return solved.resolving(given, _MOST_RESOLVING)
+
+        return replace(self, refined=[refine(*each) for each in enumerate(self._components)])
+
+    @cached_property
+    def _few_nodes(self) -> list[ComponentPosterior]:
+        return [self._thinned(solved, FEW_NODES) for solved in self._components]
+
+    @property
+    def is_integrated(self) -> bool:
+        """Whether the nodes stand for continuous parameters."""
+        return self.method == "bayes" and any(solved.integrals for solved in self._components)
+
+    def has_moments(self, scope: Scope) -> Bools:
+        """Return whether the tails allow each row a mean and a variance: shape (2, rows)."""
+        likelihood = self.observation.likelihood
+        if likelihood.event:
+            return np.ones((2, *scope.shape), dtype=bool)
+
+        def log_norm(order: int, values: Values) -> Floats:
+            distribution = cast(Distribution, likelihood_at(self.observation, scope.given(values)))
+            return distribution.log_norm(order)
+
+        tails = self.solution.tails(likelihood.parameters)
+        return np.array([has_moment(tails.orders(partial(log_norm, k)), k) for k in (1, 2)])
 
     @property
     def nodes(self) -> int:
@@ -68,11 +121,8 @@ class ObservationPredictive:
             yield NodeMixture(every, plugged_in, np.ones(1))
             return
         for solved in self._components:
-            pinned = solved.component.pinned
-            matches = [scope.codes[dim] == code for dim, code in pinned.items()]
-            rows = np.flatnonzero(np.all(matches, axis=0)) if pinned else every
-            if len(rows):
-                own = (scope.take(rows) if pinned else scope).given(solved.nodes)
+            if len(rows := _rows_of(solved, scope)):
+                own = (scope.take(rows) if solved.component.pinned else scope).given(solved.nodes)
                 yield NodeMixture(
                     rows, self._bayes(solved, own), solved.weights, solved.boundary_mass
                 )
@@ -133,6 +183,20 @@ class ObservationPredictive:
         if np.any(censored):
             return np.where(censored, predictive.logsf(y), predictive.logpdf(y))
         return predictive.logpdf(y)
+
+
+def _is_wide(distribution: Distribution, weights: Floats) -> bool:
+    """Return whether each row of a batch (nodes, rows) varies more within nodes than between."""
+    means, variances = distribution.mean(), np.median(distribution.var(), axis=0)
+    with np.errstate(all="ignore"):
+        spread = weights @ np.square(means - weights @ means)
+    return bool(np.all(np.isfinite(variances) & (2 * spread < variances)))
+
+
+def _rows_of(solved: ComponentPosterior, scope: Scope) -> Ints:
+    """Return the rows that a component serves."""
+    matches = [scope.codes[dim] == code for dim, code in solved.component.pinned.items()]
+    return np.flatnonzero(np.all(matches, axis=0)) if matches else np.arange(scope.shape[0])
 
 
 def sibling_groups(solution: Solution) -> list[frozenset[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Ints
 from bayeslab.data import Chunk, Labels
-from bayeslab.model.plan import Plan, make_plan
+from bayeslab.model.plan import make_plan
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.record import merge
 from bayeslab.model.statistics.reduction import Reducer
@@ -56,11 +56,12 @@ def with_groups(chunk: Chunk, columns: Sequence[str], states: States) -> tuple[C
     return replace(chunk, labels=labels), has_new
 
 
-def solved_with_new_group(plan: Plan, reducer: Reducer, columns: Sequence[str]) -> Solution:
+def solved_with_new_group(solution: Solution, reducer: Reducer, columns: Sequence[str]) -> Solution:
     """Return the solution with one more group, of no rows, whose posterior is the population."""
+    plan = solution.plan
     opened = {member for dim in columns for member in plan.spec.domains[dim].members}
     states = {dim: (*own, _NEW_GROUP) if dim in opened else own for dim, own in plan.states.items()}
-    return solve(make_plan(reducer, plan.statistics, states))
+    return solve(make_plan(reducer, plan.statistics, states), solution.accuracy)
 
 
 def split_by_siblings(inference: Inference, reducer: Reducer, chunk: Chunk) -> Iterator[RowBlock]:
@@ -94,4 +95,8 @@ def _given_siblings(
         labels={**blank.labels, **accumulated.labels},
     )
     statistics = merge(spec, [replace(plan.statistics, head=None, sample=None), more])
-    return replace(inference, solution=solve(plan.on(statistics)), counted={o.key for o in known})
+    return replace(
+        inference,
+        solution=solve(plan.on(statistics), inference.solution.accuracy),
+        counted={o.key for o in known},
+    )

@@ -1,7 +1,7 @@
 """The posterior of one independent component of a model, whichever method found it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal, Protocol
@@ -21,6 +21,8 @@ from bayeslab.reference import collapsed
 from bayeslab.reference.collapsed import BlockPosterior, Density
 
 type Estimator = Literal["ml", "map"]
+type Conditionals = Callable[[Values], Sequence[Distribution]]
+"""Returns some distributions given a batch of nodes, each of shape (nodes, entries)."""
 
 IMPORTANCE = "by importance sampling"
 _MOST_HELD = 200_000_000
@@ -141,6 +143,10 @@ class ComponentPosterior:
             return None
         tied = np.flatnonzero(logps >= best - 1e-12 * max(1, abs(best)))
         return {name: value[tied] for name, value in self.states.items()}
+
+    def resolving(self, given: Conditionals, most: int) -> "ComponentPosterior":
+        """Return the same on up to `most` nodes, so close that their mixture has no stairs."""
+        return self
 
     def draw(self, size: int, rng: np.random.Generator) -> Values:
         """Return independent draws of every variable: shape (size, ...)."""

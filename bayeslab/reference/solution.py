@@ -15,11 +15,12 @@ from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import joined
 from bayeslab.model.normals import Normals
 from bayeslab.model.plan import Plan
-from bayeslab.model.structure import Block
+from bayeslab.model.structure import Block, Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior, Estimator, PairDensity
 from bayeslab.reference.derived import derived_marginal, evaluate_derived
 from bayeslab.reference.methods import components_of, solve_component
+from bayeslab.reference.tails import TYPICAL_DRAWS, Tails
 from bayeslab.spec.expression import parameters_in
 
 _SEED = 20_260_101
@@ -48,6 +49,7 @@ class Solution:
     _marginals: dict[str, Distribution] = field(default_factory=dict, repr=False)
     _estimates: dict[Estimator, Values] = field(default_factory=dict, repr=False)
     _draws: dict[tuple[int, frozenset[str]], Values] = field(default_factory=dict, repr=False)
+    _tails: dict[tuple[str, ...], Tails] = field(default_factory=dict, repr=False)
 
     @property
     def quantities(self) -> Sequence[Quantity]:
@@ -118,7 +120,7 @@ class Solution:
                 owners.setdefault(name, []).append(solved)
         return owners
 
-    def _window(self, name: str, solved: ComponentPosterior) -> tuple[slice, ...]:
+    def window(self, name: str, solved: ComponentPosterior) -> tuple[slice, ...]:
         """Return the cells of a parameter that a component holds."""
         pinned = solved.component.pinned
         dims = self.plan.quantities[name].dims
@@ -139,7 +141,7 @@ class Solution:
     def _joined_marginal(self, quantity: Quantity) -> Distribution:
         name, owners = quantity.name, self.owners[quantity.name]
         entries = np.arange(quantity.entries).reshape([*map(len, quantity.entry_coords)])
-        places = [np.ravel(entries[self._window(name, solved)]) for solved in owners]
+        places = [np.ravel(entries[self.window(name, solved)]) for solved in owners]
         return joined([solved.marginals[name] for solved in owners], places)
 
     def estimate(self, estimator: Estimator) -> Values:
@@ -148,7 +150,7 @@ class Solution:
             values = {name: np.empty(self.plan.quantities[name].shape) for name in self.owners}
             for solved in self.components:
                 for name, value in solved.estimate(estimator).items():
-                    values[name][self._window(name, solved)] = value
+                    values[name][self.window(name, solved)] = value
             derived = self.derive({name: value[None] for name, value in values.items()})
             self._estimates[estimator] = values | {
                 name: value[0] for name, value in derived.items()
@@ -175,7 +177,7 @@ class Solution:
                         if by_cell
                         else 0
                     )
-                    groups[variable.name][self._window(variable.name, solved)] = first + numbers
+                    groups[variable.name][self.window(variable.name, solved)] = first + numbers
             first += count
         return groups
 
@@ -196,7 +198,7 @@ class Solution:
                     drawn = solved.draw(min(stride, size - start), rng)
                 batch = slice(start, start + stride)
                 for name in values.keys() & drawn.keys():
-                    values[name][batch, *self._window(name, solved)] = drawn[name]
+                    values[name][batch, *self.window(name, solved)] = drawn[name]
         values |= {d.name: evaluate_derived(self.plan, d, values, size) for d in derived}
         return {name: values[name] for name in names}
 
@@ -207,6 +209,33 @@ class Solution:
             self._draws.clear()
             self._draws[key] = self.sample(size, np.random.default_rng(_SEED), sorted(names))
         return self._draws[key]
+
+    def tails(self, names: Sequence[str]) -> Tails:
+        """Return the tails of the joint density of some parameters and all that they depend on."""
+        key = tuple(
+            sorted(
+                {
+                    n
+                    for name in names
+                    for c in self.owners[name][0].component.members
+                    for n in c.parameter.names
+                }
+            )
+        )
+        if key not in self._tails:
+            parts = [
+                part
+                for part in components_of(self.plan)
+                if any(cells.parameter.first.name in key for cells in part.members)
+            ]
+            whole = Component(
+                tuple(cells for part in parts for cells in part.outer),
+                tuple(block for part in parts for block in part.blocks),
+                tuple(factor for part in parts for factor in part.outer_factors),
+            )
+            draws = self.sample(TYPICAL_DRAWS, np.random.default_rng(_SEED), key)
+            self._tails[key] = Tails(whole, draws)
+        return self._tails[key]
 
     def derive(self, values: Values) -> Values:
         """Return every derived quantity that a batch of values of the parameters determines."""

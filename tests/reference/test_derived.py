@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from reference.oracles import Dense, assert_figures, figures, fit, logs
-from scipy import integrate, optimize, stats
+from reference.oracles import LEVELS, Dense, assert_figures, figures, fit, logs
+from scipy import integrate, optimize, special, stats
 
 import bayeslab as bl
 
@@ -129,3 +129,87 @@ def test_marginals_of_derived_quantities_meet_odd_arguments_as_scipy_does():
 def test_a_quantity_that_is_sometimes_undefined_has_no_figures():
     summary, _ = arms([4, 6], [20, 20], {"root": 'sqrt(t["B"] - t["A"])'})
     assert summary.loc["root", ["mean", "sd", "median"]].isna().all()
+
+
+@pytest.mark.parametrize("centre", [0.1, 0.5, 0.66])
+@pytest.mark.parametrize(
+    "window", ["abs(t - {0}) < 1e-5", "t > {0} - 1e-5 and t < {0} + 1e-5", "(t - {0}) ** 2 < 1e-10"]
+)
+def test_a_narrow_window(window, centre):
+    chance = fit({"t": "Beta(14, 8)"}, derived={"f": window.format(centre)})["f"].mean()
+    assert chance == pytest.approx(2e-5 * stats.beta.pdf(centre, 14, 8), rel=1e-4)
+
+
+def test_discrete_inputs_are_summed():
+    derived = {"hit": "z == 120", "total": "z + w"}
+    posterior = fit({"z": "DiscreteUniform(1, 200)", "w": "Bernoulli(0.3)"}, derived=derived)
+    assert posterior["hit"].mean() == pytest.approx(1 / 200, rel=1e-12)
+    assert posterior["total"].cdf(1) == pytest.approx(0.7 / 200, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("expression", "cdf"),
+    [
+        ("max(a, b)", lambda x: stats.norm.cdf(x) ** 2),
+        ("a * a + b * b", stats.chi2(2).cdf),
+        ("b + 2 * z", lambda x: 0.7 * stats.norm.cdf(x) + 0.3 * stats.norm.cdf(x - 2)),
+        ("a / b", stats.cauchy.cdf),
+    ],
+)
+def test_quantiles_of_two_values(expression, cdf):
+    parameters = {"a": "Normal(0, 1)", "b": "Normal(0, 1)", "z": "Bernoulli(0.3)"}
+    levels = np.array([0.001, 0.025, 0.5, 0.975])
+    quantiles = fit(parameters, derived={"f": expression})["f"].ppf(levels)
+    assert cdf(quantiles) == pytest.approx(levels, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("prior", "expression", "shapes"),
+    [
+        ("Gamma(0.001, 1)", "log(x)", [0.001]),
+        ("InverseGamma(0.001, 1)", "log(1 / x)", [0.001]),
+        ("Beta(20.5, 0.5)", "log(x / (1 - x))", [20.5, 0.5]),
+        ("Beta(0.002, 0.001)", "log(x / (1 - x))", [0.002, 0.001]),
+    ],
+)
+def test_values_beyond_floating_point(prior, expression, shapes):
+    marginal = fit({"x": prior}, derived={"f": expression})["f"]
+    mean = special.digamma(shapes[0]) - special.digamma(shapes[1:]).sum()
+    assert marginal.mean() == pytest.approx(mean, rel=1e-5)
+    assert marginal.std() ** 2 == pytest.approx(special.polygamma(1, shapes).sum(), rel=1e-5)
+
+
+def random_expression(rng, depth):
+    if not depth:
+        return str(rng.choice(["a", "b", "a", "b", "z", f"{rng.uniform(0, 2):.2f}"]))
+    forms = ["{} + {}", "{} - {}", "{} * {}", "max({}, {})", "min({}, {})", "abs({} - {})"]
+    forms += ["{} / (1 + abs({}))", "1 * ({} < {})"]
+    return f"({rng.choice(forms).format(*(random_expression(rng, depth - 1) for _ in 'ab'))})"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_expressions_against_draws(seed):
+    rng, size = np.random.default_rng(seed), 400_000
+    expression = random_expression(rng, 2) + " + 0 * a"
+    parameters = {"a": "Normal(0.5, 1)", "b": "Gamma(2, 3)", "z": "Bernoulli(0.3)"}
+    row = fit(parameters, derived={"f": expression}).summary().loc["f"]
+    names = {"a": rng.normal(0.5, 1, size), "b": rng.gamma(2, 1 / 3, size)}
+    names |= {"z": 1.0 * (rng.random(size) < 0.3), "max": np.maximum, "min": np.minimum}
+    draws = eval(expression, names)
+    assert row["mean"] == pytest.approx(draws.mean(), abs=0.008 * draws.std() + 1e-9)
+    assert row["sd"] == pytest.approx(draws.std(), rel=0.02, abs=1e-6)
+    for name, level in LEVELS.items():
+        assert np.mean(draws < row[name] - 1e-9) - 0.003 < level
+        assert level < np.mean(draws <= row[name] + 1e-9) + 0.003
+
+
+def test_a_sampled_posterior_passes_on_its_own_error():
+    # A Student t of so many degrees is a Normal that no closed form recognises.
+    parameters = dict.fromkeys("abc", "StudentT(1e7, 0, 1)") | {"u": "Normal(1, 1)"}
+    derived = {"gap": "a - b", "ahead": "a > b + 1", "mixed": "a + u"}
+    posterior = fit(parameters, {"y": "Normal(a + b + c, 1)"}, {"y": [2.0]}, derived=derived)
+    expected = {"gap": 0, "ahead": stats.norm.sf(np.sqrt(0.5)), "mixed": 1.5}
+    for name, mean in expected.items():
+        row = posterior.summary().loc[name]
+        assert row["mean"] == pytest.approx(mean, abs=4 * row["mcse"])
+        assert row["mcse"] < 0.01 * row["sd"]

@@ -158,7 +158,7 @@ def test_two_modes_beside_a_discrete_state():
 
 def test_mass_beyond_floating_point_is_refused():
     parameters = {"a": "Normal(0, 1)", "b": "Normal(0, 1)", "s": "Gamma(0.001, 0.001)"}
-    with pytest.raises(bl.UnsolvableError, match="no reference posterior of .* can be trusted"):
+    with pytest.raises(bl.UnsolvableError, match=r"no reference posterior of .* can be trusted"):
         fit(parameters, {"x": "Logistic(a * b, 1 + s)"}, {"x": X[:3]})
 
 

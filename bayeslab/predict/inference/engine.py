@@ -11,7 +11,8 @@ from bayeslab.common import limits
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import DataError, UnsolvableError, listing
 from bayeslab.data import Chunk
-from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.base import Distribution, existing
+from bayeslab.distributions.composite import WithMoments
 from bayeslab.predict.inference.elimination import LogFactor, eliminate, normalised
 from bayeslab.predict.inference.factors import Factors, indicators, is_tabled
 from bayeslab.predict.inference.naive_bayes import NaiveModel, feature_columns
@@ -25,6 +26,7 @@ from bayeslab.predict.predictives import (
 )
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.document import located
+from bayeslab.spec.expression import Linear, walk
 from bayeslab.spec.records import Observation
 
 _BLOCK_CELLS = 2_000_000
@@ -91,15 +93,31 @@ class Inference:
 
     def distributions(self, chunk: Chunk) -> Iterator[Distribution]:
         """Yield, for a numeric target, a batch of distributions for each block of rows."""
-        predictive, is_plugged_in = self.predictives[self.target], self.method != "bayes"
         for query in self._queries(chunk):
-            log_shares = self._log_posterior(query, strict=True)
-            distribution = distribution_of_target(predictive, self.target, query, log_shares)
-            if is_plugged_in and np.isnan(distribution.cdf(1.0) + distribution.ppf(0.5)).any():
-                raise no_estimate_error(
-                    self.method, listing(self.observation.likelihood.parameters)
-                )
-            yield distribution
+            distribution = self._distribution(self.predictives[self.target], query)
+            yield from self._resolved(query, distribution)
+
+    def _resolved(self, query: Query, coarse: Distribution) -> Iterator[Distribution]:
+        """Yield the moments that exist, and distribution functions from close enough nodes."""
+        predictive, chunk = self.predictives[self.target], query.chunk
+        if not predictive.is_integrated:
+            yield coarse
+            return
+        scope, _ = query.crossed(self.observation, query.kept)
+        exists = predictive.has_moments(scope).reshape(2, chunk.size, -1).all(-1)
+        moments = existing(exists, [coarse.mean(), coarse.var()])
+        finer = predictive.resolving(scope)
+        blocks = min(chunk.size, math.ceil(finer.nodes * scope.shape[0] / _BLOCK_CELLS))
+        for rows in np.array_split(np.arange(chunk.size), blocks):
+            own = Query.of(self.solution.plan, chunk.take(rows), self.observation, self.counted)
+            yield WithMoments(self._distribution(finer, own), *moments[:, rows])
+
+    def _distribution(self, predictive: ObservationPredictive, query: Query) -> Distribution:
+        log_shares = self._log_posterior(query, strict=True)
+        distribution = distribution_of_target(predictive, self.target, query, log_shares)
+        if self.method != "bayes" and np.isnan(distribution.cdf(1.0) + distribution.ppf(0.5)).any():
+            raise no_estimate_error(self.method, listing(self.observation.likelihood.parameters))
+        return distribution
 
     @cached_property
     def _factors(self) -> Factors:
@@ -113,7 +131,7 @@ class Inference:
         query = Query.of(self.solution.plan, chunk, self.observation, self.counted)
         _, largest = query.order
         nodes = max(
-            self.predictives[o.columns[0]].nodes
+            self.predictives[o.columns[0]].nodes * (1 + _gathered_terms(o) // 4)
             for o in query.observations
             if o is self.observation or not is_tabled(o)
         )
@@ -172,6 +190,13 @@ class Inference:
             f"outcome of '{self.target}' probability zero, because each was never seen with one "
             "of the row's cells. Smoothing avoids this: use the method bayes."
         )
+
+
+def _gathered_terms(observation: Observation) -> int:
+    """Return how many coefficients each row takes a copy of: all, if a term is categorical."""
+    nodes = (node for expr in observation.likelihood.arguments.values() for node in walk(expr))
+    terms = [term for node in nodes if isinstance(node, Linear) for term in node.terms]
+    return len(terms) * any(term.dims for term in terms)
 
 
 def _posterior(query: Query, factors: list[LogFactor]) -> Floats:

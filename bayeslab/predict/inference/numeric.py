@@ -49,6 +49,9 @@ def _over_nodes_and_states(
         spread = np.broadcast_to(array, (nodes, count)).reshape(nodes, -1, states)
         return spread.transpose(0, 2, 1).reshape(nodes * states, -1)
 
+    if states == 1 and not np.ndim(log_weights) and mixture.weights.all():
+        every = distribution.select(lambda array: np.broadcast_to(array, (nodes, count)))
+        return Mixture(every, mixture.weights[:, None], mixture.boundary_mass)
     with np.errstate(divide="ignore"):
         weights = np.exp(
             normalised(components_first(np.log(mixture.weights)[:, None] + log_weights))

@@ -1,12 +1,12 @@
 """The posterior of a component whose nodes are weighted draws of all its variables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.arrays import Bools, Floats, Values
 from bayeslab.common.errors import UnsolvableError, listing
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.discrete import Indicator
@@ -26,6 +26,7 @@ from bayeslab.reference.importance.marginal import Sampled
 from bayeslab.reference.importance.sample import Sample
 from bayeslab.reference.importance.target import ComponentTarget
 from bayeslab.reference.optimum import maxima
+from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, has_moment
 
 _FEW = 12
 _MOST_COORDINATES = 250
@@ -48,6 +49,7 @@ class ImportancePosterior(ComponentPosterior):
 
     target: ComponentTarget
     sample: Sample
+    has_moments: Mapping[str, tuple[Bools, Bools]]
 
     method = IMPORTANCE
 
@@ -76,7 +78,7 @@ class ImportancePosterior(ComponentPosterior):
         }
         for name, moments in self.sample.moments.items():
             draws = given.draws[name].reshape(*given.draws[name].shape[:2], -1)
-            found[name] = Sampled(draws, weights, moments.trusted())
+            found[name] = Sampled(draws, weights, moments.trusted(*self.has_moments[name]))
         return found
 
     def _maxima(self, density: Density) -> Values | None:
@@ -134,7 +136,21 @@ def _sampled(
         raise impossible(component)
     if target.effects:
         target = target.started_at(modes[0].point)
-    sample = integrate(target, modes, Goal(precision), rng)
+    existence: dict[str, tuple[Bools, Bools]] = {}
+
+    def has_moments(sample: Sample) -> Mapping[str, tuple[Bools, Bools]]:
+        """Return which moments exist. The first sample gives the rays their start."""
+        if not existence:
+            picks = rng.choice(len(sample.points), TYPICAL_DRAWS, p=sample.weights.normalised)
+            typical = {name: value[picks, 0] for name, value in sample.given.draws.items()}
+            tails = Tails(component, typical)
+            for cells in component.members:
+                for name in () if cells.parameter.first.discrete else cells.parameter.names:
+                    orders = tails.orders_of(name)
+                    existence[name] = has_moment(orders, 1), has_moment(orders, 2)
+        return existence
+
+    sample = integrate(target, modes, Goal(precision, has_moments), rng)
     weights = sample.weights.normalised
     held, draws = np.flatnonzero(weights), sample.given.draws
     count = max(value.shape[1] for value in draws.values())
@@ -149,5 +165,12 @@ def _sampled(
     )
     states, evidence = discrete_nodes(component)[0], sample.weights.log_evidence
     return ImportancePosterior(
-        component, nodes, weights[held].repeat(count) / count, evidence, states, target, sample
+        component,
+        nodes,
+        weights[held].repeat(count) / count,
+        evidence,
+        states,
+        target,
+        sample,
+        existence,
     )

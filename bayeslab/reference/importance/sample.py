@@ -62,12 +62,13 @@ class Moments(NamedTuple):
     is_mean_sound: Bools
     is_sd_sound: Bools
 
-    def trusted(self) -> "Moments":
-        """Return the same, with NaN for each moment that is not sound and for its error."""
-        has_mean, has_sd = self.is_mean_sound, self.is_sd_sound
-        figures = zip(self[:4], (has_mean, has_sd, has_mean, has_sd), strict=True)
+    def trusted(self, has_mean: Bools, has_sd: Bools) -> "Moments":
+        """Return the same, infinite where a moment does not exist and NaN where it is not sound."""
+        is_mean, is_sd = has_mean & self.is_mean_sound, has_sd & self.is_sd_sound
+        figures = zip(self[:4], (is_mean, is_sd, is_mean, is_sd), strict=True)
         mean, sd, mean_error, sd_error = (np.where(has, each, np.nan) for each, has in figures)
-        return Moments(mean, sd, mean_error, sd_error, has_mean, has_sd)
+        mean, sd = np.where(has_mean, mean, np.inf), np.where(has_sd, sd, np.inf)
+        return Moments(mean, sd, mean_error, sd_error, is_mean, is_sd)
 
 
 @dataclass(frozen=True)

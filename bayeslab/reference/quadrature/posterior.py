@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -17,6 +17,7 @@ from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.component import (
     ComponentPosterior,
+    Conditionals,
     each_state,
     mixed_marginals,
     require_room,
@@ -28,10 +29,11 @@ from bayeslab.reference.optimum import maxima
 from bayeslab.reference.quadrature.confirmation import is_contradicted
 from bayeslab.reference.quadrature.density import OuterDensity
 from bayeslab.reference.quadrature.integral import ALLOWED_ERROR
-from bayeslab.reference.quadrature.resolution import resolving_nodes
+from bayeslab.reference.quadrature.resolution import block_marginals, resolving_nodes
 from bayeslab.reference.quadrature.result import QuadratureResult, quadrature_of
 from bayeslab.reference.quadrature.surface import Surface
 from bayeslab.reference.quadrature.tabulated import Tabulated
+from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, has_moment
 
 _RESOLVING_NUMBERS = 20_000_000
 _MOST_RESOLVING = 200_000
@@ -72,6 +74,14 @@ class QuadraturePosterior(ComponentPosterior):
     def _shares(self) -> Floats:
         return np.asarray(special.softmax([each.log_mass for each in self.quadratures]))
 
+    @cached_property
+    def _tails(self) -> Tails:
+        # Flattened, so that unlikely states are among the starts.
+        rng, shares = np.random.default_rng(0), self.weights**0.25
+        picks = rng.choice(len(shares), TYPICAL_DRAWS, p=shares / shares.sum())
+        typical = self.draw_given({name: value[picks] for name, value in self.nodes.items()}, rng)
+        return Tails(self.component, typical)
+
     def _outer_marginal(self, cells: ParameterCells) -> Distribution:
         if cells.parameter.first.discrete:
             return super()._outer_marginal(cells)
@@ -80,8 +90,9 @@ class QuadraturePosterior(ComponentPosterior):
         axes = [
             axis for axis, (own, _) in enumerate(self.quadratures[0].target.axes) if own is cells
         ]
-        indices = np.min([each.tail_indices[axes] for each in self.quadratures], axis=0)
-        means, variances = existing(indices > 1, atoms.mean()), existing(indices > 2, atoms.var())
+        orders = self._tails.orders_of(cells.parameter.first.name)
+        means = existing(has_moment(orders, 1), atoms.mean())
+        variances = existing(has_moment(orders, 2), atoms.var())
         shared = list(zip(self._shares, self.quadratures, strict=True))
         entries = [
             Tabulated(
@@ -98,19 +109,26 @@ class QuadraturePosterior(ComponentPosterior):
         if not self.blocks:
             return {}
         most = min(_MOST_RESOLVING, _RESOLVING_NUMBERS // collapsed.work(self.component))
-        found = [
-            resolving_nodes(quadrature, share, int(most * share))
-            for quadrature, share in zip(self.quadratures, self._shares, strict=True)
-            if share > np.finfo(float).eps
-        ]
-        blocks = collapsed.solve_blocks(self.component, concatenated([nodes for nodes, _ in found]))
-        weights = np.concatenate([weights for _, weights in found])
+        nodes, weights = self._resolving(partial(block_marginals, self.component), most)
+        blocks = collapsed.solve_blocks(self.component, nodes)
         on_grid = super()._block_marginals()
         is_resolved = np.where(self._block_errors <= ALLOWED_ERROR, 1, np.nan)
         return {
             name: WithMoments(resolved, *(is_resolved[:, None] * on_grid[name].moments()))
             for name, resolved in mixed_marginals(blocks, weights, np.zeros_like(weights)).items()
         }
+
+    def _resolving(self, given: Conditionals, most: int) -> tuple[Values, Floats]:
+        found = [
+            resolving_nodes(quadrature, given, share, int(most * share))
+            for quadrature, share in zip(self.quadratures, self._shares, strict=True)
+            if share > np.finfo(float).eps
+        ]
+        return concatenated([n for n, _ in found]), np.concatenate([w for _, w in found])
+
+    def resolving(self, given: Conditionals, most: int) -> ComponentPosterior:
+        nodes, weights = self._resolving(given, most)
+        return ComponentPosterior(self.component, nodes, weights, self.log_evidence, self.states)
 
     def _maxima(self, density: collapsed.Density) -> Values | None:
         return maxima(self, density, lambda: self.quadratures[0].target.suggested)

@@ -9,7 +9,10 @@ import numpy as np
 from scipy import special
 
 from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.distributions.base import Distribution
+from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
+from bayeslab.reference.component import Conditionals
 from bayeslab.reference.quadrature.result import QuadratureResult
 
 _GAP = 0.8
@@ -20,12 +23,19 @@ _NEGLIGIBLE = 1e-15
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
-def resolving_nodes(quadrature: QuadratureResult, share: float, most: int) -> tuple[Values, Floats]:
+def block_marginals(component: Component, outer: Values) -> list[Distribution]:
+    blocks = collapsed.solve_blocks(component, outer)
+    return [each for block in blocks for each in block.marginals().values()]
+
+
+def resolving_nodes(
+    quadrature: QuadratureResult, given: Conditionals, share: float, most: int
+) -> tuple[Values, Floats]:
     """Return about `most` nodes or fewer, and their weights, which add up to `share`."""
     grid = quadrature.integral.grid
     axes = range(len(grid.t))
     lines = [_lines(share * grid.weights, axis) for axis in axes]
-    gaps = [_gaps(quadrature, axis, lines[axis].argmax(1)) for axis in axes]
+    gaps = [_gaps(quadrature, given, axis, lines[axis].argmax(1)) for axis in axes]
     needs = [each.sum(1) @ np.minimum(gap, 1e3) for each, gap in zip(lines, gaps, strict=True)]
     axis = int(np.argmax(needs))
     weights, step = lines[axis], grid.steps[axis]
@@ -66,17 +76,15 @@ def _lines(values: Floats, axis: int) -> Floats:
     return values[None] if values.ndim == 1 else np.swapaxes(values, 1 - axis, 0)
 
 
-def _gaps(quadrature: QuadratureResult, axis: int, places: Ints) -> Floats:
-    """Return, for each line, the most that a block's marginal moves from one node to the next."""
+def _gaps(quadrature: QuadratureResult, given: Conditionals, axis: int, places: Ints) -> Floats:
+    """Return, for each line, the most that a distribution moves from one node to the next."""
     grid = quadrature.integral.grid
     points = grid.points[None] if len(grid.t) == 1 else _lines(grid.points, axis)
     pairs = np.minimum(places, points.shape[1] - 2) + np.array([[0], [1]])
     outer = quadrature.target.values(points[np.arange(len(places)), pairs].reshape(-1, len(grid.t)))
     gaps = np.zeros(len(places))
-    for block in collapsed.solve_blocks(quadrature.target.component, outer):
-        for distribution in (
-            distribution for distribution in block.marginals().values() if distribution.shape[0] > 1
-        ):
+    for distribution in given(outer):
+        if distribution.shape[0] > 1:
             means, sds = (
                 each.reshape(2, len(places), -1)
                 for each in (distribution.mean(), distribution.std())

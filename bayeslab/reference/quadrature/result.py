@@ -15,7 +15,7 @@ from bayeslab.reference.modes import Mode
 from bayeslab.reference.quadrature.density import OuterDensity
 from bayeslab.reference.quadrature.grid import BOUNDARY_SHARE, Grid
 from bayeslab.reference.quadrature.integral import ALLOWED_ERROR, Integral, integrate
-from bayeslab.reference.quadrature.tails import support, tail_indices
+from bayeslab.reference.quadrature.tails import support
 
 _KEPT_IMPORTANCE = 1e-15
 _BOUNDARY_IMPORTANCE = 1e-13
@@ -46,11 +46,6 @@ class QuadratureResult:
         """The outermost of the kept nodes."""
         grid = self.integral.grid
         return np.asarray(grid.rim | (grid.importance < _BOUNDARY_IMPORTANCE))[self.kept]
-
-    @cached_property
-    def tail_indices(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return tail_indices(self.target.logdensity, self.target.transforms, self.peaks[0])
 
 
 @np.errstate(all="ignore")

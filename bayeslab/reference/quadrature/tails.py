@@ -1,6 +1,5 @@
-"""What a log density does away from its peak: where it ends, and how slowly it falls."""
+"""Where a log density ends, if the likelihood cuts it off."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,6 @@ from bayeslab.reference.modes import LogDensityFn, Mode
 
 _DISTANCES = np.geomspace(1e-12, 1e12, 129)
 _NEGLIGIBLE_LOGP = -25.0
-_FAR = np.array([60.0, 80.0, 100.0])
 
 
 def support(
@@ -59,20 +57,3 @@ def _edge(
     if np.isfinite(np.append(logps(z[[first]], others), density(beyond))).any():
         return None
     return z[first - 1], z[first]
-
-
-def tail_indices(density: LogDensityFn, transforms: Sequence[Transform], peak: Mode) -> Floats:
-    """Return, for each variable, the order from which its moments are infinite.
-
-    Data can push a power-law tail far below what a grid notices, and yet never ends it.
-    """
-    rays = np.array(list(itertools.product((-1, 0, 1), repeat=len(transforms))))
-    below, above = np.transpose([transform.bounded for transform in transforms])
-    is_plain, steps = ~(below | above), rays * _FAR[:, None, None]
-    strides = rays * np.exp(np.abs(steps)) * np.linalg.norm(peak.basis, axis=1)
-    points = peak.point + np.where(is_plain, strides, steps)
-    logps = density(points.reshape(-1, len(transforms))).reshape(points.shape[:2])
-    near, far = -np.diff(logps + np.abs(steps) @ is_plain, axis=0) / np.diff(_FAR)[:, None]
-    indices = np.where((np.abs(far - near) < 1e-4) & (far > 0), far, np.inf)
-    grows = ((rays > 0) & ~above) | ((rays < 0) & ~below)
-    return np.asarray(np.where(grows, indices[:, None], np.inf).min(0) - 1e-4)

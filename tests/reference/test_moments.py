@@ -1,0 +1,60 @@
+"""Which moments exist, against the orders of the tails worked out by hand."""
+
+import numpy as np
+import pytest
+from reference.oracles import fit
+
+NORMALS = {"a": "Normal(9, 1)", "b": "Normal(0, 2)", "c": "Normal(1, 1)"}
+SEPARATED = {"x": [0] * 4 + [1] * 4, "y": [0] * 4 + [1] * 4}
+
+
+def count(row):
+    return int(np.isfinite(row[["mean", "sd"]].astype(float)).sum())
+
+
+@pytest.mark.parametrize(
+    ("parameters", "expression", "moments"),
+    [
+        (NORMALS, "(b + c) / a", 0),
+        (NORMALS, "b / a", 0),
+        (NORMALS, "1 / (a - c) ** 2", 0),
+        (NORMALS, "abs(b) ** -0.2", 2),
+        (NORMALS, "log(abs(b))", 2),
+        (NORMALS, "exp(c)", 2),
+        (NORMALS, "exp(c) / (1 + exp(c))", 2),
+        (NORMALS, "1 / (1 + exp(-a * b - c))", 2),
+        (NORMALS, "b / (1 + c ** 2)", 2),
+        (NORMALS, "exp(b * c)", 0),
+        ({"a": "Gamma(2, 1)", "b": "Gamma(0.5, 1)"}, "a / (a + b)", 2),
+        ({"a": "Gamma(3, 1.5)"}, "exp(a)", 1),
+        ({"a": "StudentT(30, 0, 0.1)"}, "exp(a)", 0),
+        ({"a": "StudentT(3, 0, 1)"}, "a ** 2", 1),
+        ({"a": "Cauchy(0, 1)"}, "max(min(a, 1), 0)", 2),
+        ({"a": "HalfCauchy(1)"}, "log(a)", 2),
+        ({"m, v": "NormalInverseGamma(0, 1, 20, 5)"}, "exp(m + v / 2)", 0),
+        ({"m, v": "NormalInverseGamma(0, 1, 20, 5)"}, "m / sqrt(v)", 2),
+        ({"s": "HalfCauchy(1)", "x": "Normal(0, s)"}, "x + 1", 0),
+    ],
+)
+def test_a_derived_quantity(parameters, expression, moments):
+    marginal = fit(parameters, derived={"f": expression})["f"]
+    assert np.isfinite([marginal.mean(), marginal.std()]).sum() == moments
+
+
+@pytest.mark.parametrize(
+    ("prior", "moments"), [("Cauchy(0, 2.5)", [1, 0]), ("Normal(0, 3)", [2, 2])]
+)
+def test_coefficients_under_separation(prior, moments):
+    posterior = fit({"a": prior, "b": prior}, {"y": "Bernoulli(logit_p=a + b * x)"}, SEPARATED)
+    assert [count(row) for _, row in posterior.summary().iterrows()] == moments
+
+
+@pytest.mark.parametrize(
+    ("prior", "moments"), [("HalfCauchy(1)", 0), ("Exponential(1)", 0), ("HalfNormal(0.3)", 2)]
+)
+def test_a_log_normal_prediction(prior, moments):
+    y = np.random.default_rng(0).lognormal(1, 0.4, 40)
+    posterior = fit({"m": "Normal(0, 5)", "s": prior}, {"y": "LogNormal(m, s)"}, {"y": y})
+    row = posterior.predict().iloc[0]
+    assert count(row) == moments
+    assert row["median"] == pytest.approx(np.exp(np.log(y).mean()), rel=1e-3)
