@@ -11,7 +11,7 @@ from bayeslab.report.terminal import result_text, table
 
 
 def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: Any) -> Result:
-    """Assert that draws follow the exact posterior, and that it meets the spec's pins.
+    """Assert that draws follow the reference posterior, and that it meets the spec's pins.
 
     With no `draws`, the model is sampled. The options are those of `Posterior.check`,
     whose result is returned.
@@ -32,8 +32,8 @@ def assert_moments(
 ) -> None:
     """Assert means and sds of a model with no exact answer, within their Monte Carlo error.
 
-    `expected` maps a label to its `mean`, its `sd`, and a `tolerance` for their own error.
-    `draws` and `error_rate` are as in `Posterior.check`.
+    `expected` maps a label to its `mean`, its `sd`, and for their own error a `tolerance` or the
+    standard errors `mcse` and `mcse_sd`. `draws` and `error_rate` are as in `Posterior.check`.
 
     >>> assert_moments(result.draws, {"theta": {"mean": 0.625}})
     """

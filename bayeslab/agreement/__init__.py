@@ -1,4 +1,4 @@
-"""Whether draws follow an exact posterior: agree, disagree or inconclusive, and why."""
+"""Whether draws follow a reference posterior: agree, disagree or inconclusive, and why."""
 
 from bayeslab.agreement.draws import Draws, to_datatree, with_derived
 from bayeslab.agreement.foreign.reading import read_draws

@@ -97,10 +97,10 @@ def _strength(
     features[:, inside] = residuals - residuals[:, pilot:exact].mean(axis=1, keepdims=True)
 
     series, expected = features[:, size:], features[:, PILOT:size].var(axis=1) + 1e-12
-    variance, other = np.maximum(series.var(axis=1), expected), expected / (size - PILOT)
+    variance, other = np.maximum(series.var(axis=1), expected), expected / joint.size
 
     def strengths(found: MeanEstimate) -> Floats:
-        within = np.minimum(found.ess, size - PILOT) * (ends[1] - ends[0])
+        within = np.minimum(found.ess, joint.size) * (ends[1] - ends[0])
         return strength_of(found.p_value(np.maximum(within / _DRAWS_PER_FREEDOM, 1)), level)
 
     # The ESS takes time, so it is found only for what independent draws could not explain.

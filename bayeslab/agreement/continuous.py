@@ -1,7 +1,7 @@
 """Tests of the marginals of continuous entries."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from bayeslab.agreement.significance import (
     SAME_MODEL,
     Levels,
     Outcome,
+    adjective,
     percent,
     poor_mixing,
     strength_of,
@@ -41,20 +42,30 @@ class ContinuousEntries:
     exact_mean: Floats
     exact_sd: Floats
     rounding: Rounding
-    exact_draws: float
-    """The number of reference draws behind the CDF: infinity where it is known."""
+    reference_size: float
+    """How many independent draws the mean and sd are worth: infinity where they are exact."""
+    cdf_size: float
+    """The same for the CDF."""
+    tail_size: Callable[[int, float], float]
+    """The same for an entry's CDF at one quantile."""
+    is_derived: bool
+
+    @property
+    def kind(self) -> str:
+        return adjective(self.reference_size)
 
 
 def check_continuous(entries: ContinuousEntries, levels: Levels) -> Outcome:
-    smooth = smooth_test(entries.pit.u, levels.marginal, entries.exact_draws)
+    smooth = smooth_test(entries.pit.u, levels.marginal, entries.cdf_size)
     findings = [*_outliers(entries, levels)]
     for entry in range(len(entries.labels)):
         findings.extend(_findings(entries, entry, smooth, levels))
     faulted = {finding.labels for finding in findings if finding.verdict is Verdict.DISAGREE}
-    u, exact_draws = entries.pit.u, entries.exact_draws
-    tails = check_tails(entries.labels, u, smooth.ess, levels.tails, exact_draws)
     # Any other fault moves the tails too, and its own finding says more.
-    findings += [finding for finding in tails if finding.labels not in faulted]
+    ess = np.where([(label,) in faulted for label in entries.labels], 0, smooth.ess)
+    findings += check_tails(
+        entries.labels, entries.pit.u, ess, levels.tails, entries.tail_size, entries.kind
+    )
     error = np.fmax(smooth.largest_error(levels.margin), _moment_error(entries, smooth, levels))
     return Outcome(findings, smooth.ess, error, smooth.strength.max(axis=0))
 
@@ -71,7 +82,8 @@ def _moment_error(entries: ContinuousEntries, smooth: SmoothTest, levels: Levels
         ratio = np.sqrt(squares.mean(axis=1))
         errors = np.abs([z.mean(axis=1), ratio - 1])
         scatter = np.array([ratio, squares.std(axis=1) / (2 * ratio)])
-        reach = errors + levels.margin * scatter / np.sqrt(smooth.moments.ess[:2])
+        variance = 1 / smooth.moments.ess[:2] + 1 / entries.reference_size
+        reach = errors + levels.margin * scatter * np.sqrt(variance)
     return np.asarray(np.fmax(*reach))
 
 
@@ -123,13 +135,14 @@ def _misshapen(entries: ContinuousEntries, entry: int, smooth: SmoothTest) -> Fi
     elif degree == 2:
         problem = (
             f"are skewed too far to the {'right' if positive else 'left'}: "
-            f"{percent(np.mean(u < 0.1))} fall in the exact posterior's lowest tenth, and "
-            f"{percent(np.mean(u > 0.9))} in its highest"
+            f"{percent(np.mean(u < 0.1))} fall in the {entries.kind} posterior's lowest tenth, "
+            f"and {percent(np.mean(u > 0.9))} in its highest"
         )
     else:
         problem = (
             f"have tails that are too {'heavy' if positive else 'light'}: "
-            f"{percent(np.mean(np.abs(u - 0.5) > 0.475))} fall outside the exact 95% interval"
+            f"{percent(np.mean(np.abs(u - 0.5) > 0.475))} fall outside the {entries.kind} 95% "
+            "interval"
         )
     test = (Check.SHIFT, Check.SPREAD, Check.SKEW, Check.TAILS)[degree]
     sentence = f"The draws of {label} {problem}. {SAME_MODEL}"
@@ -143,22 +156,24 @@ def _shift_size(entries: ContinuousEntries, entry: int, high: bool) -> str:
         digits = int(np.clip(math.log10(max(abs(exact) / sd, 1)) + 4, 4, 15))
         return (
             f" by {abs(sampled - exact) / sd:.2g} posterior sds: their mean is "
-            f"{sampled:.{digits}g}, and the exact one {exact:.{digits}g}"
+            f"{sampled:.{digits}g}, and the {entries.kind} one {exact:.{digits}g}"
         )
-    return f": {percent(np.mean(entries.pit.ordered_u[entry] > 0.5))} lie above the exact median"
+    above = np.mean(entries.pit.ordered_u[entry] > 0.5)
+    return f": {percent(above)} lie above the {entries.kind} median"
 
 
 def _spread_size(entries: ContinuousEntries, entry: int, wide: bool) -> str:
     sampled, exact = Diagnostics(entries.series[entry]).sd, entries.exact_sd[entry]
     if 0 < exact < math.inf and (sampled > exact) == wide:
-        return f": their sd is {sampled:.3g}, {sampled / exact:.2f} times the exact {exact:.3g}"
+        ratio = sampled / exact
+        return f": their sd is {sampled:.3g}, {ratio:.2f} times the {entries.kind} {exact:.3g}"
     inside = np.mean(np.abs(entries.pit.ordered_u[entry] - 0.5) < 0.25)
-    return f": {percent(inside)} lie in the exact 50% interval"
+    return f": {percent(inside)} lie in the {entries.kind} 50% interval"
 
 
 def _outliers(entries: ContinuousEntries, levels: Levels) -> Iterator[Finding]:
     """Yield the entries whose extreme draws break Boole's inequality, which needs no ESS."""
-    if math.isfinite(entries.exact_draws):
+    if math.isfinite(entries.cdf_size):
         return
     u = entries.pit.u
     _, chains, length = u.shape
@@ -192,7 +207,7 @@ def _gap(entries: ContinuousEntries, entry: int, levels: Levels) -> Finding | No
     mass = min(float(gaps[widest]), 1 - 1e-12)
 
     def strength(trials: float) -> float:
-        trials = 1 / (1 / max(trials, 1) + 1 / entries.exact_draws)
+        trials = 1 / (1 / max(trials, 1) + 1 / entries.cdf_size)
         places = 4 if widest in (0, size) else 2 * max(trials, 2)
         return float(strength_of(places * (1 - mass) ** trials, levels.gap))
 
@@ -210,9 +225,10 @@ def _gap(entries: ContinuousEntries, entry: int, levels: Levels) -> Finding | No
     else:
         region = f"between {ordered[widest - 1]:.4g} and {ordered[widest]:.4g}"
     sentence = (
-        f"The draws of {label} never go {region}, where the exact posterior has {percent(mass)} of "
-        "its mass. The sampler may be unable to get there: reparametrise (non-centred, if this is "
-        "a hierarchical scale), take smaller steps, or start chains further apart."
+        f"The draws of {label} never go {region}, where the {entries.kind} posterior has "
+        f"{percent(mass)} of its mass. The sampler may be unable to get there: reparametrise "
+        "(non-centred, if this is a hierarchical scale), take smaller steps, or start chains "
+        "further apart."
     )
     verdict = Verdict.DISAGREE if certain else Verdict.INCONCLUSIVE
     return Finding((label,), Check.GAP, verdict, sentence, strength(trials))
@@ -232,7 +248,7 @@ def _trials(u: Floats) -> float:
 
 
 def _too_coarse(entries: ContinuousEntries, entry: int) -> Finding | None:
-    if math.isfinite(entries.exact_draws):
+    if entries.is_derived and math.isfinite(entries.cdf_size):
         return None  # Its values may well be whole numbers.
     ordered, sd = entries.pit.ordered[entry], entries.exact_sd[entry]
     quarter = len(ordered) // 4

@@ -9,6 +9,7 @@ from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.significance import (
     Levels,
     Outcome,
+    adjective,
     binomial_p,
     percent,
     poor_mixing,
@@ -21,9 +22,12 @@ _FEWEST_VISITS = 20
 
 
 def check_states(
-    labels: Sequence[str], indicators: Floats, exact: Floats, levels: Levels
+    labels: Sequence[str], indicators: Floats, exact: Floats, worth: Floats, levels: Levels
 ) -> Outcome:
-    """Return exact binomial tests of indicators (entry, chain, draw), at half their ESS."""
+    """Return exact binomial tests of indicators (entry, chain, draw), at half their ESS.
+
+    `worth` is the number of draws behind each probability: infinity where it is exact.
+    """
     size = indicators[0].size
     exact = np.clip(exact, 0, 1)
     share = indicators.mean(axis=(1, 2))
@@ -33,17 +37,18 @@ def check_states(
     # A state seldom seen is taken to be as sticky as the stickiest that was seen often.
     ess = np.where(known, ess, np.minimum(ess, ess[known].min(initial=size)))
 
-    unlikely = strength_of(binomial_p(share, exact, ess / 2), levels.marginal)
+    unlikely = strength_of(binomial_p(share, exact, ess / 2, worth), levels.marginal)
+    # A sampled reference shows no state to be impossible.
     # Markov's inequality holds however sticky the chains are. Rounding hides 1 - p under 1e-16.
     with np.errstate(divide="ignore", invalid="ignore"):
         bound = np.fmin(exact / share, np.maximum(1 - exact, 1e-15) / (1 - share))
-    impossible = strength_of(2 * bound, levels.outliers)
+    impossible = np.where(np.isinf(worth), strength_of(2 * bound, levels.outliers), 0)
 
     findings = []
     for entry, label in enumerate(labels):
         counted = (
             f"{label} holds in {percent(share[entry])} of the draws, "
-            f"and its exact probability is {percent(exact[entry])}."
+            f"and its {adjective(worth[entry])} probability is {percent(exact[entry])}."
         )
         strength = float(max(unlikely[entry], impossible[entry]))
         if impossible[entry] > 1 or (known[entry] and strength > 1):
@@ -68,5 +73,5 @@ def check_states(
 
     # In sds of a state too rare to be seen, any error is huge and none matters.
     sd = np.sqrt(np.maximum(exact * (1 - exact), _FEWEST_VISITS / size))
-    error = np.abs(share - exact) / sd + levels.margin / np.sqrt(ess)
+    error = np.abs(share - exact) / sd + levels.margin * np.sqrt(1 / ess + 1 / worth)
     return Outcome(findings, ess, error, unlikely)

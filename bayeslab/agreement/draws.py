@@ -13,10 +13,13 @@ from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.rounding import unrounded
 from bayeslab.common.arrays import Array, Bools, Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
-from bayeslab.common.quantities import Quantity
+from bayeslab.common.quantities import Quantity, are_integers
 
 if TYPE_CHECKING:
     from xarray import DataTree
+
+HOLDS_VALUES = "integer_states_are_values"
+"""An attribute of a `posterior` group. Without it, states are positions, as PyMC gives them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,12 +165,22 @@ def to_datatree(draws: Draws, quantities: Sequence[Quantity]) -> "DataTree":
                 dim += "_"
             dims.append(dim)
             coords[dim] = [*states]
-        variables[quantity.name] = (dims, values + quantity.least if quantity.least else values)
-    groups = {"posterior": xr.Dataset(variables, coords)}
+        variables[quantity.name] = (dims, _numbers(values, quantity))
+    groups = {"posterior": xr.Dataset(variables, coords, {HOLDS_VALUES: 1})}
     stats = {"diverging": draws.diverging, "log_weight": draws.log_weights}
     if known := {name: (("chain", "draw"), x) for name, x in stats.items() if x is not None}:
         groups["sample_stats"] = xr.Dataset(known, sample_coords)
     return xr.DataTree.from_dict(groups)
+
+
+def _numbers(values: Array, quantity: Quantity) -> Array:
+    """Return draws with each position replaced by its state, if the states are whole numbers."""
+    if quantity.is_numbered:
+        return values + quantity.least
+    if quantity.states is None or not are_integers(quantity.states):
+        return values
+    numbers = np.array([*map(int, quantity.states)])[np.nan_to_num(values).astype(int)]
+    return np.where(np.isnan(values), values, numbers)
 
 
 def cell_keys(quantity: Quantity) -> list[str]:

@@ -4,6 +4,7 @@ Each applies one fixed function to the draws and to exact draws, and compares th
 are fitted on a separate pilot sample, so a poor fit costs power and never a false alarm.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -20,7 +21,13 @@ from bayeslab.agreement.joint_sample import (
 from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.pit import pit_of
 from bayeslab.agreement.rounding import Rounding
-from bayeslab.agreement.significance import SAME_MODEL, Levels, estimate_mean, strength_of
+from bayeslab.agreement.significance import (
+    SAME_MODEL,
+    Levels,
+    adjective,
+    estimate_mean,
+    strength_of,
+)
 from bayeslab.agreement.uniformity import smooth_test
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import listing
@@ -63,9 +70,10 @@ def _pairs(joint: JointSample, level: float) -> Iterator[Finding]:
         i, j = sorted(divmod(int(np.abs(excess).argmax()), 2 * count))
         product = draws[test][[i]] * draws[test][j]
         expected = (exact[test][i] * exact[test][j] * dependent[i, j]).astype(float)
-        difference = estimate_mean(
-            product - expected.mean(), product.var(), expected.var() / expected.size
-        )
+        # Both halves share the error of a pool, so the search favours pairs where that is large.
+        shared = 1 / (1 + joint.pool / product.size + joint.pool / expected.size)
+        error = 1 / expected.size + (1 + 4 * math.log(2 * count) * shared) / joint.pool
+        difference = estimate_mean(product - expected.mean(), product.var(), expected.var() * error)
         strength = float(strength_of(difference.p_value(), level / 2)[0])
         if strength > 1:
             labels = joint.labels[i % count], joint.labels[j % count]
@@ -75,7 +83,7 @@ def _pairs(joint: JointSample, level: float) -> Iterator[Finding]:
             )
             problem = (
                 f"In the draws, {first} and {second} have a correlation of {product.mean():.2f}; "
-                f"in the exact posterior it is {expected.mean():z.2f}"
+                f"in the {adjective(joint.pool)} posterior it is {expected.mean():z.2f}"
             )
             yield joint_finding(labels, problem, strength)
             return
@@ -97,7 +105,7 @@ def _correlations(features: Floats) -> Floats:
 def _total(joint: JointSample, level: float, rng: np.random.Generator) -> Iterator[Finding]:
     """Yield a finding if the sum of all cells is off, which shows a slight error they share."""
     series, exact = (x.sum(axis=0, keepdims=True, dtype=float) for x in (joint.series, joint.exact))
-    for _, strength, problem in _differences(series, exact[:, PILOT:], level, rng):
+    for _, strength, problem in _differences(series, exact[:, PILOT:], joint.size, level, rng):
         if len(joint.labels) > 1:
             problem = f"The standardised sum of {listing(joint.labels)} {problem}"
             yield joint_finding(joint.labels, problem, strength)
@@ -128,20 +136,22 @@ def _residuals(joint: JointSample, level: float, rng: np.random.Generator) -> It
         series.append(np.tensordot(whiten, joint.series[members], axes=1))
         exact.append(whiten @ joint.exact[members, PILOT:])
         involved += [members[: last + 1] for last in range(1, len(members))]
-    differences = _differences(np.concatenate(series), np.concatenate(exact), level, rng)
+    differences = _differences(
+        np.concatenate(series), np.concatenate(exact), joint.size, level, rng
+    )
     for row, strength, problem in differences:
         *given, label = (joint.labels[member] for member in involved[row])
         yield joint_finding((label, *given), f"Given {listing(given)}, {label} {problem}", strength)
 
 
 def _differences(
-    series: Floats, exact: Floats, level: float, rng: np.random.Generator
+    series: Floats, exact: Floats, size: float, level: float, rng: np.random.Generator
 ) -> Iterator[tuple[int, float, str]]:
     """Yield each row that is not distributed as its exact draws are, how surely, and how."""
     for start in range(0, len(series), _BATCH):
         batch = slice(start, start + _BATCH)
         u = pit_of(series[batch], Empirical(np.sort(exact[batch]).T), Rounding(), _KNOTS, rng).u
-        strengths = smooth_test(u, level / len(series), exact.shape[1]).strength
+        strengths = smooth_test(u, level / len(series), size).strength
         for row in np.flatnonzero(strengths.max(axis=0) > 1):
             ours, theirs = (np.quantile(x[start + row], [0.16, 0.5, 0.84]) for x in (series, exact))
             sd = (theirs[2] - theirs[0]) / 2

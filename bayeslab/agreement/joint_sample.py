@@ -44,6 +44,13 @@ class JointSample:
     """The draws: (cell, chain, draw)."""
     exact: Floats
     """Exact joint draws: (cell, draw), the first `PILOT` being the pilot."""
+    pool: float
+    """How many independent draws those were resampled from: infinity if they are exact."""
+
+    @property
+    def size(self) -> float:
+        """How many independent draws those after the pilot are worth."""
+        return 1 / (1 / (len(self.exact.T) - PILOT) + 1 / self.pool)
 
 
 def joint_finding(labels: Sequence[str], problem: str, strength: float) -> Finding:
@@ -101,8 +108,9 @@ def joint_sample(
         wanted.append((quantity, cells))
     size = PILOT + int(np.clip(series[0][0].size, *_EXACT_DRAWS))
     exact = exact_draws(reference, wanted, size, rng)
+    pool = min(sampled.pool for sampled in sound)
     return JointSample(
-        labels, np.concatenate(groups), np.concatenate(steps), np.concatenate(series), exact
+        labels, np.concatenate(groups), np.concatenate(steps), np.concatenate(series), exact, pool
     )
 
 

@@ -34,11 +34,12 @@ class Check(StrEnum):
     ROUNDING = "rounding"
     INVALID = "invalid"
     MISSING = "missing"
+    REFERENCE = "reference"
     UNCONFIRMED = "unconfirmed"
 
 
 _RANK = {Verdict.UNCHECKED: -1, Verdict.AGREE: 0, Verdict.INCONCLUSIVE: 1, Verdict.DISAGREE: 2}
-_BEYOND_MORE_DRAWS = {Check.FROZEN, Check.ROUNDING, Check.INVALID, Check.MISSING}
+_BEYOND_MORE_DRAWS = {Check.FROZEN, Check.ROUNDING, Check.INVALID, Check.MISSING, Check.REFERENCE}
 
 
 def severity(verdict: Verdict, strength: float) -> float:

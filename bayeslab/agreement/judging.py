@@ -1,4 +1,4 @@
-"""From an exact posterior and draws to a verdict."""
+"""From a reference posterior and draws to a verdict."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,8 @@ from bayeslab.agreement.marginals import Batch, check_marginals
 from bayeslab.agreement.particles import allow_for_weights, copies_together, equally_weighted
 from bayeslab.agreement.quantity_draws import QuantityDraws
 from bayeslab.agreement.reference import Reference
-from bayeslab.agreement.significance import Levels
+from bayeslab.agreement.significance import Levels, adjective
+from bayeslab.agreement.strays import Strays
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.errors import DataError, listing
 from bayeslab.common.quantities import Quantity, select
@@ -28,7 +29,7 @@ def judge(
     only: Iterable[str] | None = None,
     seed: int = 0,
 ) -> Judgement:
-    """Return whether the draws follow the exact posterior.
+    """Return whether the draws follow the reference posterior.
 
     Right draws get `disagree` with a probability of at most about `error_rate`, however many
     entries there are. `only` holds the names or labels to check; without it, anything that has no
@@ -48,6 +49,8 @@ def judge(
     findings = [finding for batch in tested for finding in batch.outcome.findings]
     if joint := joint_sample(reference, tested, rng):
         findings += check_joint(joint, levels, rng)
+    if tested and (strays := Strays.of(every, rng)):
+        findings = strays.doubted([*findings, *strays.outliers(levels.outliers)])
     labels = (label for batch in tested for label in batch.sampled.labels(batch.rows))
     findings = allow_for_weights(findings, prepared, labels)
     if not (draws.spot_check and tested):
@@ -60,7 +63,10 @@ def judge(
     entries.update(_entries(tested, findings, given))
     largest_error = max((float(batch.outcome.error.max()) for batch in tested), default=math.inf)
     checked = sum(len(batch.rows) for batch in tested)
-    sentence = _summarise(findings, checked, len(entries), largest_error)
+    pool = min((batch.sampled.pool for batch in tested), default=math.inf)
+    sentence = _summarise(findings, checked, len(entries), largest_error, adjective(pool))
+    if draws.notes and _faults_states(findings, reference.quantities):
+        sentence += " If the draws number their states another way, give --count-from."
     return Judgement(
         verdict=findings[0].verdict if findings else Verdict.AGREE,
         sentence=" ".join([sentence, *_remarks(draws, prepared)]),
@@ -89,6 +95,11 @@ def pit_values(reference: Reference, draws: Draws, label: str, *, seed: int = 0)
     rows = np.arange(1)
     u: Floats = sampled.pit(rows, sampled.values(rows), 1).u[0]
     return u
+
+
+def _faults_states(findings: Sequence[Finding], quantities: Sequence[Quantity]) -> bool:
+    discrete = {label for q in quantities if q.states for label in q.labels}
+    return any(f.verdict is Verdict.DISAGREE and f.labels[0] in discrete for f in findings)
 
 
 def _distinct(draws: Draws) -> Draws:
@@ -127,17 +138,19 @@ def _weighted(sampled: QuantityDraws, row: int, given: Draws) -> tuple[Floats, F
 
 
 def _summarise(
-    findings: Sequence[Finding], checked: int, entries: int, largest_error: float
+    findings: Sequence[Finding], checked: int, entries: int, largest_error: float, kind: str
 ) -> str:
     """Return the sentence of the worst of the sorted findings, or else that of agreement."""
     if not findings:
         scope = f" on the {checked:,} of {entries:,} entries checked" if checked < entries else ""
         return (
-            f"The draws agree with the exact posterior{scope}: any error left is under "
+            f"The draws agree with the {kind} posterior{scope}: any error left is under "
             f"{np.ceil(100 * largest_error) / 100:.2f} posterior sds. "
             "This vouches for the computation, not for the model."
         )
     told = [findings[0]]
+    if told[0].test is Check.REFERENCE:
+        return told[0].sentence
     # A missed region is often the cause of everything else.
     gap = next((finding for finding in findings if finding.test is Check.GAP), None)
     if gap is not None and gap is not told[0]:

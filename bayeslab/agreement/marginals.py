@@ -57,17 +57,18 @@ def _kinds(sampled: QuantityDraws, rows: Ints, series: Floats) -> list[str]:
     if sampled.quantity.states is not None:
         return ["state"] * len(rows)
     mean, sd = (moment[rows] for moment in sampled.moments)
-    if sampled.marginals.cdf_cost != "absent":
+    if sampled.marginals.cdf_cost != "absent" and np.isinf(sampled.reference_sizes).all():
         return ["constant" if spread == 0 else "continuous" for spread in sd]
     with np.errstate(all="ignore"):
         events = np.isclose(sd**2, mean * (1 - mean), rtol=1e-3, atol=1e-12)
-    events &= np.isin(series, (0, 1)).all(axis=(1, 2))
+    events &= sampled.quantity.derived & np.isin(series, (0, 1)).all(axis=(1, 2))
     return ["event" if event else "continuous" for event in events]
 
 
 def _test(kind: str, sampled: QuantityDraws, rows: Ints, series: Floats, levels: Levels) -> Outcome:
     labels = sampled.labels(rows)
     mean, sd = (moment[rows] for moment in sampled.moments)
+    worth = sampled.reference_sizes[rows]
     match kind:
         case "invalid":
             what = "NaN" if sampled.quantity.states is None else "none of its states"
@@ -79,17 +80,20 @@ def _test(kind: str, sampled: QuantityDraws, rows: Ints, series: Floats, levels:
             )
             return _untestable(labels, Check.MIXING, problem)
         case "state":
-            return check_states(labels, series, mean, levels)
+            return check_states(labels, series, mean, worth, levels)
         case "event":
             chance = np.clip(mean, _RAREST_DERIVED_EVENT, 1 - _RAREST_DERIVED_EVENT)
-            return check_states(labels, series, chance, levels)
+            return check_states(labels, series, chance, worth, levels)
         case "constant":
             return check_constant(labels, series, mean)
     pit = sampled.pit(rows, series, levels.entries)
     if np.isnan(pit.ordered_u).any():
-        return _untestable(labels, Check.INVALID, "The exact CDF fails at some draws of {}.")
-    size = len(sampled.reference_draws.draws) if sampled.reference_draws else math.inf
-    entries = ContinuousEntries(labels, series, pit, mean, sd, sampled.rounding, size)
+        return _untestable(labels, Check.INVALID, "The reference CDF fails at some draws of {}.")
+    size = float(worth.min())
+    sizes = size, sampled.cdf_size(size), lambda entry, q: sampled.tail_size(int(rows[entry]), q)
+    entries = ContinuousEntries(
+        labels, series, pit, mean, sd, sampled.rounding, *sizes, sampled.quantity.derived
+    )
     return check_continuous(entries, levels)
 
 

@@ -23,7 +23,8 @@ from bayeslab.common.errors import DataError, listing, suggestion
 from bayeslab.common.quantities import Quantity, UnknownLabelError, locate
 
 _MOMENTS = ("mean", "sd")
-_KEYS = (*_MOMENTS, "tolerance")
+_ERRORS = {"mean": "mcse", "sd": "mcse_sd"}
+_KEYS = (*_MOMENTS, "tolerance", *_ERRORS.values())
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def compare_moments(
     """Return a row for each expected moment. Right draws miss any at about `error_rate`.
 
     `draws` is whatever `read_draws` takes. `expected` maps a label, or a name, to its `mean`, its
-    `sd` and an absolute `tolerance` for their own error; under a name, each may be an array.
+    `sd`, and for their own error an absolute `tolerance` or the standard errors `mcse` and
+    `mcse_sd`. Under a name, each may be an array.
     """
     quantities, columns = _read(draws, {split_label(key)[0] for key in expected})
     pins = [pin for key, figures in expected.items() for pin in _pins(key, figures, quantities)]
@@ -86,8 +88,8 @@ def _columns(run: Run, names: set[str]) -> Draws:
 
 def _pins(
     key: str, figures: Mapping[str, Any], quantities: Sequence[Quantity]
-) -> Iterator[tuple[str, str, float, float]]:
-    """Yield the label, moment, value and tolerance of each figure expected under one key."""
+) -> Iterator[tuple[str, str, float, float, float]]:
+    """Yield the label, moment, value, tolerance and standard error of each figure of one key."""
     try:
         quantity, position = locate(quantities, key)
     except UnknownLabelError:
@@ -96,7 +98,7 @@ def _pins(
     labels = quantity.labels if position is None else [quantity.labels[position]]
     if not isinstance(figures, Mapping) or not figures.keys() & set(_MOMENTS):
         raise DataError(f"Give {key} a `mean`, an `sd` or both, as in {{'mean': 0.6}}.")
-    values = {"tolerance": np.zeros(len(labels))}
+    values = {name: np.zeros(len(labels)) for name in _KEYS if name not in _MOMENTS}
     for name, figure in figures.items():
         if name not in _KEYS:
             raise DataError(f"'{name}' cannot be expected of {key}. {suggestion(name, _KEYS)}")
@@ -109,11 +111,20 @@ def _pins(
     for cell, label in enumerate(labels):
         for moment in _MOMENTS:
             if moment in values:
-                yield label, moment, float(values[moment][cell]), float(values["tolerance"][cell])
+                value, tolerance, error = (
+                    float(values[name][cell]) for name in (moment, "tolerance", _ERRORS[moment])
+                )
+                yield label, moment, value, tolerance, error
 
 
 def _compare(
-    chains: Floats, label: str, moment: str, expected: float, tolerance: float, level: float
+    chains: Floats,
+    label: str,
+    moment: str,
+    expected: float,
+    tolerance: float,
+    error: float,
+    level: float,
 ) -> MomentRow:
     summary = Diagnostics(chains)
     mean, sd = summary.mean, summary.sd
@@ -133,9 +144,9 @@ def _compare(
     standard = (chains[None] - mean) / sd
     series = standard if moment == "mean" else standard**2
     found = estimate_mean(series, series.var())
-    reach = float(-stdtrit(found.df[0], level / 2) * found.error[0])
     # An sd that is too small by chance has too small an error as well: take the larger scale.
-    allowed = tolerance + (reach * sd if moment == "mean" else reach * max(sd, expected) / 2)
+    own = found.error[0] * (sd if moment == "mean" else max(sd, expected) / 2)
+    allowed = tolerance + float(-stdtrit(found.df[0], level / 2)) * math.hypot(own, error)
     ess = float(min(found.ess[0], summary.ess_bulk))
     verdict, reason = Verdict.AGREE, ""
     if mixing := poor_mixing(label, ess, chains):

@@ -34,29 +34,51 @@ def equally_weighted(draws: Draws) -> Draws:
     """Return the draws in their order after systematic resampling (Kitagawa 1996)."""
     if draws.weights is None:
         return draws
-    size = draws.weights.size
-    points = (np.arange(size) + np.random.default_rng(0).random()) / size
-    chosen = _take(draws, draws.weights.cumsum().searchsorted(points))
+    size, rng = draws.weights.size, np.random.default_rng(0)
+    points = (np.arange(size) + rng.random()) / size
+    # Sorting by weight makes a trend, which would pass for a chain that has not mixed.
+    steps = np.diff(draws.weights)
+    is_sorted = (steps > 0).any() != (steps < 0).any() and np.mean(steps != 0) > 0.5
+    order = rng.permutation(size) if is_sorted else np.arange(size)
+    chosen = _take(draws, order[draws.weights.ravel()[order].cumsum().searchsorted(points)])
     return replace(chosen, log_weights=None, particle_weights=draws.weights)
 
 
 def copies_together(draws: Draws, continuous: Iterable[str]) -> Draws:
     """Return the draws with copies side by side, if these quantities show scattered ones."""
     names = (name for name in continuous if name in draws.values)
-    columns = [column for name in names for column in np.moveaxis(draws.flat(name), 2, 0)]
-    columns.sort(key=lambda column: -len(np.unique(column)))
-    if not columns:
+    columns = [x.ravel() for name in names for x in np.moveaxis(draws.flat(name), 2, 0)]
+    particle = _particles(columns, is_resampled=draws.resampled) if columns else None
+    if particle is None:
         return draws
-    grid = np.column_stack([_grid_positions(x.ravel()) for x in columns[:_IDENTIFYING_CELLS]])
-    points, particle, copies = np.unique(grid, axis=0, return_inverse=True, return_counts=True)
-    if not (draws.resampled or _has_scattered_copies(points, particle)):
-        return draws
+    copies = np.bincount(particle)
     # At the place of its first copy, every heavy particle would land in the first chain.
-    place = np.empty(len(points), dtype=int)
+    place = np.empty(len(copies), dtype=int)
     shuffle = np.random.default_rng(0).permutation(len(particle))
     place[particle[shuffle]] = shuffle
     together = _take(draws, np.argsort(place[particle], kind="stable"))
     return replace(together, particle_weights=copies / copies.sum())
+
+
+def _particles(columns: Sequence[Floats], *, is_resampled: bool) -> Ints | None:
+    """Return the particle that each draw copies, or `None` if there are no scattered copies.
+
+    Whole rows are tried first, and then ever fewer of the cells that recur most, since the others
+    may have been drawn afresh after resampling.
+    """
+    distinct = np.array([len(np.unique(column)) for column in columns])
+    returns = np.array([np.count_nonzero(x[1:] != x[:-1]) + 1 for x in columns]) - distinct
+    finest = np.argsort(-distinct, kind="stable")[:_IDENTIFYING_CELLS].tolist()
+    recurring = [cell for cell in np.argsort(-returns)[:_IDENTIFYING_CELLS] if returns[cell]]
+    grids = {cell: _grid_positions(columns[cell]) for cell in {*finest, *recurring}}
+    rows = None
+    for cells in finest, *(recurring[:count] for count in range(len(recurring), 0, -1)):
+        grid = np.column_stack([grids[cell] for cell in cells])
+        points, particle = np.unique(grid, axis=0, return_inverse=True)
+        if _has_scattered_copies(points, particle):
+            return particle
+        rows = particle if rows is None else rows
+    return rows if is_resampled else None
 
 
 def _grid_positions(values: Floats) -> Ints:

@@ -1,5 +1,6 @@
 """The draws of each quantity, set beside what the exact posterior says of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ _CLOSED_KNOTS_IN_ALL = 20_000
 _FEWEST_KNOTS = 40
 _MOST_KNOTS = 1000
 _REFERENCE_DRAWS = (10_000, 50_000)
+_MOST_TAIL_GAIN = 20
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -78,6 +80,47 @@ class QuantityDraws:
     def moments(self) -> tuple[Floats, Floats]:
         """The exact mean and sd."""
         return np.ravel(self.marginals.mean()), np.ravel(self.marginals.std())
+
+    @cached_property
+    def pool(self) -> float:
+        """How many independent draws the reference's own are worth, however many are taken."""
+        return self.reference.effective_size(self.quantity.name)
+
+    @cached_property
+    def reference_sizes(self) -> Floats:
+        """How many independent draws each entry's figures are worth: infinity if they are exact.
+
+        It is the pool's size, or less where the stated error of the mean says so.
+        """
+        mcse = self.marginals.mcse if len(self.entries) else None
+        if mcse is None:
+            return np.full(len(self.entries), self.pool)
+        with np.errstate(all="ignore"):
+            stated = np.square(self.moments[1] / np.ravel(mcse))
+        return np.minimum(np.where(stated > 0, stated, math.inf), self.pool)
+
+    def cdf_size(self, reference_size: float) -> float:
+        """Return how many independent draws the CDF that `pit` uses is worth."""
+        if self.reference_draws is None:
+            return reference_size
+        return 1 / (1 / len(self.reference_draws.draws) + 1 / self.pool)
+
+    @np.errstate(all="ignore")
+    def tail_size(self, row: int, q: float) -> float:
+        """Return how many independent draws an entry's CDF is worth at the quantile q.
+
+        A wide proposal resolves a tail far better than its effective size says, and a narrow one
+        worse. The stated error is itself rough, so it counts for half.
+        """
+        size = self.cdf_size(self.reference_sizes[row])
+        if math.isinf(size) or self.reference_draws:
+            return size
+        marginal = self.marginals.take(np.array([row]))
+        at = marginal.ppf([[q]])
+        if (error := marginal.errors(at).get("mcse_quantile")) is None:
+            return size
+        stated = (q * (1 - q) / np.square(error * marginal.pdf(at)) / 2).item()
+        return min(stated, _MOST_TAIL_GAIN * size) if 0 < stated < math.inf else size
 
     @cached_property
     def rounding(self) -> Rounding:

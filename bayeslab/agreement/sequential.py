@@ -47,6 +47,8 @@ def judge_sequentially(
     clean_runs = 0
     for runs in itertools.count(1):
         judgement = judge(reference, draws, error_rate=error_rate, only=only, seed=seed + runs - 1)
+        if any(finding.test is Check.REFERENCE for finding in judgement.findings):
+            return judgement, draws
         rejections = [f for f in judgement.findings if f.verdict is Verdict.DISAGREE]
         if _names(rejections) & _names(suspicions):
             return _confirmed(judgement, suspicions), draws

@@ -102,7 +102,22 @@ def estimate_mean(
     return MeanEstimate(series.mean(axis=(1, 2), dtype=float), error, ess)
 
 
-def binomial_p(share: Floats, exact: Floats, trials: Floats) -> Floats:
+def binomial_p(share: Floats, chance: Floats, trials: Floats, reference: Floats | float) -> Floats:
+    """Return the two-sided p-value of a share, whose chance was found from `reference` draws.
+
+    Where those are finitely many, the test is conditional on the count of the rarer outcome in both
+    samples (Przyborowski and Wilenski 1940), with the variance of Fisher's exact test.
+    """
+    with np.errstate(all="ignore"):
+        part = trials / (trials + reference)
+        pooled = part * share + (1 - part) * chance
+        own, rare = np.where(pooled < 0.5, share, 1 - share), np.minimum(pooled, 1 - pooled)
+        count = rare * (trials + reference) / (1 - rare)
+        conditional = _clopper_pearson(np.minimum(part * own / rare, 1), part, count)
+    return np.where(np.isinf(reference), _clopper_pearson(share, chance, trials), conditional)
+
+
+def _clopper_pearson(share: Floats, exact: Floats, trials: Floats) -> Floats:
     """Return the exact two-sided p-value (Clopper and Pearson 1934), for any real counts."""
     hits, misses = share * trials, (1 - share) * trials
     at_least = np.where(hits > 0, betainc(hits, misses + 1, exact), 1)
@@ -132,6 +147,11 @@ def poor_mixing(label: str, ess: float, chains: Floats) -> Finding | None:
         return None
     shortfall = 1 - ess / (ess + LEAST_ESS)
     return Finding((label,), Check.MIXING, Verdict.INCONCLUSIVE, f"{problem} {advice}", shortfall)
+
+
+def adjective(reference_size: float) -> str:
+    """Return what to call a figure that is worth so many draws."""
+    return "exact" if math.isinf(reference_size) else "reference"
 
 
 def percent(share: float) -> str:

@@ -1,7 +1,7 @@
 """Tests that PIT values are uniform, allowing for autocorrelation."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,8 +24,8 @@ _RESPONSE = np.array([[math.sqrt(3 / math.pi)], [math.sqrt(15) / math.pi]])
 _GROSS = 0.75
 _GROSS_DRAWS_PER_FREEDOM = 5
 _MASSES = np.array([0.03, 0.01, 0.003, 0.001, 0.0003])
-_FEWEST_EXACT_DRAWS = 20
-"""Exact draws in place of a CDF resolve no tail that holds fewer."""
+_FEWEST_REFERENCE_DRAWS = 5
+"""A CDF from draws resolves no tail that holds fewer."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ def polynomials(u: Floats) -> Floats:
     )
 
 
-def smooth_test(u: Floats, level: float, exact_draws: float = math.inf) -> SmoothTest:
+def smooth_test(u: Floats, level: float, cdf_size: float = math.inf) -> SmoothTest:
     """Return Neyman's (1937) smooth test of each entry of u (entry, chain, draw).
 
-    `exact_draws` is the size of the sample whose empirical CDF gave u, if one did.
+    `cdf_size` is how many independent draws the CDF behind u is worth.
     """
-    flat = estimate_mean(polynomials(u).reshape(-1, *u.shape[1:]), 1.0, 1 / exact_draws)
+    flat = estimate_mean(polynomials(u).reshape(-1, *u.shape[1:]), 1.0, 1 / cdf_size)
     moments = MeanEstimate(*(x.reshape(4, -1) for x in (flat.mean, flat.error, flat.ess)))
     ess = np.minimum(moments.ess[0], 2 * moments.ess[1])
     gross = moments.p_value(np.maximum(ess / _GROSS_DRAWS_PER_FREEDOM, 1))
@@ -73,33 +73,44 @@ def smooth_test(u: Floats, level: float, exact_draws: float = math.inf) -> Smoot
 
 
 def check_tails(
-    labels: Sequence[str], u: Floats, ess: Floats, level: float, exact_draws: float
+    labels: Sequence[str],
+    u: Floats,
+    ess: Floats,
+    level: float,
+    tail_size: Callable[[int, float], float],
+    kind: str,
 ) -> Iterator[Finding]:
-    """Yield the worst tail of each entry of u (entry, chain, draw) that fails a binomial test."""
-    masses = _MASSES[_MASSES * exact_draws >= _FEWEST_EXACT_DRAWS]
-    beyond = np.concatenate([[side < mass for mass in masses] for side in (u, 1 - u)])
-    exact, shares = np.tile(masses, 2), beyond.mean(axis=(2, 3))
+    """Yield the worst tail of each entry of u (entry, chain, draw) that fails a binomial test.
 
-    def strength(share: Floats, mass: Floats, trials: Floats | int) -> Floats:
-        p = binomial_p(share, mass, np.asarray(1 / (1 / trials + 1 / exact_draws)))
-        return strength_of(p, level / len(exact))
+    `tail_size(entry, q)` is how many draws the CDF is worth at the quantile q.
+    """
+    beyond = np.concatenate([[side < mass for mass in _MASSES] for side in (u, 1 - u)])
+    exact, shares = np.tile(_MASSES, 2), beyond.mean(axis=(2, 3))
+    quantiles = np.append(_MASSES, 1 - _MASSES)
 
-    # The ESS takes time, and can only weaken a finding.
-    suspect = (strength(shares, exact[:, None], u[0].size) > 1).any(axis=0)
+    def strength(share: Floats, mass: Floats, trials: Floats, size: Floats | float) -> Floats:
+        p = binomial_p(share, mass, trials, size)
+        return strength_of(np.where(mass * size < _FEWEST_REFERENCE_DRAWS, 1, p), level / len(mass))
+
+    # The ESS and the reference's error take time, and can only weaken a finding.
+    suspect = (strength(shares, exact[:, None], np.asarray(u[0].size), math.inf) > 1).any(axis=0)
     for entry in np.flatnonzero(suspect & (ess >= LEAST_ESS)).tolist():
         share = shares[:, entry]
         trials = np.minimum(effective_size(1.0 * beyond[:, entry]), u[0].size)
         # A tail seldom entered shows little of how long a chain stays there.
-        trials = np.where(share > exact, trials, np.minimum(trials, ess[entry]))
-        strengths = strength(share, exact, trials / 2)
+        trials = np.where(share > exact, trials, np.minimum(trials, ess[entry])) / 2
+        sizes = np.full(len(exact), math.inf)
+        for tail in np.flatnonzero(strength(share, exact, trials, sizes) > 1):
+            sizes[tail] = tail_size(entry, quantiles[tail])
+        strengths = strength(share, exact, trials, sizes)
         worst = int(strengths.argmax())
         if strengths[worst] <= 1:
             continue
-        heavy, upper = share[worst] > exact[worst], worst >= len(masses)
+        heavy, upper = share[worst] > exact[worst], worst >= len(_MASSES)
         sentence = (
             f"The draws of {labels[entry]} have too {'heavy' if heavy else 'light'} "
-            f"{'an upper' if upper else 'a lower'} tail: {percent(share[worst])} fall in the exact "
-            f"posterior's {'highest' if upper else 'lowest'} {percent(exact[worst])}. "
+            f"{'an upper' if upper else 'a lower'} tail: {percent(share[worst])} fall in the "
+            f"{kind} posterior's {'highest' if upper else 'lowest'} {percent(exact[worst])}. "
             + (SAME_MODEL if heavy else "Run longer chains, or reparametrise the model.")
         )
         # A right but sticky sampler also enters a tail too seldom.

@@ -75,6 +75,14 @@ class Marginal:
             raise BayeslabError(f"{self.name} has no state '{k}'. {suggestion(k, self.states)}")
         return _plain(self.mean()[..., self.states.index(k) if isinstance(k, str) else k])
 
+    @np.errstate(divide="ignore")
+    def logpmf(self, k: ArrayLike | str) -> Any:
+        return np.log(self.pmf(k))
+
+    def support(self) -> tuple[Any, Any]:
+        """Return the least and the greatest value."""
+        return self.ppf(0), self.ppf(1)
+
     def mean(self) -> Any:
         return _plain(self.distribution.mean().reshape(self.shape))
 

@@ -13,6 +13,7 @@ from bayeslab.common.quantities import Quantity
 from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import joined
+from bayeslab.model.log_density import LogDensity
 from bayeslab.model.normals import Normals
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block, Component
@@ -108,6 +109,17 @@ class Solution:
         return min(
             (each.effective_size for n in names for each in self.owners[n]), default=math.inf
         )
+
+    def log_density(self, values: Values) -> Floats:
+        """Return the model's log density at a batch of values. It owes nothing to the solution."""
+        density, size = LogDensity(self.plan), max(map(len, values.values()))
+        rows = sum(math.prod(factor.scope.shape) for factor in self.plan.factors)
+        stride = max(1, _DRAWN_AT_ONCE // max(rows, 1))
+        batches = (
+            {name: value[start : start + stride] for name, value in values.items()}
+            for start in range(0, size, stride)
+        )
+        return np.concatenate([density.at_values(batch) for batch in batches])
 
     @cached_property
     def owners(self) -> Mapping[str, list[ComponentPosterior]]:

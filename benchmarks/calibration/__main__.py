@@ -12,8 +12,8 @@ from arviz_stats import summary
 
 from bayeslab.agreement import Draws, Judgement, Reference, judge, to_datatree
 
-from . import chains, models, nuts
-from .chains import Chains, autoregressive, resampled, sticky, tilted, weighted
+from . import chains, models, nuts, oracles
+from .chains import Chains, autoregressive, repeated, resampled, spoilt, sticky, tilted, weighted
 from .rules import COLUMNS, tally
 
 FAULTS = {
@@ -29,43 +29,43 @@ SEEDS = itertools.count()
 
 def right_cases() -> Iterator[tuple[str, Reference, Chains, int]]:
     """A name, a posterior, its chains and a number of runs. Each aims at an ESS of 2,000 or so."""
-    for count, runs in (1, 800), (2, 500), (20, 300), (191, 40), (500, 30):
+    for count, runs in (1, 400), (2, 250), (20, 120), (191, 15), (500, 8):
         reference = models.arms(count)
         yield "AR(1), rates", reference, autoregressive(reference, 1000, 1 / 3), runs
     reference = models.arms(2)
-    yield "AR(1) at 0.9, rates", reference, autoregressive(reference, 9500, 0.9), 200
-    yield "AR(1) at -0.3, rates", reference, autoregressive(reference, 600, -0.3), 300
+    yield "AR(1) at 0.9, rates", reference, autoregressive(reference, 9500, 0.9), 80
+    yield "AR(1) at -0.3, rates", reference, autoregressive(reference, 600, -0.3), 120
     schools, logistic = models.eight_schools(), models.uncentred_logistic().solution
     for name, reference, importance, runs in (
-        ("wide proposal", rates := models.arms(2), weighted(rates, 1500, 2), 300),
-        ("narrow proposal", rates, weighted(rates, 1000, 0.8), 300),
-        ("far too narrow proposal", rates, weighted(rates, 1000, 0.5), 200),
-        ("eight schools", schools, tilted(schools, 1500), 50),
+        ("wide proposal", rates := models.arms(2), weighted(rates, 1500, 2), 120),
+        ("narrow proposal", rates, weighted(rates, 1000, 0.8), 120),
+        ("far too narrow proposal", rates, weighted(rates, 1000, 0.5), 80),
+        ("eight schools", schools, tilted(schools, 1500), 20),
     ):
         yield f"weighted, {name}", reference, importance, runs
         yield f"resampled, {name}", reference, resampled(importance), runs
     for name, reference, runs in (
-        ("candy box", models.candy_box(), 600),
-        ("mixture prior", models.arms(1, bimodal=True), 300),
-        ("Dirichlet rows", models.table(12), 150),
-        ("Dirichlet(0.01) rows", models.table(12, prior=0.01), 150),
-        ("mean and variance", models.mean_and_variance(), 300),
-        ("collinear regression", models.regression(), 300),
-        ("A/B test with derived", models.ab_test(), 200),
-        ("eight schools", models.eight_schools(), 100),
-        ("uncentred logistic", logistic, 100),
-        ("uncentred Poisson", models.uncentred_poisson().solution, 100),
+        ("candy box", models.candy_box(), 240),
+        ("mixture prior", models.arms(1, bimodal=True), 120),
+        ("Dirichlet rows", models.table(12), 60),
+        ("Dirichlet(0.01) rows", models.table(12, prior=0.01), 60),
+        ("mean and variance", models.mean_and_variance(), 120),
+        ("collinear regression", models.regression(), 120),
+        ("A/B test with derived", models.ab_test(), 80),
+        ("eight schools", models.eight_schools(), 40),
+        ("uncentred logistic", logistic, 40),
+        ("uncentred Poisson", models.uncentred_poisson().solution, 40),
     ):
         yield f"sticky, {name}", reference, sticky(reference, 2000, 0.6), runs
     for name, reference, sampler, length, runs in (
-        ("rates", models.arms(1), nuts.arms(1), 1200, 500),
-        ("rates", models.arms(20), nuts.arms(20), 500, 200),
-        ("rates", models.arms(191), nuts.arms(191), 500, 30),
-        ("rates", models.arms(500), nuts.arms(500), 500, 15),
-        ("Dirichlet rows", models.table(12), nuts.table(12), 2500, 20),
-        ("mean and variance", models.mean_and_variance(), nuts.mean_and_variance(), 1000, 200),
-        ("eight schools", models.eight_schools(), nuts.eight_schools(centred=False), 1000, 100),
-        ("uncentred logistic", logistic, nuts.uncentred_logistic(), 2500, 100),
+        ("rates", models.arms(1), nuts.arms(1), 1200, 200),
+        ("rates", models.arms(20), nuts.arms(20), 500, 80),
+        ("rates", models.arms(191), nuts.arms(191), 500, 12),
+        ("rates", models.arms(500), nuts.arms(500), 500, 6),
+        ("Dirichlet rows", models.table(12), nuts.table(12), 2500, 8),
+        ("mean and variance", models.mean_and_variance(), nuts.mean_and_variance(), 1000, 80),
+        ("eight schools", models.eight_schools(), nuts.eight_schools(centred=False), 1000, 40),
+        ("uncentred logistic", logistic, nuts.uncentred_logistic(), 2500, 40),
     ):
         yield f"NUTS, {name}", reference, partial(sampler, length), runs
 
@@ -74,8 +74,8 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def heading(*names: str) -> None:
-    print()
+def heading(title: str, *names: str) -> None:
+    print(f"\n### {title}\n")
     row(*names)
     row(*["---"] * len(names))
 
@@ -84,15 +84,24 @@ def shares(counts: Counter[str], runs: int) -> list[str]:
     return [f"{round(100 * counts[column] / runs, 2):g}%" for column in COLUMNS]
 
 
+def tallied(
+    name: str,
+    references: Reference | list[Reference],
+    sampler: Chains,
+    runs: int,
+    only: list[str] | None = None,
+) -> Counter[str]:
+    """Print the row of some runs, and return their counts."""
+    counts, ess = tally(references, sampler, itertools.islice(SEEDS, runs), only)
+    row(name, counts["entries"], f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
+    return counts + Counter(runs=runs)
+
+
 def right_draws(scale: float) -> None:
-    heading("right draws", "entries", "least ESS", "runs", *COLUMNS)
+    heading("Right draws", "right draws", "entries", "least ESS", "runs", *COLUMNS)
     total: Counter[str] = Counter()
     for name, reference, sampler, full in right_cases():
-        runs = math.ceil(full * scale)
-        counts, ess = tally(reference, sampler, itertools.islice(SEEDS, runs))
-        entries = sum(q.entries for q in reference.quantities)
-        row(name, entries, f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
-        total += counts + Counter(runs=runs)
+        total += tallied(name, reference, sampler, math.ceil(full * scale))
     row("**all**", "", "", f"{total['runs']:,}", *shares(total, total["runs"]))
 
 
@@ -100,7 +109,7 @@ def wrong_cases() -> Iterator[tuple[str, Reference, Chains, int, list[str]]]:
     """As `right_cases`, and the names to check."""
     references = {count: models.arms(count - 1, bimodal=True) for count in (2, 20, 500)}
     for (name, fault), (count, runs) in itertools.product(
-        FAULTS.items(), [(2, 200), (20, 100), (500, 10)]
+        FAULTS.items(), [(2, 100), (20, 40), (500, 3)]
     ):
         sampler = autoregressive(references[count], 2000, 1 / 3, fault)
         yield name, references[count], sampler, runs, ["theta", "rate"]
@@ -113,17 +122,37 @@ def wrong_cases() -> Iterator[tuple[str, Reference, Chains, int, list[str]]]:
 
 
 def wrong_draws(scale: float) -> None:
-    heading("fault in one entry or pair", "entries", "least ESS", "runs", *COLUMNS)
+    heading("Wrong draws", "fault in one entry or pair", "entries", "least ESS", "runs", *COLUMNS)
     for name, reference, sampler, full, only in wrong_cases():
-        runs = math.ceil(full * scale)
-        counts, ess = tally(reference, sampler, itertools.islice(SEEDS, runs), only)
-        entries = sum(q.entries for q in reference.quantities if q.name in only)
-        row(name, entries, f"{round(ess, -2):,.0f}", runs, *shares(counts, runs))
+        tallied(name, reference, sampler, math.ceil(full * scale), only)
+
+
+def sampled_references(scale: float) -> None:
+    heading(
+        "Sampled references",
+        "against a sampled reference",
+        "entries",
+        "least ESS",
+        "runs",
+        *COLUMNS,
+    )
+    for model, oracle, name in (
+        ("logistic", oracles.logistic(), "b"),
+        ("group effects", oracles.group_effects(), "u"),
+    ):
+        right = repeated(oracle.draw, 1000, 0)
+        cases = [
+            ("right, sticky", repeated(oracle.draw, 2000, 0.6), 100),
+            ("right, long", repeated(oracle.draw, 5000, 0), 30),
+        ]
+        cases += [(f, spoilt(right, name, FAULTS[f]), 20) for f in FAULTS if "mode" not in f]
+        for case, sampler, runs in cases:
+            tallied(f"{model}, {case}", oracle.references, sampler, math.ceil(runs * scale))
 
 
 def uncentred_glms(scale: float) -> None:
-    heading("`check` on ages as they are", "seeds", *COLUMNS[:3])
-    seeds = range(1, math.ceil(20 * scale) + 1)
+    heading("Uncentred regressions", "`check` on ages as they are", "seeds", *COLUMNS[:3])
+    seeds = range(1, math.ceil(10 * scale) + 1)
     for name, posterior in (
         ("logistic", models.uncentred_logistic()),
         ("Poisson", models.uncentred_poisson()),
@@ -133,8 +162,10 @@ def uncentred_glms(scale: float) -> None:
 
 
 def eight_schools(scale: float) -> None:
-    heading("eight schools", "seeds", *COLUMNS[:3], "names the missed region of tau")
-    posterior, seeds = models.eight_schools_posterior(), range(1, math.ceil(20 * scale) + 1)
+    heading(
+        "Eight schools", "eight schools", "seeds", *COLUMNS[:3], "names the missed region of tau"
+    )
+    posterior, seeds = models.eight_schools_posterior(), range(1, math.ceil(10 * scale) + 1)
 
     def count(name: str, judgements: list[Judgement]) -> None:
         counts = Counter(judgement.verdict for judgement in judgements)
@@ -166,7 +197,7 @@ def verdict_with_table(reference: Reference, draws: Draws) -> list[tuple[float, 
 
 
 def timing(scale: float) -> None:
-    heading("draws", "verdict", "`az.summary`")
+    heading("Time", "draws", "verdict", "`az.summary`")
     for name, reference, length in (
         ("1 rate by 10,000", models.arms(1), 2500),
         ("240 Dirichlet entries by 4,800", models.table(48), 1200),
@@ -179,7 +210,7 @@ def timing(scale: float) -> None:
 
 
 if __name__ == "__main__":
-    tables = right_draws, wrong_draws, uncentred_glms, eight_schools, timing
+    tables = right_draws, wrong_draws, sampled_references, uncentred_glms, eight_schools, timing
     parts = {part.__name__: part for part in tables}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import signal, special
 
 from bayeslab.agreement import Draws, Reference
-from bayeslab.common.arrays import Floats
+from bayeslab.common.arrays import Floats, Values
 
 type Chains = Callable[[int], Draws]
 """From a seed."""
@@ -53,14 +53,34 @@ def _from_normal_scores(
 def sticky(reference: Reference, length: int, stay: float) -> Chains:
     """Exact joint draws, each repeated with probability `stay`. ESS = N (1 - stay) / (1 + stay)."""
     names = [q.name for q in reference.quantities if not q.derived]
+    return repeated(lambda size, rng: reference.sample(size, rng, names), length, stay)
+
+
+def repeated(
+    draw: Callable[[int, np.random.Generator], Values], length: int, stay: float
+) -> Chains:
+    """Independent draws, each repeated with probability `stay`."""
 
     def chains(seed: int) -> Draws:
         rng = np.random.default_rng(seed)
         moves = rng.random((4, length)) >= stay
         moves[:, 0] = True
         index = moves.cumsum().reshape(moves.shape) - 1
-        exact = reference.sample(int(moves.sum()), rng, names)
-        return Draws({name: exact[name][index] for name in names})
+        return Draws({name: x[index] for name, x in draw(int(moves.sum()), rng).items()})
+
+    return chains
+
+
+def spoilt(right: Chains, name: str, fault: Fault) -> Chains:
+    """The chains with a fault in the standardised draws of one quantity."""
+
+    def chains(seed: int) -> Draws:
+        draws = right(seed)
+        x = draws.values[name]
+        mean, sd = x.mean(axis=(0, 1)), x.std(axis=(0, 1))
+        z = (x - mean) / sd
+        fault(z, np.random.default_rng([seed, 4]))
+        return Draws(draws.values | {name: mean + sd * z})
 
     return chains
 

@@ -14,17 +14,24 @@ COLUMNS = ("disagree", "inconclusive", "agree", "3 MCSE fails", "KS fails")
 
 
 def tally(
-    reference: Reference, chains: Chains, seeds: Iterable[int], only: Sequence[str] | None = None
+    references: Reference | list[Reference],
+    chains: Chains,
+    seeds: Iterable[int],
+    only: Sequence[str] | None = None,
 ) -> tuple[Counter[str], float]:
     """How often each of `COLUMNS` came up, and the median over runs of the least bulk ESS."""
     counts: Counter[str] = Counter()
     sizes = []
     for seed in seeds:
+        reference = (
+            references[seed % len(references)] if isinstance(references, list) else references
+        )
         draws = chains(seed)
         judgement = judge(reference, draws, only=only, seed=seed)
         counts[judgement.verdict] += 1
         counts["3 MCSE fails"] += _beyond_three_mcse(reference, judgement)
         counts["KS fails"] += _kolmogorov_smirnov_rejects(reference, draws)
+        counts["entries"] = sum(e.verdict != "unchecked" for e in judgement.entries.values())
         sizes.append(np.nanmin([entry.ess_bulk for entry in judgement.entries.values()]))
     return counts, float(np.median(sizes))
 

@@ -16,6 +16,7 @@ class Family:
     family: object
     arguments: tuple
     cdf_cost: str = "closed"
+    mcse = None
 
     def __post_init__(self):
         self.arguments = tuple(np.ravel(x) for x in np.broadcast_arrays(*self.arguments))
@@ -43,6 +44,7 @@ class Moments:
     means: np.ndarray
     sds: np.ndarray
     cdf_cost: str = "absent"
+    mcse = None
 
     def mean(self):
         return self.means
@@ -70,6 +72,9 @@ class Exact:
     def dependence(self, name):
         return self.groups[name]
 
+    def effective_size(self, name):
+        return np.inf
+
     def sample(self, size, rng, names):
         values = self.draw(size, rng)
         return values | self.derive(values)
@@ -84,6 +89,32 @@ class Exact:
             self.quantities.append(Quantity(name, derived=True))
             self.marginals[name] = Moments(np.array([x.mean()]), np.array([x.std()]))
         return self
+
+
+@dataclass
+class Pooled:
+    """A reference that knows only a pool of draws of each parameter, and the model's density."""
+
+    quantities: list
+    pool: dict
+    log_density: object
+
+    def marginal(self, name):
+        values = self.pool[name].reshape(len(self.pool[name]), -1)
+        states = next(q.states for q in self.quantities if q.name == name)
+        if states:
+            values = values == np.arange(len(states))
+        return Moments(values.mean(axis=0), values.std(axis=0))
+
+    def dependence(self, name):
+        return np.zeros(self.pool[name][0].shape, int)
+
+    def effective_size(self, name):
+        return len(self.pool[name])
+
+    def sample(self, size, rng, names):
+        picked = rng.integers(self.effective_size(names[0]), size=size)
+        return {name: self.pool[name][picked] for name in names}
 
 
 def vector(name, size, dim="arm"):

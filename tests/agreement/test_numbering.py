@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import bayeslab as bl
 from bayeslab.agreement import read_draws
@@ -47,6 +48,45 @@ def test_numbers_are_themselves_in_every_source(layout):
     assert positions("DiscreteUniform(1, 9)", [3, 4], layout) == [2, 3]
 
 
+@pytest.mark.parametrize("layout", [None, PLAIN, R, STAN])
+def test_a_number_outside_the_states_changes_no_reading(layout):
+    for prior, values in ("DiscreteUniform(0, 8)", [1, 9]), ("Bernoulli(0.3)", [1, 2]):
+        with pytest.raises(DataError, match="--count-from 1"):
+            positions(prior, values, layout)
+    with pytest.raises(DataError, match="--count-from 0"):
+        positions("DiscreteUniform(1, 8)", [0, 1], layout)
+
+
+@pytest.mark.parametrize("states", [[1, 2, 3], [3, 2, 1], [2, 4, 8], [10, 20, 30]])
+@pytest.mark.parametrize("shares", [[0.3, 0.7 - 1e-9, 1e-9], [1e-9, 0.3, 0.7 - 1e-9]])
+def test_whole_number_states_make_the_round_trip(states, shares, tmp_path):
+    spec = {"states": {"k": states}, "parameters": {"k": f"Categorical({shares})"}}
+    posterior = bl.load(spec).fit()
+    tree = posterior.sample(chains=4)
+    assert tree.posterior["k"].mean() == pytest.approx(np.dot(states, shares), rel=0.02)
+    posterior.check(tree).save_draws(tmp_path / "draws.nc")
+    as_pymc = xr.Dataset(
+        {"k": (("chain", "draw"), np.random.default_rng(0).choice(3, (4, 1000), p=shares))}
+    )
+    for draws in tree, tmp_path / "draws.nc", {"k": posterior["k"].rvs((4, 1000), 0)}, as_pymc:
+        assert posterior.check(draws).verdict == "agree"
+
+
+def test_draws_that_are_off_by_one_are_told_of_the_option():
+    posterior = bl.load({"parameters": {"k": "DiscreteUniform(0, 8)"}}).fit()
+    result = posterior.check({"k": np.random.default_rng(0).integers(1, 3, (4, 1000))})
+    assert result.verdict == "disagree"
+    assert "--count-from" in result.sentence
+
+
 def test_the_option_renumbers_an_integer_unless_a_categorical_needs_it():
     assert positions("DiscreteUniform(0, 9)", [3, 4], PLAIN, count_from=1) == [2, 3]
     assert positions("DiscreteUniform(0, 9)", [3, 4], PLAIN, count_from=1, box=BOX) == [3, 4]
+
+
+def test_an_integer_has_a_log_probability_and_a_support():
+    spec = {"parameters": {"k": "DiscreteUniform(2, 5)"}, "observed": {"y": "Poisson(k)"}}
+    k = bl.load(spec).fit({"y": [0]})["k"]
+    expected = -3 - np.log(np.exp(-np.arange(2, 6)).sum())
+    assert k.logpmf([3, 6]).tolist() == pytest.approx([expected, -np.inf])
+    assert k.support() == (2, 5)

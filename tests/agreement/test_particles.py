@@ -71,12 +71,22 @@ def test_every_source_gives_the_same_weights(coin, tmp_path):
         coin.check(table.drop(columns=".log_weight"), log_weights=table[".log_weight"]),
         coin.check(frame(theta, weight=np.exp(logs)), rename={"weight": ".weight"}),
         coin.check({"theta": theta, "log_weights": logs}),
+        coin.check(frame(theta, **{"log.weight": logs})),
+        coin.check(frame(theta, importance_weight=np.exp(logs))),
         coin.check(tree),
         coin.check(tmp_path / "draws.csv"),
         coin.check(tmp_path / "draws.nc"),
     ):
         assert result.sentence == expected.sentence
         np.testing.assert_allclose(result.chains.weights, expected.chains.weights)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_draws_may_be_sorted_by_weight(coin, sign):
+    theta, logs = (x.ravel() for x in importance())
+    order = np.argsort(sign * logs)[None]
+    assert coin.check({"theta": theta[order]}, log_weights=logs[order]).verdict == "agree"
+    assert coin.check({"theta": theta[order]}, log_weights=logs[order] / 2).verdict == "disagree"
 
 
 def test_a_draw_without_weight_may_be_anything(coin):
@@ -95,6 +105,7 @@ def test_unusable_weights_are_explained(coin):
         ({"theta": theta, ".weight": -theta}, None, "missing, negative or infinite"),
         ({"theta": theta, ".log_weight": logs}, logs, "already"),
         ({"theta": theta, "weight": theta}, None, "--rename weight=.weight"),
+        ({"theta": theta, "lw": logs}, None, "--rename lw=.log_weight"),
     ):
         with pytest.raises(DataError, match=message):
             coin.check(draws, log_weights=given)
@@ -138,6 +149,19 @@ def test_scattered_copies_count_once(cells, decimals):
         assert judgement.verdict == "agree"
         assert judgement.least_ess < 1300
         assert judge(reference, Draws({"theta": picked * 0.93})).verdict == "disagree"
+
+
+@pytest.mark.parametrize(("cells", "copied"), [(3, 2), (12, 1)])
+def test_copies_count_once_though_other_cells_were_drawn_afresh(cells, copied):
+    reference = independent(stats.beta, [8] * cells, 4)
+    for seed in range(3):
+        theta = chains_of(reference, seed, 3000).values["theta"]
+        pool = theta[0, :800, :copied].copy()
+        theta[..., :copied] = np.random.default_rng(seed).choice(pool, (4, 3000))
+        judgement = judge(reference, Draws({"theta": theta}))
+        assert judgement.verdict == "agree"
+        assert judgement.least_ess < 1100
+        assert judge(reference, Draws({"theta": theta * 0.93})).verdict == "disagree"
 
 
 def test_draws_clipped_at_a_bound_are_no_copies(coin):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayeslab.agreement.diagnostics import FEWEST_DRAWS
+from bayeslab.agreement.draws import HOLDS_VALUES
 from bayeslab.agreement.foreign.run import WEIGHT, Axis, Roles, Run, Variable, gather, split_label
 from bayeslab.agreement.foreign.weights import names_weights
 from bayeslab.common.arrays import Array
@@ -35,7 +36,8 @@ def read_netcdf(path: Path, roles: Roles) -> Run:
 
 def read_xarray(source: Any, roles: Roles, origin: str) -> Run:
     """Return the run in a DataTree, with or without a `posterior` group, or in a Dataset."""
-    variables = getattr(source, "posterior", source).data_vars
+    posterior = getattr(source, "posterior", source)
+    variables = posterior.data_vars
     if not variables:
         raise DataError(f"There is no `posterior` group with draws in {origin}.")
     stats = getattr(getattr(source, "sample_stats", None), "data_vars", {})
@@ -51,7 +53,8 @@ def read_xarray(source: Any, roles: Roles, origin: str) -> Run:
         diverging = stats["diverging"].transpose(*_SAMPLE_DIMS).to_numpy() == 1
     # Only SMC estimates the evidence as it goes.
     resampled = "log_marginal_likelihood" in stats
-    return replace(run, diverging=diverging, resampled=resampled)
+    holds_values = HOLDS_VALUES in posterior.attrs
+    return replace(run, diverging=diverging, resampled=resampled, holds_values=holds_values)
 
 
 def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
@@ -82,7 +85,7 @@ def read_mapping(source: Mapping[Any, Any], roles: Roles, origin: str) -> Run:
         found = ", ".join(f"{name} has {shape}" for shape, name in examples.items())
         raise DataError(f"In {origin}, the numbers of (chains, draws) differ: {found}.")
     variables += gather(origin, columns)
-    return Run(origin, "arrays", variables, [*map(str, source)], count_from=0)
+    return Run(origin, "arrays", variables, [*map(str, source)], count_from=0, holds_values=True)
 
 
 def _labelled(origin: str, name: str, array: Any) -> tuple[Array, list[Axis]]:

@@ -9,7 +9,7 @@ from bayeslab.agreement.draws import cell_keys
 from bayeslab.agreement.foreign.run import Axis, Run, Variable
 from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.common.errors import DataError, listing
-from bayeslab.common.quantities import Quantity, tight
+from bayeslab.common.quantities import Quantity, are_integers, tight
 
 _EXTRA = -1
 
@@ -168,38 +168,51 @@ def _match_states(
     present = ~np.isin(distinct, ["", "nan"])
     words = distinct[present].tolist()
     states = quantity.states or ()
-    readings: dict[int | None, Ints] = {
-        first: _by_label(words, [str(first + at) for at in range(len(states))], {})
-        for first in (0, 1, quantity.least)
-    }
-    readings = {None: _by_label(words, states, rename)} | readings
-    fitting = [first for first, found in readings.items() if (found != _EXTRA).all()]
+
+    def read(first: int | None) -> Ints:
+        if first is None:
+            return _by_label(words, states, rename)
+        return _by_label(words, [str(first + at) for at in range(len(states))], {})
+
     is_text = run.dialect == "arrays" and values.dtype.kind in "OU"
+    allowed = _readings(quantity, run, is_text=is_text)
+    if any(word in rename for word in words):
+        allowed = [None]
+    fitting = [first for first in allowed if (read(first) != _EXTRA).all()]
+    if words and {0, 1} <= set(fitting):
+        raise DataError(
+            f"In {run.origin}, {name} takes the values {listing(words)}, so its first state "
+            f"({states[0]}) may be 0 or 1. Say which with --count-from, or give labels."
+        )
+    if not fitting:
+        counts = [f"positions from {first}" for first in allowed if first is not None]
+        expected = " or ".join([f"its states ({listing(states)})"] * (None in allowed) + counts)
+        other = next((first for first in (0, 1) if (read(first) != _EXTRA).all()), "0 or 1")
+        raise DataError(
+            f"In {run.origin}, {name} takes the values {listing(words)}, but this source is read "
+            f"as {expected}. If they are positions from {other}, add --count-from {other}."
+        )
+    positions = np.full(len(distinct), np.nan)
+    positions[present] = read(first := fitting[0])
+    reading = "labels of states" if first is None else f"positions, {first} = {states[0]}"
+    return positions[inverse].reshape(values.shape), f"{name}: values are {reading}"
+
+
+def _readings(quantity: Quantity, run: Run, *, is_text: bool) -> list[int | None]:
+    """Return what a source may hold: positions from some number, or labels (`None`).
+
+    The model and the source decide, never the draws. Labels are a second reading only where no
+    label is also a position.
+    """
+    states = quantity.states or ()
+    firsts = [0, 1] if run.count_from is None else [run.count_from]
+    is_value = are_integers(states) and (run.holds_values or run.count_from is None)
     if quantity.is_numbered and not run.renumbers:
-        allowed = [quantity.least, None, run.count_from]
-    elif run.count_from is not None:
-        allowed = [None, run.count_from] if is_text else [run.count_from, None]
-    else:
-        allowed = [None, 0, 1]
-        # Labels such as 2, 4, 6 are no count from either number, so they speak for themselves.
-        is_count = None not in fitting or states[0] in ("0", "1")
-        if words and is_count and {0, 1} <= set(fitting):
-            raise DataError(
-                f"In {run.origin}, {name} takes the values {listing(words)}, so its first state "
-                f"({states[0]}) may be 0 or 1. Say which with --count-from, or give labels."
-            )
-    for first in allowed:
-        if first in fitting:
-            positions = np.full(len(distinct), np.nan)
-            positions[present] = readings[first]
-            reading = "labels of states" if first is None else f"positions, {first} = {states[0]}"
-            return positions[inverse].reshape(values.shape), f"{name}: values are {reading}"
-    counted = "" if run.count_from is None else f" from {run.count_from}"
-    raise DataError(
-        f"In {run.origin}, {name} takes the values {listing(words)}. Give the labels of its states "
-        f"({listing(states)}) or their positions{counted}."
-        + (f" If the first is {fitting[0]}, add --count-from {fitting[0]}." if fitting else "")
-    )
+        firsts, is_value = [quantity.least], False
+    positions = [str(first + at) for first in firsts for at in range(len(states))]
+    if (_by_label(positions, states, {}) == _EXTRA).all():
+        return [None, *firsts]
+    return [None] if is_value or is_text else [*firsts]
 
 
 def _is_one_hot(variable: Variable, quantity: Quantity) -> bool:

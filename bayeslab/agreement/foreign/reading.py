@@ -56,7 +56,10 @@ def read_draws(
     if count_from is not None:
         # Beside a Categorical, which needs the option, a numbered parameter keeps its own values.
         renumbers = all(q.is_numbered for q in quantities if q.states)
-        runs = [replace(run, count_from=count_from, renumbers=renumbers) for run in runs]
+        runs = [
+            replace(run, count_from=count_from, renumbers=renumbers, holds_values=False)
+            for run in runs
+        ]
 
     def extra(name: str) -> str | None:
         return None if (target := _target(name, rename)) in named else target

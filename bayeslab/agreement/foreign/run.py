@@ -70,6 +70,8 @@ class Run:
     """The number of a first state, where the source or the user tells it."""
     renumbers: bool = False
     """Whether that holds for a Bernoulli or a DiscreteUniform too, in place of its own values."""
+    holds_values: bool = False
+    """Whether states that are whole numbers come as themselves, and not as their positions."""
 
 
 def split_label(label: str) -> tuple[str, str | None]:

@@ -10,9 +10,14 @@ from bayeslab.agreement.foreign.run import LOG_WEIGHT, WEIGHT, Run
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import DataError
 
-_LOGS = (LOG_WEIGHT, "log_weight", "log_weights", "logweight", "logwt", "log_weight__")
-_PLAIN = (WEIGHT, "weight__")
-_AMBIGUOUS = ("weight", "weights")
+_LOGS = (
+    *(LOG_WEIGHT, "log_weight", "log_weights", "log.weight", "log.weights"),
+    *("logweight", "logwt", "log_weight__", "log_importance_weight"),
+)
+_PLAIN = (WEIGHT, "weight__", "importance_weight", "importance_weights")
+_AMBIGUOUS = dict.fromkeys(("weight", "weights"), WEIGHT) | dict.fromkeys(
+    ("lw", "logw", "log_w"), LOG_WEIGHT
+)
 
 
 def names_weights(name: str) -> bool:
@@ -50,7 +55,7 @@ def _own(run: Run, extra: Callable[[str], str | None], *, is_given: bool) -> Flo
         if variable := named.get(name):
             raise DataError(
                 f"In {run.origin}, {variable.name} is not in the model and may weight the draws. "
-                f"If it does, add --rename {variable.name}={WEIGHT}. If not, drop it."
+                f"If it does, add --rename {variable.name}={_AMBIGUOUS[name]}. If not, drop it."
             )
     return None
 

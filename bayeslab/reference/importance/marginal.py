@@ -48,7 +48,7 @@ class Sampled(Distribution):
 
     @property
     def cdf_cost(self) -> Cost:
-        return "absent"
+        return "costly"
 
     @property
     def mcse(self) -> Floats:
