@@ -109,8 +109,11 @@ class Mixture(Distribution):
         # The nodes of a quadrature: each thinner mixture leaves the next about one step to take.
         rarest = np.minimum(q, 1 - q).min(initial=0.5, where=(q > 0) & (q < 1))
         start = self.guess(q, upper)
+        low, high = (self.range.unconstrain(self.guess(np.array(p), upper)) for p in (0.3, 0.7))
         for share, last_miss in ((0.4, 0.1), (4e-3, 3e-2), (2e-6, 2e-3)):
-            start = invert(self._thinned(share * rarest), q, upper, start, last_miss)
+            start = invert(
+                self._thinned(share * rarest), q, upper, start, last_miss, np.abs(high - low)
+            )
         return start
 
     def guess(self, q: Floats, upper: bool) -> Floats:

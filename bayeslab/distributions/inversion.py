@@ -11,6 +11,7 @@ from bayeslab.distributions.transforms import Transform
 # Not `scipy.optimize.elementwise.find_root`: given a bracket, which Newton's method does not need,
 # it took 1.3 times as long on a mixture of 3,000 nodes, and importing it adds 0.07 s to a `fit`.
 _STEPS = 200
+_EXACT_MISS = 1e-6
 
 
 class Invertible(Protocol):
@@ -24,11 +25,17 @@ class Invertible(Protocol):
 
 
 def invert(
-    distribution: Invertible, q: Floats, upper: bool, start: Floats, last_miss: float = 1e-6
+    distribution: Invertible,
+    q: Floats,
+    upper: bool,
+    start: Floats,
+    last_miss: float = _EXACT_MISS,
+    width: Floats | None = None,
 ) -> Floats:
     """Return quantiles by Newton's method on the tail's normal score, inside a bracket.
 
-    The step from a score that is within `last_miss` squares that miss, and is taken unchecked.
+    The step from a score that is within `last_miss` squares that miss, and is taken unchecked
+    if it is no longer than `width`, over which the density is known to be smooth.
     """
     transform, sign = distribution.range, -1.0 if upper else 1.0
     shape = np.broadcast_shapes(q.shape, distribution.shape)
@@ -49,8 +56,11 @@ def invert(
         is_vast = high - low > 1e6 * (1 + np.minimum(np.abs(low), np.abs(high)))
         middle = np.where(is_vast, np.sinh(np.arcsinh([low, high]).mean(0)), (low + high) / 2)
         bisected = np.where(np.isfinite(low + high), middle, z - np.sign(miss) * stride)
-        close = np.abs(miss) < last_miss
-        trusted = np.isfinite(newton) & (close | ((low < newton) & (newton < high)))
+        # In a gap between narrow components the density is next to 0, and Newton's step is wild.
+        step, reach = np.abs(newton - z), 1 + np.abs(z) if width is None else width
+        close = (np.abs(miss) < _EXACT_MISS) | ((np.abs(miss) < last_miss) & (step <= reach))
+        is_tame = step <= np.where(close, 1, 1e4 * stride) * reach
+        trusted = is_tame & (close | ((low < newton) & (newton < high)))
         stride = stride * 4
         z = np.where(done, z, np.where(trusted, newton, np.where(close, z, bisected)))
         done = done | close | np.isnan(miss) | (high - low <= 4 * np.spacing(np.abs(z)))

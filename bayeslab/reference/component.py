@@ -126,6 +126,8 @@ class ComponentPosterior:
         best = {name: maxima[name] for name in names}
         # The maximum of a block does not move with what the likelihood leaves out.
         typical = {name: self.nodes[name][[self.weights.argmax()]] for name in outer}
+        # A search ends within rounding of a 0 that the likelihood sets as a bound.
+        best = {k: np.where(np.abs(v) < 1e-13 * np.abs(typical[k]), 0, v) for k, v in best.items()}
         blocks = (
             collapsed.solve_blocks(self.component, typical | best) if self.nodes else self.blocks
         )

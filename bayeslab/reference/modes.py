@@ -98,7 +98,9 @@ def maximise(
         if (gain := logps[best] - logp) > 0:
             point, logp = trials[best], float(logps[best])
         is_slow = gain < step**4 / 10
-        stalls = stalls + 1 if gain < step**4 * 1e-6 + 1e-14 * abs(logp) else 0
+        # A search for the bulk may be on a noisy approximation, where tiny gains never cease.
+        least_gain = step**4 * (1e-6 if step < 0.1 else 0.1) + 1e-14 * abs(logp)
+        stalls = stalls + 1 if gain < least_gain else 0
         if not (np.isfinite(logp) and np.abs(basis).max() < 1e30) or (is_settled and is_slow):
             break
         if merged := next(

@@ -37,7 +37,7 @@ class GroupEffects:
     start: tuple[Floats, Floats] | None = None
     """Each group's typical centre and root: shapes (1, groups, width) and (..., width, width)."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.members[0].size
 
@@ -45,7 +45,7 @@ class GroupEffects:
     def space(self) -> ParameterSpace:
         return ParameterSpace(self.members)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.space.dim // self.size
 
@@ -156,7 +156,9 @@ class GroupEffects:
         top = logp.max(1, keepdims=True)
         masses = np.exp(logp - top)
         totals = masses.sum(1, keepdims=True)
-        volumes = _log_volumes(root)
+        # Nodes that round to one number would make a spike out of nothing.
+        is_resolved = (np.abs(root).max(-1) > 1e-12 * np.abs(centre)).all(-1)
+        volumes = np.where(is_resolved, _log_volumes(root), -np.inf)
         constant = sum(factor.table.constant for factor in self.factors)
         return ((top + np.log(totals))[:, 0] + volumes).sum(1) + constant, masses / totals, values
 

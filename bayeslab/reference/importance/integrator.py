@@ -171,7 +171,7 @@ def _sample_until(
     rng: np.random.Generator,
     advance: Callable[[int], None],
 ) -> tuple[Sample, float, bool]:
-    """Return a sample, doubled until it meets the goal or has no hope to within `limit` points."""
+    """Return a sample, extended until it meets the goal or has no hope to within `limit` points."""
     # Imported here, since `scipy.stats` takes longer to import than a small closed form to solve.
     from scipy.stats import qmc
 
@@ -200,7 +200,9 @@ def _sample_until(
         is_hopeless = is_mendable and limit < most and needed > limit and size >= 2 * _USUAL
         if needed <= size or is_full or is_hopeless:
             return sample, error, is_sound
-        sample, size = sample.extended(more(size)), 2 * size
+        # Sobol points are even in runs of a power of 2 that start at a multiple of it.
+        step = size // 2 if size.bit_count() == 1 and needed < 1.4 * size else size & -size
+        sample, size = sample.extended(more(step)), size + step
 
 
 def weighed(

@@ -7,6 +7,7 @@ from scipy import special
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.distributions.base import Cost, Distribution
+from bayeslab.distributions.transforms import Transform
 from bayeslab.reference.importance.sample import Moments, Weights
 
 _DENSITY_WINDOW = 0.02
@@ -23,6 +24,7 @@ class Sampled(Distribution):
     weights: Weights
     estimates: Moments
     """With NaN for a moment that does not exist, or that the sample cannot be trusted for."""
+    support: Transform = field(default_factory=Transform)
     quantiles: Floats = field(default_factory=lambda: np.zeros(0))
     """Of each entry at `_LEVELS`, which are found from the draws if they are not given."""
 
@@ -51,6 +53,10 @@ class Sampled(Distribution):
         return "costly"
 
     @property
+    def range(self) -> Transform:
+        return self.support
+
+    @property
     def mcse(self) -> Floats:
         return self.estimates.mean_error
 
@@ -61,7 +67,9 @@ class Sampled(Distribution):
 
     def take(self, entries: Ints) -> "Sampled":
         estimates = Moments._make(each[entries] for each in self.estimates)
-        return Sampled(self.draws[..., entries], self.weights, estimates, self.quantiles[entries])
+        return Sampled(
+            self.draws[..., entries], self.weights, estimates, self.support, self.quantiles[entries]
+        )
 
     def moments(self) -> tuple[Floats, Floats]:
         return self.estimates.mean, self.estimates.sd**2

@@ -10,6 +10,7 @@ from bayeslab.common.arrays import Bools, Floats, Values
 from bayeslab.common.errors import UnsolvableError, listing
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.discrete import Indicator
+from bayeslab.distributions.transforms import Transform
 from bayeslab.model.structure import Component
 from bayeslab.reference.collapsed import BlockPosterior, Density
 from bayeslab.reference.component import (
@@ -76,10 +77,25 @@ class ImportancePosterior(ComponentPosterior):
             name: SampledChances(*weights.chance(chances))
             for name, chances in given.chances.items()
         }
+        supports = {
+            name: support
+            for parameter in (cells.parameter for cells in self.component.members)
+            for name, support in zip(
+                parameter.names, parameter.prior.definition.supports, strict=True
+            )
+        }
         for name, moments in self.sample.moments.items():
             draws = given.draws[name].reshape(*given.draws[name].shape[:2], -1)
-            found[name] = Sampled(draws, weights, moments.trusted(*self.has_moments[name]))
+            trusted = moments.trusted(*self.has_moments[name])
+            found[name] = Sampled(draws, weights, trusted, Transform(*supports[name].bounds))
         return found
+
+    def draw(self, size: int, rng: np.random.Generator) -> Values:
+        """Return draws by systematic resampling, which repeats no node that it need not."""
+        order = rng.permutation(len(self.weights))
+        levels = (rng.permutation(size) + rng.random()) / size
+        picks = order[np.searchsorted(self.weights[order].cumsum()[:-1], levels)]
+        return {name: value[picks] for name, value in self.nodes.items()}
 
     def _maxima(self, density: Density) -> Values | None:
         return maxima(self, density, ComponentTarget(self.component).hints)
@@ -152,6 +168,8 @@ def _sampled(
 
     sample = integrate(target, modes, Goal(precision, has_moments), rng)
     weights = sample.weights.normalised
+    if target.has_unresolved_scale(sample.points, weights):
+        raise UnsolvableError("a scale of its groups spreads over too many orders of magnitude")
     held, draws = np.flatnonzero(weights), sample.given.draws
     count = max(value.shape[1] for value in draws.values())
     nodes = {

@@ -27,6 +27,7 @@ from bayeslab.reference.support import supported_points
 
 _AT_ONCE = 400_000
 _MOST_HINTS = 64
+_WIDEST_LOG_SCALE = 3.5
 
 
 class Effects(Protocol):
@@ -142,6 +143,7 @@ class ComponentTarget:
         factors = (*self.component.factors, *(self.effects.factors if self.effects else ()))
         columns = [column for factor in factors for column in factor.table.numbers.values()]
         columns += [f.moments.mean[:, -1] for f in factors if f.table.moments]
+        columns += [1.01 * f.table.maximum for f in factors if f.table.maximum is not None]
         columns = [np.unique(column) for column in columns if len(column)] or [np.ones(1)]
         numbers = np.unique(np.concatenate([*columns, [column.std() for column in columns]]))
         numbers = numbers[np.unique(np.linspace(0, len(numbers) - 1, _MOST_HINTS).astype(int))]
@@ -154,6 +156,17 @@ class ComponentTarget:
                 hints[:, variable.columns] = transform.unconstrain(spread).reshape(len(numbers), -1)
         hints = np.where(np.isfinite(hints), hints, 0)
         return np.vstack([hints, supported_points(self.component, self._states[0], hints)])
+
+    def has_unresolved_scale(self, points: Floats, weights: Floats) -> bool:
+        """Return whether a scale of the effects spreads so far that rounding may cut it short."""
+        members = self.effects.members if self.effects else ()
+        parents = {name for cells in members for name in cells.parameter.prior.parameters}
+        sds = np.sqrt(weights @ np.square(points - weights @ points))
+        return any(
+            sds[v.columns].max() > _WIDEST_LOG_SCALE
+            for v in self.space.variables
+            if v.name in parents and v.cells.parameter.prior.bounds[0]
+        )
 
     def is_near_overflow(self, points: Floats) -> Bools:
         """Return whether each point lies close to where floating point runs out."""
