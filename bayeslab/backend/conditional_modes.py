@@ -7,6 +7,7 @@ This is only a change of variables: poor modes would slow the chains and never b
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ type Gradient = Callable[[Floats, Ints], tuple[float, Floats]]
 
 _MOST_MODES = 1_000
 _MOST_ENTRIES = 10_000
+_KNOTS = 20
+"""From each end of a long range of whole numbers, and as many again across it."""
 _PROBE = 1e-3
 
 
@@ -41,8 +44,21 @@ class ConditionalModes(NamedTuple):
         return self.shifts[rows].sum(-2) + np.exp(log_scale) * w, log_scale.sum(-1)
 
 
-def are_affordable(counts: Sequence[int], size: int) -> bool:
-    return sum(counts) <= _MOST_MODES and sum(counts) * size <= _MOST_ENTRIES
+def are_affordable(proposal: JointProposal, size: int) -> bool:
+    searches = sum(map(len, _knots(proposal)))
+    return searches <= _MOST_MODES and searches * size <= _MOST_ENTRIES
+
+
+def _knots(proposal: JointProposal) -> list[Ints]:
+    """Return the states of each cell at which to find a mode. Between them it is interpolated."""
+    knots = []
+    for count, is_ordered in zip(proposal.counts, proposal.are_ordered, strict=True):
+        states = np.arange(count)
+        if is_ordered and count > 3 * _KNOTS:
+            ends = np.geomspace(1, count / 2, _KNOTS).astype(int)
+            states = np.unique(np.r_[ends - 1, count - ends, states[:: count // _KNOTS]])
+        knots.append(states)
+    return knots
 
 
 def first_rows(counts: Sequence[int]) -> Ints:
@@ -54,18 +70,28 @@ def find_conditional_modes(
     gradient: Gradient, proposal: JointProposal, z: Floats, states: Ints
 ) -> ConditionalModes:
     """Return the effect on the mode of changing each cell alone, from a possible point."""
-    counts = proposal.counts.tolist()
+    knots = _knots(proposal)
     base = _mode(gradient, z, states)
     if base is None:
-        return ConditionalModes.neutral(counts, len(z))
+        return ConditionalModes.neutral(proposal.counts.tolist(), len(z))
+
+    def along(cell: int, base: Floats, states: Ints) -> list[tuple[Floats, Ints]]:
+        """Return the mode and the states at each knot of a cell that has a mode."""
+        changed = (np.where(np.arange(len(knots)) == cell, state, states) for state in knots[cell])
+        allowed = (proposal.allowed(each, cell) for each in changed)
+        found = ((_mode(gradient, base[0], each), each) for each in allowed)
+        return [(mode, each) for mode, each in found if mode is not None] or [(base, states)]
+
+    # The effects of several cells add up only near the base, so it moves to likely states first.
+    for cell in np.flatnonzero(proposal.are_ordered).tolist() * 2 * (len(knots) > 1):
+        base, states = max(along(cell, base, states), key=lambda at: gradient(at[0][0], at[1])[0])
     effects = []
-    for cell, count in enumerate(counts):
-        for state in range(count):
-            changed = np.where(np.arange(len(counts)) == cell, state, states)
-            found = _mode(gradient, base[0], proposal.allowed(changed, cell))
-            # One cell carries the base, since the effects of all are summed.
-            effects.append((base if found is None else found) - (base if cell else 0))
-    return ConditionalModes(*np.stack(effects, axis=1))
+    for cell, count in enumerate(proposal.counts):
+        modes, at = map(np.array, zip(*along(cell, base, states), strict=True))
+        every = np.apply_along_axis(partial(np.interp, np.arange(count), at[:, cell]), 0, modes)
+        # One cell carries the base, since the effects of all are summed.
+        effects.append(every - (base if cell else 0))
+    return ConditionalModes(*np.concatenate(effects).swapaxes(0, 1).copy())
 
 
 def _mode(gradient: Gradient, start: Floats, states: Ints) -> Floats | None:

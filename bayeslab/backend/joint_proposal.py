@@ -6,8 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats, Ints, Values
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
+from bayeslab.common.quantities import as_numbers
 from bayeslab.model.roles import ParameterCells
+
+_MOST_UNORDERED = 16
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,13 @@ class JointProposal:
             stays = (shares[np.arange(cells.size), states[places]] > 0) | (places == held)
             states[places] = np.where(stays, states[places], shares.argmax(-1))
         return states
+
+    @cached_property
+    def are_ordered(self) -> Bools:
+        """Whether each cell is a long range of numbers, such as the day of a change."""
+        states = (cells.scope.states[cells.parameter.first.name] for cells in self.categorical)
+        flags = [len(each) > _MOST_UNORDERED and as_numbers(each) is not None for each in states]
+        return np.repeat(flags, [cells.size for cells in self.categorical])
 
     @cached_property
     def places(self) -> list[Ints]:

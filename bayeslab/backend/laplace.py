@@ -6,9 +6,11 @@ and never bias them.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize
+from scipy.sparse.linalg import LinearOperator, cg
 
 from bayeslab.common.arrays import Floats, Ints
 
@@ -17,6 +19,7 @@ type Gradient = Callable[[Floats], tuple[float, Floats]]
 
 _MOST_ITERATIONS = 300
 _MOST_ROUNDS = 10
+_MOST_PROBED = 300
 _GRADIENT_TOLERANCE = 1e-3
 _PROBES = 0.1 ** np.arange(1, 12, 2)
 _CURVATURES = 1e-4, 1e8
@@ -28,36 +31,47 @@ _NEGLIGIBLE = 10.0
 
 @dataclass(frozen=True)
 class Laplace:
-    """z = mode + w, where the `dense` coordinates of w are first multiplied by `basis`."""
+    """z = mode + w, where each `dense` coordinate of w moves z along a column of `basis`."""
 
     mode: Floats
     dense: Ints
     basis: Floats
+    """Shape (size, dense)."""
     is_converged: bool = False
     """Whether the density is about a standard Normal in w."""
 
+    @classmethod
+    def at(cls, z: Floats, dense: Ints) -> "Laplace":
+        return cls(z, dense, np.equal.outer(np.arange(len(z)), dense).astype(float))
+
+    @cached_property
+    def rest(self) -> Floats:
+        """1 for each coordinate that is not dense, and 0 for the others."""
+        return np.isin(np.arange(len(self.mode)), self.dense, invert=True).astype(float)
+
+    @cached_property
+    def log_volume(self) -> float:
+        return float(np.linalg.slogdet(self.basis[self.dense])[1])
+
     def place(self, w: Floats) -> Floats:
         """Return z, for w of shape (..., size)."""
-        z = self.mode + w
-        z[..., self.dense] = self.mode[self.dense] + w[..., self.dense] @ self.basis.T
-        return z
+        return self.mode + w * self.rest + w[..., self.dense] @ self.basis.T
 
     def locate(self, z: Floats) -> Floats:
-        """Return w, for one z."""
-        w = z - self.mode
-        w[self.dense] = np.linalg.solve(self.basis, w[self.dense])
+        """Return w, for z of shape (..., size)."""
+        own = np.linalg.solve(self.basis[self.dense], (z - self.mode)[..., self.dense].T).T
+        w: Floats = z - self.mode - own @ self.basis.T
+        w[..., self.dense] = own
         return w
 
     def whitened(self, gradient: Gradient) -> Gradient:
         """Return the same density as a function of w, up to a constant."""
-        mode, dense, basis = self.mode, self.dense, self.basis
+        mode, dense, basis, rest = self.mode, self.dense, self.basis, self.rest
 
         def in_w(w: Floats) -> tuple[float, Floats]:
             # Not through `place`: a sampler calls this so often that each array operation shows.
-            step = w.copy()
-            step[dense] = basis.dot(w[dense])
-            value, dlogp = gradient(mode + step)
-            dlogp[dense] = dlogp[dense].dot(basis)
+            value, dlogp = gradient(mode + w * rest + basis.dot(w[dense]))
+            dlogp[dense] = dlogp.dot(basis)
             return value, dlogp
 
         return in_w
@@ -66,16 +80,49 @@ class Laplace:
 def laplace_approximations(
     gradient: Gradient, starts: Floats, dense: Ints, *, converged: bool = True
 ) -> list[Laplace]:
-    """Return the approximation found from each start, by falling mass, without negligible ones.
+    """Return one for each mode found from the starts, by falling mass, without negligible ones.
 
     Unless they must have `converged`, some may lie on a curved ridge, short of the mode.
     """
+    found: list[Laplace] = []
     with np.errstate(all="ignore"):
-        found = [_refined(gradient, Laplace(z, dense, np.eye(len(dense)))) for z in starts]
-        found = [each for each in found if each.is_converged or not converged]
+        for z in starts:
+            new = _refined(gradient, Laplace.at(z, dense), [f for f in found if f.is_converged])
+            found += [new] if new and (new.is_converged or not converged) else []
         logps = np.nan_to_num([gradient(each.mode)[0] for each in found], nan=-_WORST)
-        masses = logps + [np.linalg.slogdet(each.basis)[1] for each in found]
+        masses = logps + [each.log_volume for each in found]
     return [found[n] for n in np.argsort(-masses) if masses[n] >= masses.max() - _NEGLIGIBLE]
+
+
+def decoupled(gradient: Gradient, laplace: Laplace) -> Laplace:
+    """Return the approximation in which the other coordinates follow the dense ones.
+
+    An intercept then moves with many group effects, and not against them.
+    """
+    in_w, size, rest = laplace.whitened(gradient), len(laplace.mode), laplace.rest
+
+    def curvature_times(direction: Floats) -> Floats:
+        length = _PROBES[1] / (np.linalg.norm(direction) or 1)
+        change = in_w(-length * direction)[1] - in_w(length * direction)[1]
+        return np.asarray(rest * change / (2 * length))
+
+    if not (rest.any() and len(laplace.dense)):
+        return laplace
+    within = LinearOperator((size, size), curvature_times, dtype=float)
+    with np.errstate(all="ignore"):
+        pulls = map(curvature_times, Laplace.at(laplace.mode, laplace.dense).basis.T)
+        shifts = np.transpose([cg(within, -pull, rtol=1e-4, maxiter=30)[0] for pull in pulls])
+        moved = _refined(gradient, replace(laplace, basis=laplace.basis + shifts), [])
+    return moved if moved and moved.is_converged else laplace
+
+
+def curvature_along(gradient: Gradient, z: Floats, places: Ints) -> Floats:
+    """Return minus the diagonal of the Hessian at some coordinates."""
+    # Many are the effects of groups. A row has one group, so one difference serves them all.
+    together = [places] if len(places) > _MOST_PROBED else places[:, None]
+    steps = (_PROBES[2] * np.isin(np.arange(len(z)), each) for each in together)
+    changes = ((gradient(z - step)[1] - gradient(z + step)[1])[step > 0] for step in steps)
+    return np.asarray(np.concatenate([*changes]) / (2 * _PROBES[2]))
 
 
 def start_near(gradient: Gradient, laplace: Laplace, rng: np.random.Generator) -> Floats:
@@ -105,15 +152,19 @@ def maximise(gradient: Gradient, start: Floats) -> Floats:
     return found if gradient(found)[0] >= logp else start
 
 
-def _refined(gradient: Gradient, laplace: Laplace) -> Laplace:
+def _refined(gradient: Gradient, laplace: Laplace, known: list[Laplace]) -> Laplace | None:
     """Return the approximation after maximising and rescaling in turn, until it converges.
 
-    It never does in the neck of a funnel, where the density rises without bound.
+    It never does in the neck of a funnel, where the density rises without bound. There is none
+    if the start is impossible or leads to a `known` mode.
     """
     origin = np.zeros(len(laplace.mode))
     for _ in range(_MOST_ROUNDS):
         step = maximise(laplace.whitened(gradient), origin)
         laplace = replace(laplace, mode=laplace.place(step))
+        is_known = any(np.abs(each.locate(laplace.mode)).max() < 1 for each in known)
+        if is_known or not np.isfinite(gradient(laplace.mode)[0]):
+            return None
         rescaling = _inverse_root(_curvature(laplace.whitened(gradient), origin, laplace.dense))
         laplace = replace(laplace, basis=laplace.basis @ rescaling)
         logp, dlogp = laplace.whitened(gradient)(origin)
@@ -125,13 +176,13 @@ def _refined(gradient: Gradient, laplace: Laplace) -> Laplace:
 
 def _curvature(gradient: Gradient, point: Floats, dense: Ints) -> Floats:
     """Return minus the Hessian over `dense`, by differences. At the edge of the support it is 1."""
-    curvature = np.eye(len(dense))
+    curvature, peak = np.eye(len(dense)), gradient(point)[0]
     for row, coordinate in enumerate(dense):
         for length in _PROBES:
             step = length * (np.arange(len(point)) == coordinate)
             (low, behind), (high, ahead) = gradient(point - step), gradient(point + step)
             change = (behind - ahead)[dense] / (2 * length)
-            is_near = gradient(point)[0] - min(low, high) < _NEGLIGIBLE
+            is_near = peak - min(low, high) < _NEGLIGIBLE
             if is_near and np.isfinite(low + high + change.sum()):
                 curvature[row] = change
                 break

@@ -15,10 +15,19 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 
-from bayeslab.backend.centring import PseudoObservations
+from bayeslab.backend.centring import PseudoObservations, location_and_scale
 from bayeslab.backend.deferring import deferring
-from bayeslab.backend.laplace import Gradient, Laplace, laplace_approximations, start_near
+from bayeslab.backend.folding import Folded, separated
+from bayeslab.backend.laplace import (
+    Gradient,
+    Laplace,
+    curvature_along,
+    decoupled,
+    laplace_approximations,
+    start_near,
+)
 from bayeslab.backend.packed import CHAINS, Packed, Trace
+from bayeslab.backend.search import search_starts
 from bayeslab.backend.unpacked import UnpackedParameter, flat_scope
 from bayeslab.common.arrays import Floats
 from bayeslab.common.progress import progress
@@ -29,81 +38,129 @@ with deferring("arviz"):
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-_PROBE = 1e-6
+_MOST_SMALL = 40
+_MOST_FOLDED = 200
+_CENTRING_ROUNDS = 2
+"""The mode of the non-centred form overstates the scale, so groups are measured a second time."""
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """The density of a packed model, and of any other that differs from it only in its data."""
+
+    function: Any
+
+    @classmethod
+    def of(cls, packed: Packed) -> "Compiled":
+        (z,) = packed.model.value_vars
+        with progress("Compiling", at_once=True):
+            logp = rewrite_pregrad(packed.model.logp())
+            compiled = cls(pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA"))
+            compiled.gradient(packed)(np.zeros(packed.size))
+        return compiled
+
+    def gradient(self, packed: Packed) -> Gradient:
+        compiled = self.function.vm.jit_fn
+        inputs = self.function.maker.inputs[1:]
+        shared = [packed.model[each.variable.name].get_value(borrow=True) for each in inputs]
+
+        def gradient(point: Floats) -> tuple[float, Floats]:
+            try:
+                value, dlogp = compiled(point, *shared)
+            except np.linalg.LinAlgError:
+                # Far out, a covariance overflows or is singular.
+                return -np.inf, np.zeros(len(point))
+            return value.item(), dlogp
+
+        return gradient
 
 
 @dataclass(frozen=True)
 class Nuts:
     packed: Packed
+    compiled: Compiled
 
     @cached_property
     def _gradient(self) -> Gradient:
-        (z,) = self.packed.model.value_vars
-        logp = rewrite_pregrad(self.packed.model.logp())
-        function = pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA")
-        compiled = function.vm.jit_fn
-        shared = [container.data for container in function.input_storage[1:]]
+        return self.compiled.gradient(self.packed)
 
-        def gradient(point: Floats) -> tuple[float, Floats]:
-            value, dlogp = compiled(point, *shared)
-            return value.item(), dlogp
-
-        with progress("Compiling", at_once=True):
-            gradient(np.zeros(self.packed.size))
-        return gradient
+    @cached_property
+    def _starts(self) -> Floats:
+        return search_starts(self.packed, self._gradient)
 
     @cached_property
     def _approximations(self) -> list[Laplace]:
         """Any that converge. Conjugate blocks alone need none, since they come already scaled."""
         if not (unpacked := self.packed.unpacked):
             return []
-        return laplace_approximations(
-            self._gradient, unpacked.search_starts(self.packed.size), unpacked.dense
-        )
+        found = laplace_approximations(self._gradient, self._starts, unpacked.dense)
+        return [decoupled(self._gradient, each) for each in separated(self._gradient, found)]
 
     def reparametrised(self) -> "Nuts":
-        """Return the same density, with each hierarchy centred by its curvature at the mode."""
-        unpacked = self.packed.unpacked
+        """Return the same density, with each group centred as far as its likelihood suggests."""
+        nuts, unpacked = self, self.packed.unpacked
         if not (unpacked and any(each.is_provisional for each in unpacked.members)):
             return self
-        starts = unpacked.search_starts(self.packed.size)
-        mode = laplace_approximations(self._gradient, starts, unpacked.dense, converged=False)[
-            0
-        ].mode
-        members = [
-            self._centred(each, mode) if each.is_provisional else each for each in unpacked.members
-        ]
-        pieces = [replace(unpacked, members=members), *self.packed.pieces[1:]]
-        return Nuts(replace(self.packed, pieces=pieces))
+        for _ in range(_CENTRING_ROUNDS):
+            starts, dense = nuts._starts, unpacked.dense
+            mode = laplace_approximations(nuts._gradient, starts, dense, converged=False)[0].mode
+            members = [nuts._centred(m, mode) if m.is_provisional else m for m in unpacked.members]
+            unpacked = replace(unpacked, members=members)
+            nuts = replace(self, packed=self.packed.with_unpacked(unpacked))
+        return nuts
 
     def _centred(self, member: UnpackedParameter, mode: Floats) -> UnpackedParameter:
-        places = member.places
-        # A row has one group, so one difference gives the curvature along every group.
-        step = _PROBE * np.isin(np.arange(len(mode)), places)
-        change = self._gradient(mode - step)[1] - self._gradient(mode + step)[1]
-        scope = flat_scope(member.cells).given(self.packed.values(mode[None], {}))
-        prior = scope.arguments(member.cells.parameter.prior)
-        curvature = change[places] / (2 * _PROBE)
-        pseudo_data = PseudoObservations.at_mode(
-            mode[places], curvature, prior["mu"][0], prior["sigma"][0]
+        packed, places = self.packed, member.places
+        assert packed.unpacked
+        without_prior = packed.unpacked.with_member(replace(member, prior_weight=0.0))
+        likelihood = self.compiled.gradient(packed.with_unpacked(without_prior))
+        scope = flat_scope(member.cells).given(packed.values(mode[None], {}))
+        u, _ = packed.coordinates.place(mode[None], np, np.asarray)
+        (effect,), (width,) = member.unconstrained(u, scope, np.asarray)
+        _, (scale,) = location_and_scale(member.cells.parameter.prior, scope)
+        slope, curvature = likelihood(mode)[1][places], curvature_along(likelihood, mode, places)
+        pseudo_data = PseudoObservations.matching(
+            effect, slope / width, curvature / width**2, scale
         )
-        return replace(member, pseudo_data=pseudo_data, is_provisional=False)
+        return replace(member, pseudo_data=pseudo_data)
 
     def _start(self, seed: int) -> Floats:
         rng, approximations = np.random.default_rng(seed), self._approximations
-        if not approximations:
-            return rng.uniform(-2, 2, self.packed.size)
-        return approximations[0].locate(
-            start_near(self._gradient, approximations[rng.integers(len(approximations))], rng)
-        )
+        if approximations:
+            # Modes that are not folded each get chains, which shows that they do not mix.
+            mode = approximations[0 if self._is_folded else rng.integers(len(approximations))]
+            return approximations[0].locate(start_near(self._gradient, mode, rng))
+        z = rng.uniform(-2, 2, self.packed.size)
+        is_possible = not self.packed.unpacked or np.isfinite(self._gradient(z)[0])
+        return z if is_possible else self._starts[rng.integers(len(self._starts))]
+
+    @property
+    def _is_folded(self) -> bool:
+        return len(self._approximations) > 1 and self.packed.size <= _MOST_FOLDED
 
     def run(self, draws: int, seed: int) -> Trace:
-        size, approximations = self.packed.size, self._approximations
-        if not size:
-            return Trace(np.zeros((CHAINS, draws, 0)), {}, None)
-        gradient = approximations[0].whitened(self._gradient) if approximations else self._gradient
-        # Conjugate blocks come already scaled. The others have further to go, and sharper turns.
-        tune, target_accept = (600, 0.9) if self.packed.unpacked else (200, 0.8)
+        if not (approximations := self._approximations):
+            return self._sample(self._gradient, draws, seed)
+        if self._is_folded:
+            folded = Folded(self._gradient, approximations)
+            trace = self._sample(folded.gradient, draws, seed)
+            return trace._replace(z=folded.place(trace.z, np.random.default_rng(seed)))
+        trace = self._sample(approximations[0].whitened(self._gradient), draws, seed)
+        return trace._replace(z=approximations[0].place(trace.z))
+
+    @property
+    def _tuning(self) -> tuple[int, float]:
+        """The number of tuning draws, and the acceptance rate that they aim at."""
+        if not self.packed.unpacked:
+            # Conjugate blocks come already scaled.
+            return 200, 0.8
+        if not self._approximations:
+            return 600, 0.9
+        # Short steps suit the sharp turns of a small model, and cost little there.
+        return 300, 0.8 if self.packed.size > _MOST_SMALL else 0.9
+
+    def _sample(self, gradient: Gradient, draws: int, seed: int) -> Trace:
+        size, (tune, target_accept) = self.packed.size, self._tuning
         model = from_pyfunc(
             size,
             lambda: gradient,
@@ -131,12 +188,7 @@ class Nuts:
         points, statistics = trace.get_arrow_trace()
         z = [_column(chain, "z").flatten().to_numpy().reshape(-1, size) for chain in points]
         diverging = [_column(c, "diverging").to_numpy(zero_copy_only=False) for c in statistics]
-        kept = np.stack(z)[:, tune:]
-        return Trace(
-            approximations[0].place(kept) if approximations else kept,
-            {},
-            np.stack(diverging)[:, tune:],
-        )
+        return Trace(np.stack(z)[:, tune:], {}, np.stack(diverging)[:, tune:])
 
 
 def _column(chain: Any, name: str) -> pyarrow.Array:

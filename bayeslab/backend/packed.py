@@ -6,7 +6,7 @@ summing it out would compare a sum with itself.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from bayeslab.backend.centring import Parametrisation
 from bayeslab.backend.coordinates import Coordinates
 from bayeslab.backend.families import REPARAMETERISATIONS
 from bayeslab.backend.families.base import Terms
+from bayeslab.backend.joint_priors import with_joint_priors_factored
 from bayeslab.backend.pymc_distributions import row_density
 from bayeslab.backend.starts import place_unpacked, typical_values
 from bayeslab.backend.tensors import DataScope, data, interpret
@@ -74,6 +75,9 @@ class Packed:
     @property
     def unpacked(self) -> UnpackedParameters | None:
         return next((piece for piece in self.pieces if isinstance(piece, UnpackedParameters)), None)
+
+    def with_unpacked(self, unpacked: UnpackedParameters) -> "Packed":
+        return replace(self, pieces=[unpacked, *self.pieces[1:]])
 
     @property
     def blocks(self) -> list[PackedBlock]:
@@ -166,6 +170,7 @@ class SpotCheck(NamedTuple):
 
 def pack(plan: Plan, choice: Parametrisation = "auto", *, spot: SpotCheck | None = None) -> Packed:
     """Return the packed model. With a `spot`, a very large one keeps only some of its cells."""
+    plan = with_joint_priors_factored(plan)
     components = split(plan, REPARAMETERISATIONS.keys(), coupled=False)
     outer = [cells for component in components for cells in component.outer]
     every_block = [block for component in components for block in component.blocks]

@@ -13,6 +13,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 
+from bayeslab.backend.families import REPARAMETERISATIONS
 from bayeslab.backend.pymc_distributions import matrix_variable, pymc_arguments, pymc_dist
 from bayeslab.backend.tensors import TensorScope, interpret
 from bayeslab.common.arrays import Array, Floats, Values
@@ -22,6 +23,7 @@ from bayeslab.distributions.discrete import BERNOULLI
 from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.reduction import in_vocabulary, items_of
+from bayeslab.model.structure import Block, split
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Dim, Expr, Index, Linear, Ref
 from bayeslab.spec.records import Derived, DistributionSpec, Observation, Parameter
@@ -34,7 +36,8 @@ _START_RADII = np.geomspace(0.1, 30, 300)
 def plain_model(plan: Plan, rows: Chunk | None, *, derived: bool = True) -> pm.Model:
     """Return the PyMC model of a plan on complete rows, starting where its density is finite."""
     model = _Builder(plan).build(rows, plan.spec.derived if derived else ())
-    _start_at_finite_density(model, plan)
+    if _may_start_outside(plan):
+        _start_at_finite_density(model, plan)
     return model
 
 
@@ -54,6 +57,13 @@ def plain_log_density(
 def pymc_name(name: str) -> str:
     """Return the name without a slash, which PyMC refuses since it marks a group in netCDF."""
     return name.replace("/", "_").replace("::", "_")
+
+
+def _may_start_outside(plan: Plan) -> bool:
+    """Return whether data could rule out a start. Of conjugate priors, only a Pareto's can be."""
+    components = split(plan, REPARAMETERISATIONS.keys(), coupled=False)
+    blocks = (block for each in components for block in each.blocks if isinstance(block, Block))
+    return any(each.outer for each in components) or any(block.role == "bound" for block in blocks)
 
 
 def _start_at_finite_density(model: pm.Model, plan: Plan) -> None:

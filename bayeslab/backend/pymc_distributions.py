@@ -64,24 +64,28 @@ def row_density(
     return graph_replace(density, {own[name]: given[name] for name in given}, strict=False)
 
 
+def matrix_density(
+    value: Tensor, nu: Tensor, scale: Tensor, *, width: int, inverse: bool
+) -> Tensor:
+    """Return the log density of each matrix under a Wishart or its inverse."""
+    top, bottom = (scale, value) if inverse else (value, scale)
+    top_root, bottom_root = pt.linalg.cholesky(top), pt.linalg.cholesky(bottom)
+    half_top, half_bottom = (
+        pt.log(pt.diagonal(r, axis1=-2, axis2=-1)).sum(-1) for r in (top_root, bottom_root)
+    )
+    ratio = pt.linalg.solve_triangular(bottom_root, top_root, lower=True, b_ndim=2)
+    trace = (ratio**2).sum((-1, -2))
+    gammas = pt.gammaln((nu[..., None] - np.arange(width)) / 2).sum(-1)
+    normaliser = gammas + width * (width - 1) / 4 * np.log(np.pi) + nu * width / 2 * np.log(2)
+    half_value = half_bottom if inverse else half_top
+    return nu * (half_top - half_bottom) - (width + 1) * half_value - trace / 2 - normaliser
+
+
 def matrix_variable(
     name: str, nu: Tensor, scale: Tensor, *, inverse: bool, shape: tuple[int, ...], **options: Any
 ) -> Tensor:
     """Return a Wishart or its inverse. PyMC lacks one, and rounds the other's `nu` down."""
     width = shape[-1]
-
-    def logp(value: Tensor, nu: Tensor, scale: Tensor) -> Tensor:
-        top, bottom = (scale, value) if inverse else (value, scale)
-        top_root, bottom_root = pt.linalg.cholesky(top), pt.linalg.cholesky(bottom)
-        half_top, half_bottom = (
-            pt.log(pt.diagonal(r, axis1=-2, axis2=-1)).sum(-1) for r in (top_root, bottom_root)
-        )
-        ratio = pt.linalg.solve_triangular(bottom_root, top_root, lower=True, b_ndim=2)
-        trace = (ratio**2).sum((-1, -2))
-        gammas = pt.gammaln((nu[..., None] - np.arange(width)) / 2).sum(-1)
-        normaliser = gammas + width * (width - 1) / 4 * np.log(np.pi) + nu * width / 2 * np.log(2)
-        half_value = half_bottom if inverse else half_top
-        return nu * (half_top - half_bottom) - (width + 1) * half_value - trace / 2 - normaliser
 
     def random(
         nu: Floats, scale: Floats, rng: np.random.Generator, size: tuple[int, ...] | None
@@ -104,7 +108,7 @@ def matrix_variable(
         name,
         nu,
         scale,
-        logp=logp,
+        logp=lambda *given: matrix_density(*given, width=width, inverse=inverse),
         random=random,
         support_point=support_point,
         signature="(),(p,p)->(p,p)",

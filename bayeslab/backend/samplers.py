@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pymc as pm
 
-from bayeslab.backend.nuts import Nuts
-from bayeslab.backend.packed import CHAINS, Packed
+from bayeslab.backend.metropolis import Metropolis, suits_metropolis
+from bayeslab.backend.nuts import Compiled, Nuts
+from bayeslab.backend.packed import CHAINS, Packed, Trace
 from bayeslab.backend.plain import plain_model, pymc_name
 from bayeslab.backend.steps import Steps
 from bayeslab.common.arrays import Bools, Ints, Values
@@ -36,9 +38,16 @@ class Sampler(NamedTuple):
 
 
 def packed_sampler(packed: Packed) -> Sampler:
-    name, run = "PyMC's step methods", Steps(packed).run
-    if not packed.discrete:
-        nuts = Nuts(packed).reparametrised()
+    run: Callable[[int, int], Trace]
+    if packed.discrete:
+        name, run = "PyMC's step methods", Steps(packed).run
+    elif not packed.size:
+        name, run = "nutpie", lambda draws, _: Trace(np.zeros((CHAINS, draws, 0)), {}, None)
+    elif suits_metropolis(packed):
+        gradient = Compiled.of(packed).gradient(packed)
+        name, run = "differential evolution", Metropolis(packed, gradient).run
+    else:
+        nuts = Nuts(packed, Compiled.of(packed)).reparametrised()
         name, run, packed = "nutpie", nuts.run, nuts.packed
 
     def sample(draws: int, seed: int) -> Run:

@@ -4,7 +4,6 @@ An outer variable starts in the middle of its prior. Normals start at a ridge fi
 starts, whose triangular factor also rotates them, as in the QR form of a regression.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
 
-from bayeslab.backend.centring import Parametrisation, PseudoObservations, is_hierarchical
+from bayeslab.backend.centring import Parametrisation, PseudoObservations, has_funnel
 from bayeslab.backend.coordinates import Coordinates
 from bayeslab.backend.pymc_distributions import pymc_dist
 from bayeslab.backend.tensors import interpret
@@ -23,10 +22,9 @@ from bayeslab.backend.unpacked import (
     flat_scope,
 )
 from bayeslab.common.arrays import Array, Floats, Ints, Values
-from bayeslab.distributions.continuous import NORMAL
 from bayeslab.model.normals import Normals, Rows, eliminate
 from bayeslab.model.roles import ParameterCells
-from bayeslab.model.space import interval_of
+from bayeslab.model.space import ParameterSpace
 from bayeslab.spec.expression import ONE, parameters_in
 
 _SPREAD = 0.5
@@ -41,16 +39,22 @@ def typical_values(outer: Sequence[ParameterCells]) -> tuple[Values, Values]:
         if cells.parameter.first.discrete:
             value: Array = cells.prior(typical)["p"].argmax(-1)
         else:
-            transform = interval_of(cells, typical)
-            z = transform.unconstrain(_support_point(cells, typical))
-            starts[name] = np.nan_to_num(z, posinf=0, neginf=0).ravel()
-            value = transform.constrain(starts[name].reshape(z.shape))
+            space, middle = ParameterSpace([cells]), _support_point(cells, typical)
+            z = np.nan_to_num(space.unconstrain(typical | {name: middle}), posinf=0, neginf=0)
+            starts[name], value = z[0], space.constrain(z, typical)[0][name]
         typical[name] = value.reshape(1, *cells.shape())
     return typical, starts
 
 
 def _support_point(cells: ParameterCells, typical: Values) -> Floats:
-    """Return PyMC's own start for a prior: shape (1, *cells.shape())."""
+    """Return the middle of a prior, which for a number is PyMC's start: (1, *cells.shape())."""
+    match cells.parameter.prior.event and cells.prior(typical):
+        case {"mu": middle} | {"a": middle}:
+            return middle.reshape(1, *cells.shape())
+        case {"nu": nu, "psi": psi}:
+            return (psi / nu[..., None, None]).reshape(1, *cells.shape())
+        case {"nu": nu, "V": scale}:
+            return (scale * nu[..., None, None]).reshape(1, *cells.shape())
     prior, scope = cells.parameter.prior, flat_scope(cells).given(typical)
     arguments = {k: pt.constant(np.array(v[0])) for k, v in scope.arguments(prior).items()}
     [[middle]] = interpret([support_point(pymc_dist(prior, arguments))], [], [[]])
@@ -66,7 +70,7 @@ def place_unpacked(
 ) -> UnpackedParameters:
     by_name, size = {}, 0
     for cells in members:
-        places = np.arange(size, size := size + math.prod(cells.shape()))
+        places = np.arange(size, size := size + ParameterSpace([cells]).dim)
         by_name[cells.parameter.first.name] = _uncentred(cells, places, choice)
     coordinates = Coordinates(np.zeros(size), np.full(size, _SPREAD))
     for name, member in by_name.items():
@@ -85,10 +89,7 @@ def place_unpacked(
 
 def _uncentred(cells: ParameterCells, places: Ints, choice: Parametrisation) -> UnpackedParameter:
     """Return a parameter on its own coordinates. The groups of a hierarchy begin non-centred."""
-    prior = cells.parameter.prior
-    is_grouped = is_hierarchical(cells) and prior.definition is NORMAL
-    has_funnel = is_grouped and (len(places) > 1 or parameters_in(prior.arguments["sigma"]))
-    if not has_funnel or choice == "centred":
+    if choice == "centred" or not has_funnel(cells, len(places)):
         return UnpackedParameter(cells, places)
     return UnpackedParameter(
         cells,

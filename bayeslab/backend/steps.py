@@ -20,12 +20,16 @@ from bayeslab.backend.conditional_modes import (
 from bayeslab.backend.families.base import times
 from bayeslab.backend.joint_proposal import JointProposal
 from bayeslab.backend.laplace import Laplace, laplace_approximations
+from bayeslab.backend.ordered_proposal import OrderedProposal
 from bayeslab.backend.packed import CHAINS, IMPOSSIBLE, Packed, Trace, state_count
+from bayeslab.backend.search import NO_START, search_starts
 from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.progress import progress
 
 _TUNE = 200
+_LEARNING = (0, 60)
+"""The draws of each chain's tuning at which the proposals for ordered states learn."""
 _MOST_PROPOSALS = 30
 _MOST_JOINT_PROPOSALS = 8
 _MOST_TRIES = 50_000
@@ -94,7 +98,7 @@ class Steps:
     @cached_property
     def _graph_modes(self) -> ConditionalModes | None:
         """Shared variables of the graph, which change nothing until the modes are found."""
-        if not (self.packed.size and are_affordable(self._counts, self.packed.size)):
+        if not (self.packed.size and are_affordable(self._proposal, self.packed.size)):
             return None
         return ConditionalModes(
             *map(pytensor.shared, ConditionalModes.neutral(self._counts, self.packed.size))
@@ -105,8 +109,8 @@ class Steps:
         """Shared variables of the graph, which change nothing until the mode is found."""
         if not (unpacked := self.packed.unpacked):
             return None
-        mode, basis = np.zeros(self.packed.size), np.eye(len(unpacked.dense))
-        return Laplace(pytensor.shared(mode), unpacked.dense, pytensor.shared(basis))
+        neutral = Laplace.at(np.zeros(self.packed.size), unpacked.dense)
+        return Laplace(pytensor.shared(neutral.mode), neutral.dense, pytensor.shared(neutral.basis))
 
     @cached_property
     def _model(self) -> pm.Model:
@@ -125,13 +129,16 @@ class Steps:
                 rows = first_rows(self._counts) + pt.concatenate(states)
                 z, jacobian = self._graph_modes.place(z, rows)
             if laplace := self._graph_laplace:
-                z = laplace.mode + z[laplace.dense].set(times(laplace.basis, z[laplace.dense]))
+                z = laplace.mode + z[laplace.dense].set(0) + times(laplace.basis, z[laplace.dense])
             replacements = dict(zip(inputs, [*states, z], strict=True))
             pm.Potential("packed", graph_replace(logp, replacements) + jacobian)
         return model
 
     def _gradient_given(self, z: Floats, states: Ints) -> tuple[float, Floats]:
-        value, dlogp = self._gradient(z, extra_vars=self._named(states))
+        try:
+            value, dlogp = self._gradient(z, extra_vars=self._named(states))
+        except np.linalg.LinAlgError:
+            return -np.inf, np.zeros(len(z))
         return float(value), dlogp.copy()
 
     def _first_point(self) -> Values:
@@ -145,7 +152,7 @@ class Steps:
             return None
         point = self._first_point()
         gradient = partial(self._gradient_given, states=self._states(point))
-        starts = np.vstack([point["z"], unpacked.search_starts(self.packed.size)])
+        starts = search_starts(self.packed, gradient, point["z"])
         if not (approximations := laplace_approximations(gradient, starts, unpacked.dense)):
             return None
         graph: Any = self._graph_laplace
@@ -194,8 +201,28 @@ class Steps:
             (cell, count)
             for cell, count in enumerate(self._counts)
             if count > 2 or rng.random() > _SKIP_CHANCE
-            for _ in range(min(count - 1, _MOST_PROPOSALS))
+            for _ in range(1 if cell in self._ordered else min(count - 1, _MOST_PROPOSALS))
         ]
+
+    @cached_property
+    def _ordered(self) -> dict[int, OrderedProposal]:
+        cells = np.flatnonzero(self._proposal.are_ordered).tolist()
+        return {cell: OrderedProposal.even(self._counts[cell]) for cell in cells}
+
+    def _moved_along(
+        self, cell: int, point: Values, is_learning: bool, rng: np.random.Generator
+    ) -> Values:
+        """Return the point after Metropolis steps on a cell of ordered states."""
+        states, (log_density,) = self._states(point), self._gibbs.fs
+
+        def at(state: int) -> Values:
+            states[cell] = state
+            return point | self._named(states)
+
+        current, proposal = states[cell], self._ordered[cell]
+        if is_learning:
+            proposal.learn(lambda state: log_density(at(state)))
+        return at(proposal.step(current, lambda state: log_density(at(state)), rng))
 
     def _moved_jointly(self, point: Values, rng: np.random.Generator) -> Values:
         """Return the point after Metropolis steps on several cells at once, which PyMC lacks."""
@@ -227,10 +254,7 @@ class Steps:
             if self.packed.size and log_density(point) <= IMPOSSIBLE / 2:
                 # The mode may lie at the edge of what the data allows.
                 point["z"] = self._start(rng)["z"]
-        raise BayeslabError(
-            "the sampler found no starting point that the data allows. `fit` still gives the exact "
-            "posterior; to sample it, keep the priors within what the likelihood can take."
-        )
+        raise BayeslabError(NO_START)
 
     def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
         """Yield each point, tuning included, with whether its transition diverged."""
@@ -241,6 +265,8 @@ class Steps:
         point = self._possible(rng)
         for iteration in range(_TUNE + draws):
             self._gibbs.dimcats = self._proposals(rng)
+            for cell in self._ordered:
+                point = self._moved_along(cell, point, iteration in _LEARNING, rng)
             point = self._moved_jointly(point, rng)
             for step in sweep:
                 step.tune = iteration < _TUNE

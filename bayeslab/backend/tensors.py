@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
 from pymc.pytensorf import rewrite_pregrad
+from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
@@ -18,6 +19,8 @@ from bayeslab.model.factor import logit
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Expr, Extreme, parameters_in
 from bayeslab.spec.syntax import Number
+
+_LARGE_DESIGN = 50_000
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,13 @@ class DataScope(TensorScope):
 
     def lift_table(self, values: Floats) -> Tensor:
         return data(values)
+
+    def inner(self, left: Tensor, right: Tensor) -> Tensor:
+        # BLAS is slow to compile, which only a large design repays.
+        is_design = isinstance(right, SharedVariable) and (left.ndim, right.ndim) == (1, 2)
+        if is_design and right.get_value(borrow=True).size > _LARGE_DESIGN:
+            return right @ left
+        return super().inner(left, right)
 
 
 def data(array: Any) -> Tensor:

@@ -1,28 +1,27 @@
 """Outer variables and Normals, which no conjugate block holds, as one piece of the packed model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from pymc.distributions.transforms import Interval
+import pytensor.tensor as pt
+from pymc.distributions.transforms import CholeskyCovTransform, Interval
 
-from bayeslab.backend.centring import PseudoObservations
+from bayeslab.backend.centring import PseudoObservations, location_and_scale
 from bayeslab.backend.coordinates import Coordinates
 from bayeslab.backend.families.base import Terms, times
-from bayeslab.backend.pymc_distributions import row_density
+from bayeslab.backend.pymc_distributions import matrix_density, row_density
 from bayeslab.backend.tensors import DataScope, data
 from bayeslab.common.arrays import Array, Floats, Ints, Values
-from bayeslab.distributions.multivariate import MV_NORMAL
+from bayeslab.distributions import multivariate
 from bayeslab.model.factor import log_likelihood
 from bayeslab.model.normals import prior_as_factor
 from bayeslab.model.roles import ParameterCells
-from bayeslab.model.space import interval_of
+from bayeslab.model.space import ParameterSpace
 from bayeslab.spec.evaluation import Scope, Tensor
 
 _MOST_DENSE = 300
-_START_OFFSETS = [0.0, 0.0, 4.0, -4.0, 16.0, 64.0]
-"""A vague prior gives a scale a false mode near 0, which a search from far above stops short of."""
 
 
 class AffineMap(NamedTuple):
@@ -47,7 +46,9 @@ class UnpackedParameter:
     conditional_shift: AffineMap | None = None
     """How the conditional mean of group effects moves with the shared coefficients."""
     is_provisional: bool = False
-    """Whether `pseudo_data` is yet to be read from the curvature of the density."""
+    """Whether `pseudo_data` is yet to be read from the curvature of the likelihood."""
+    prior_weight: float = 1.0
+    """0 leaves the prior out of the density, so that the likelihood can be measured alone."""
 
     @property
     def name(self) -> str:
@@ -59,18 +60,22 @@ class UnpackedParameter:
         """Return the flat value and the log Jacobian, given its parents' values in `scope`."""
         if self.rotation:
             return self.rotation.apply(u, lift), 0.0
+        own, width = self.unconstrained(u, scope, lift)
+        value, log_jacobian = _constrained(own, self.cells, scope)
+        return value, log_jacobian + (scope.xp.log(width).sum() if self.pseudo_data else 0.0)
+
+    def unconstrained(
+        self, u: Tensor, scope: Scope, lift: Callable[[Array], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """Return the value on its unconstrained scale, and its derivative by its coordinates."""
         own = u[..., lift(self.places)]
         shift = self.conditional_shift.apply(u, lift) if self.conditional_shift else 0.0
         if self.pseudo_data is None:
-            return _constrained(own + shift, self.cells, scope)
-        arguments = self.cells.parameter.prior.arguments
+            return own + shift, 1.0
         pseudo_data = PseudoObservations(
             lift(self.pseudo_data.estimate) + shift, lift(self.pseudo_data.precision)
         )
-        value, width = pseudo_data.place(
-            own, scope.wide(arguments["mu"]), scope.wide(arguments["sigma"])
-        )
-        return value, scope.xp.log(width)
+        return pseudo_data.place(own, *location_and_scale(self.cells.parameter.prior, scope))
 
 
 @dataclass(frozen=True)
@@ -89,14 +94,8 @@ class UnpackedParameters:
         count = np.searchsorted(np.cumsum([*map(len, places)]), _MOST_DENSE, side="right")
         return np.concatenate([np.zeros(0, np.intp), *places[:count]])
 
-    def search_starts(self, size: int) -> Floats:
-        """Return starts for a search for modes, its own coordinates first: (starts, size)."""
-        starts = np.random.default_rng(0).uniform(-1, 1, (len(_START_OFFSETS), size))
-        for member in self.members:
-            # Only its prior has placed such a one, and the data may lie far away.
-            if not (member.pseudo_data or member.rotation):
-                starts[:, member.places] += np.c_[_START_OFFSETS]
-        return starts
+    def with_member(self, member: UnpackedParameter) -> "UnpackedParameters":
+        return replace(self, members=[member if m.name == member.name else m for m in self.members])
 
     def terms(self, u: Tensor, values: dict[str, Tensor]) -> Terms:
         """Return the terms of their priors, and add their values to `values`."""
@@ -107,8 +106,9 @@ class UnpackedParameters:
             flat, log_jacobian = member.value(u, scope, data)
             shaped = flat.reshape(data(shape), ndim=len(shape)) if shape[1:] else flat
             values[member.name] = shaped if shape else flat[0]
-            prior += _log_prior(cells, flat, scope, values)
-            jacobian += log_jacobian if isinstance(log_jacobian, float) else log_jacobian.sum()
+            weight = data(member.prior_weight) if member.pseudo_data else 1.0
+            prior += weight * _log_prior(cells, flat, scope, values)
+            jacobian += weight * log_jacobian
         return Terms(prior=prior, jacobian=jacobian)
 
     def values(self, u: Floats, outer: Values) -> Values:
@@ -128,22 +128,39 @@ def _log_prior(
     cells: ParameterCells, flat: Tensor, scope: Scope, values: Mapping[str, Tensor]
 ) -> Tensor:
     prior = cells.parameter.prior
-    if prior.definition is not MV_NORMAL:
+    if prior.definition is multivariate.MV_NORMAL:
+        factor = prior_as_factor(cells)
+        rows = log_likelihood(factor, DataScope.of(factor.scope, values), row_density)
+        return rows.sum() + data(factor.table.constant)
+    if not prior.event:
         return row_density(prior, scope.arguments(prior), flat).sum()
-    factor = prior_as_factor(cells)
-    rows = log_likelihood(factor, DataScope.of(factor.scope, values), row_density)
-    return rows.sum() + data(factor.table.constant)
+    given = DataScope.of(cells.prior_scope, values).arguments(prior)
+    each = flat.reshape((-1, *cells.own_shape()))
+    if prior.definition is multivariate.DIRICHLET:
+        return row_density(prior, given, each).sum()
+    inverse, width = prior.definition is multivariate.INVERSE_WISHART, cells.own_shape()[0]
+    scale = given["psi" if inverse else "V"]
+    return matrix_density(each, given["nu"], scale, width=width, inverse=inverse).sum()
 
 
 def _constrained(u: Tensor, cells: ParameterCells, scope: Scope) -> tuple[Tensor, Tensor]:
-    """Return the value within the prior's bounds and, for a tensor, PyMC's log Jacobian."""
-    if not any(bounds := cells.parameter.prior.bounds):
-        return u, 0.0
+    """Return the flat value in the prior's support and, for a tensor, the log Jacobian."""
+    space, prior = ParameterSpace([cells]), cells.parameter.prior
     if scope.xp is np:
-        value = interval_of(cells, dict(scope.values)).constrain(u.reshape(len(u), *cells.shape()))
-        return value.reshape(len(u), -1), 0.0
+        values, _ = space.constrain(u, dict(scope.values))
+        return values[cells.parameter.first.name].reshape(len(u), -1), 0.0
+    if prior.definition is multivariate.DIRICHLET:
+        ratios = u.reshape((cells.size, cells.own_shape()[0] - 1))
+        logs = pt.special.log_softmax(pt.concatenate([ratios, pt.zeros((cells.size, 1))], 1), 1)
+        return pt.exp(logs).ravel(), logs.sum()
+    if prior.definition in (multivariate.WISHART, multivariate.INVERSE_WISHART):
+        transform = CholeskyCovTransform(cells.own_shape()[0])
+        u = u.reshape((cells.size, space.dim // cells.size))
+        return transform.backward(u).ravel(), transform.log_jac_det(u).sum()
+    if not any(bounds := prior.bounds):
+        return u, 0.0
     lower, upper = (end and scope.wide(end) for end in bounds)
     transform = Interval(bounds_fn=lambda: (lower, upper))
     # Under an upper bound alone, PyMC's coordinate runs the other way from ours.
     u = -u if lower is None else u
-    return transform.backward(u), transform.log_jac_det(u)
+    return transform.backward(u), transform.log_jac_det(u).sum()

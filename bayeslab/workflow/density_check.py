@@ -1,4 +1,4 @@
-"""JointProposal both PyMC models to the exact answer, at a few points.
+"""Ties both PyMC models to the exact answer, at a few points.
 
 At any point, a model's log density equals the log evidence plus the exact log posterior. This
 catches what no number of draws can: a wrong statistic that both sides share, or a prior count

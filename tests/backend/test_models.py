@@ -53,11 +53,9 @@ def test_to_pymc_has_the_names_dims_and_coords_of_the_spec():
     assert [model.coords[dim] for dim in dims] == [(*"abc",), ("blue", "green", "red", "white")]
 
 
-def test_to_pymc_builds_a_model_that_has_no_exact_solution():
+def test_to_pymc_builds_a_model_that_has_no_closed_form():
     priors = {"m": "Normal(10, 5)", "s": "HalfNormal(3)", "nu": "Gamma(2, 0.1)"}
     model = bl.load({"parameters": priors, "observed": {"y": "StudentT(nu, m, s)"}})
-    with pytest.raises(bl.UnsolvableError):
-        model.fit(DATA)
     built = model.to_pymc(DATA)
     point = {"m": 11.0, "s_log__": np.log(2.0), "nu_log__": np.log(6.0)}
     values = [point[variable.name] for variable in built.value_vars]
