@@ -15,9 +15,10 @@ from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
 
 from bayeslab.common.arrays import Array, Floats
-from bayeslab.model.factor import logit
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import Expr, Extreme, parameters_in
+from bayeslab.spec.expression import Apply, Expr, Extreme, parameters_in
+from bayeslab.spec.links import logit
+from bayeslab.spec.operations import OPERATIONS
 from bayeslab.spec.syntax import Number
 
 _LARGE_DESIGN = 50_000
@@ -44,7 +45,23 @@ class TensorScope(Scope):
         if isinstance(expr, Extreme):
             every = replace(self, shape=(), codes={}).along(expr.dims).wide(expr.operand)
             return getattr(pt, expr.function)(every)
+        if isinstance(expr, Apply) and expr.function == "where":
+            return self._branch(expr, None)
         return super().__call__(expr)
+
+    def _branch(self, expr: Expr, taken: Tensor | None) -> Tensor:
+        """Return a part of a `where`. No gradient, which may be NaN, leaves it unless `taken`."""
+        if not parameters_in(expr):
+            return self(expr)
+        if not isinstance(expr, Apply):
+            return pt.where(taken, self(expr), 1.0)
+        if expr.function != "where":
+            operands = (self._branch(operand, taken) for operand in expr.operands)
+            return OPERATIONS[expr.function][1](pt, *operands)
+        test, *branches = expr.operands
+        holds = abs(self(test)) > 0
+        masks = (mask if taken is None else mask & taken for mask in (holds, ~holds))
+        return pt.where(holds, *map(self._branch, branches, masks))
 
     def lift(self, array: Any) -> Tensor:
         return pt.constant(np.asarray(array))
@@ -92,9 +109,11 @@ def data(array: Any) -> Tensor:
     """Return an array as `pm.Data` of the current model."""
     name = f"data_{len(pm.modelcontext(None).named_vars)}"
     array = np.asarray(array)
-    return pm.Data(
-        name, np.array(array, dtype=float if array.dtype.kind == "f" else np.int64, order="C")
-    )
+    array = np.array(array, dtype=float if array.dtype.kind == "f" else np.int64, order="C")
+    # PyMC refuses to start with NaN, which the branch that a `where` does not take may hold.
+    shared = pm.Data(name, np.zeros_like(array))
+    shared.set_value(array.astype(shared.dtype, copy=False), borrow=True)
+    return shared
 
 
 def interpret(

@@ -15,7 +15,8 @@ from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.spec.algebra import replaced
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import ONE, Apply, Column, Expr, Linear, walk
+from bayeslab.spec.expression import Column, Expr, Linear, walk
+from bayeslab.spec.links import complement, logit
 from bayeslab.spec.records import DistributionSpec
 
 _LARGEST_DESIGN = 50_000_000
@@ -139,24 +140,6 @@ def _logistic_terms(x: Floats, successes: Floats, failures: Floats) -> Floats:
     terms = x * ((successes - failures) / 2)
     terms -= softplus * (successes + failures)
     return terms
-
-
-def logit(p: Expr) -> Expr | None:
-    """Return x if p is 1 / (1 + exp(-x)), whose log would overflow as written."""
-    match p:
-        case Apply("/", (top, Apply("+", (left, Apply("exp", (power,)))))) if top == left == ONE:
-            is_negated = isinstance(power, Apply) and power.function == "neg"
-            return power.operands[0] if is_negated else Apply("neg", (power,))  # type: ignore[union-attr]
-    return None
-
-
-def complement(p: Expr) -> Expr:
-    """Return 1 - p, in a form that keeps its digits where a logistic or a share is close to 1."""
-    match p:
-        case Apply("/", (part, Apply("+", (left, right)))) if part in (left, right):
-            rest = right if part == left else left
-            return Apply("/", (ONE, Apply("+", (ONE, Apply("/", (part, rest))))))
-    return Apply("-", (ONE, p))
 
 
 def spanning_rows(moments: Moments) -> Floats:

@@ -8,12 +8,13 @@ import numpy as np
 
 from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.distributions.definition import Trials
-from bayeslab.model.factor import Factor, complement, log_likelihood
+from bayeslab.model.factor import Factor, log_likelihood
 from bayeslab.model.plan import Plan
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.space import ParameterSpace
 from bayeslab.model.structure import cells_of
 from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.links import complement
 from bayeslab.spec.records import DistributionSpec
 
 

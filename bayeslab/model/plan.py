@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from bayeslab.data import Chunk
 from bayeslab.model.factor import Factor, factor_of
 from bayeslab.model.ranges import check_distribution, check_lists
 from bayeslab.model.states import positions, resolve_states
+from bayeslab.model.statistics.predictors import PredictorValues, predictor_values, with_predictors
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.spec import syntax
@@ -33,8 +34,9 @@ class Plan:
     statistics: Statistics
     states: States
     parameters: tuple[Parameter, ...]
-    """Those of the spec, with default priors scaled to their columns."""
+    """Those of the spec, with default priors scaled to their columns and predictors filled in."""
     factors: tuple[Factor, ...]
+    predictors: PredictorValues = field(default_factory=dict)
 
     @cached_property
     def scope(self) -> Scope:
@@ -108,20 +110,30 @@ class Plan:
         return replace(self, statistics=statistics, factors=factors)
 
 
-def make_plan(reducer: Reducer, statistics: Statistics, states: States | None = None) -> Plan:
+def make_plan(
+    reducer: Reducer,
+    statistics: Statistics,
+    states: States | None = None,
+    predictors: PredictorValues | None = None,
+) -> Plan:
+    """Return the plan. The statistics supply the states and the predictors, if not given."""
     spec = reducer.spec
+    predictors = predictors or predictor_values(spec, statistics.tables, statistics.labels)
     states = states or resolve_states(spec, statistics.labels)
     scope = Scope(states, spec.variables)
     blank = tuple(
         Factor(form, statistics.tables[form.observation.key], scope) for form in reducer.forms
     )
-    plan = Plan(spec, statistics, states, spec.parameters, blank).on(statistics)
+    plan = Plan(spec, statistics, states, spec.parameters, blank, predictors).on(statistics)
     _check_size(plan)
     _check_labels(plan)
     check_lists(spec, states)
     by_column = {factor.form.observation.key: factor for factor in plan.factors}
     parameters = tuple(
-        _scaled(p, by_column[p.scaled_to]) if p.scaled_to else p for p in spec.parameters
+        _scaled(p, by_column[p.scaled_to])
+        if p.scaled_to
+        else with_predictors(p, predictors, states)
+        for p in spec.parameters
     )
     for parameter in parameters:
         check_distribution(parameter.prior, scope.along(parameter.cell_dims))

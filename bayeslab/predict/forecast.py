@@ -16,6 +16,7 @@ from bayeslab.data import MISSING, Chunk, Labels, Request, Source, Words, open_s
 from bayeslab.data.columns import fold
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.ranges import FLAG
+from bayeslab.model.plan import make_plan
 from bayeslab.model.statistics import checks
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.encodings import Encodings
@@ -24,14 +25,15 @@ from bayeslab.predict.explaining import Explainer
 from bayeslab.predict.inference.engine import Inference
 from bayeslab.predict.predictions import Predictions
 from bayeslab.predict.predictives import METHODS, Method
+from bayeslab.predict.simulation import failures_of
 from bayeslab.predict.updating import (
     RowBlock,
     group_columns,
-    solved_with_new_group,
+    predictors_with,
     split_by_siblings,
     with_groups,
 )
-from bayeslab.reference.solution import Solution
+from bayeslab.reference.solution import Solution, solve
 from bayeslab.reference.summary import interval_levels
 from bayeslab.spec.records import Spec
 
@@ -63,14 +65,14 @@ class Forecast:
 
     @cached_property
     def request(self) -> Request:
-        """The columns of new rows, all optional. The target's own cells are never read."""
+        """The columns of new rows, all optional. The target's own cells count only as trials."""
         request, states = self.reducer.request, self.solution.plan.states
         labels = {
             dim: None if dim in self._groups or dim in request.flags else states[dim]
             for dim in request.labels
             if dim != self.target
         }
-        unread = (self.reducer.spec.count, self.target)
+        unread = (self.reducer.spec.count, None if self._counts_trials else self.target)
         numbers = tuple(column for column in request.numbers if column not in unread)
         return replace(request, labels=labels, numbers=numbers, optional=True)
 
@@ -155,7 +157,7 @@ class Forecast:
         if self.target in self.reducer.request.labels:
             codes = np.full(chunk.size, MISSING, np.int8)
             labels[self.target] = Labels(codes, plan.states[self.target])
-        if self.target in self.reducer.request.numbers:
+        if self.target in self.reducer.request.numbers and not self._counts_trials:
             numbers[self.target] = np.full(chunk.size, np.nan)
         chunk = replace(chunk, labels=labels, numbers=numbers)
         if chunk.numbers:
@@ -193,18 +195,33 @@ class Forecast:
             ) from None
 
     def _blocks(self, chunk: Chunk) -> Iterator[RowBlock]:
-        chunk, has_new = with_groups(chunk, self._groups, self.solution.plan.states)
-        inference = self._for_new_groups if has_new else self.inference
-        return split_by_siblings(inference, self.reducer, chunk)
+        plan = self.solution.plan
+        chunk, states = with_groups(chunk, self._groups, plan)
+        predictors = predictors_with(chunk, plan, states or plan.states)
+        if not states:
+            return split_by_siblings(self.inference, self.reducer, chunk)
+        key = repr((states, predictors))
+        if key not in self._for_new_groups:
+            # A new group has no rows, so its posterior is the population.
+            wider = make_plan(self.reducer, plan.statistics, states, predictors)
+            solution = solve(wider, self.solution.accuracy)
+            self._for_new_groups.clear()
+            self._for_new_groups[key] = Inference(solution, self.target, self.method)
+        return split_by_siblings(self._for_new_groups[key], self.reducer, chunk)
+
+    @cached_property
+    def _counts_trials(self) -> bool:
+        """Whether the target is a part of its own n, as in `Binomial(good + bad, p)`."""
+        return any(o.key == self.target and failures_of(o) for o in self.reducer.spec.observations)
 
     @cached_property
     def _groups(self) -> list[str]:
         return group_columns(self.reducer)
 
     @cached_property
-    def _for_new_groups(self) -> Inference:
-        solution = solved_with_new_group(self.solution, self.reducer, self._groups)
-        return Inference(solution, self.target, self.method)
+    def _for_new_groups(self) -> dict[str, Inference]:
+        """The latest inference with new groups, which the next chunk may well need again."""
+        return {}
 
     @cached_property
     def _explainer(self) -> Explainer:

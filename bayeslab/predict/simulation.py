@@ -12,13 +12,15 @@ from bayeslab.common.arrays import Array, Ints
 from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing
 from bayeslab.data import Chunk, concatenate, open_source
 from bayeslab.distributions.vectors import Elliptical, Tallies
+from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.checks import check_arguments
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.predict.predictives import likelihood_at
 from bayeslab.reference.solution import Solution
+from bayeslab.spec.algebra import other_trials
 from bayeslab.spec.evaluation import Scope, Tensor
-from bayeslab.spec.expression import Column, columns_in
+from bayeslab.spec.expression import Column, Expr, columns_in
 from bayeslab.spec.lines import parents_first
 from bayeslab.spec.records import Observation, Spec
 
@@ -41,6 +43,13 @@ def simulated(spec: Spec) -> list[Observation]:
     by_column = {c: o for o in spec.observations if not o.is_text for c in o.columns}
     parents = {c: (*o.parents, *o.covariates) for c, o in by_column.items()}
     return list({by_column[c].key: by_column[c] for c in parents_first(parents, {})}.values())
+
+
+def failures_of(observation: Observation) -> Expr | None:
+    """Return `bad`, if the observation is like `good: Binomial(good + bad, p)`."""
+    likelihood = observation.likelihood
+    has_trials = likelihood.definition.bounds[1] == "n"
+    return other_trials(likelihood.arguments["n"], observation.key) if has_trials else None
 
 
 def given_columns(spec: Spec) -> list[str]:
@@ -111,6 +120,8 @@ def _with_drawn(
             numbers[observation.key] = scope.states_as_numbers(observation.key)[codes]
         except SpecError:
             numbers[observation.key] = codes.astype(float)
+    if isinstance(failures := failures_of(observation), Column):
+        numbers[failures.name] = scope(observation.likelihood.arguments["n"]) - drawn[0]
     if isinstance(censored := observation.likelihood.arguments.get("censored"), Column):
         numbers[censored.name] = np.zeros(scope.shape)
     return replace(scope, numbers={**scope.numbers, **numbers})
@@ -147,6 +158,12 @@ def predictive_rows(
     plan, rng = solution.plan, np.random.default_rng(seed)
     if not simulated(plan.spec):
         raise BayeslabError(f"{plan.spec.document.name} observes no column that can be simulated.")
+    for each in plan.spec.observations:
+        if not isinstance(failures_of(each), Column | None):
+            raise SpecError(
+                f"{each.likelihood.where}: cannot share the trials that are not '{each.key}' among "
+                "the rest of n. To simulate, give n or the failures one column."
+            )
     if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
         raise BayeslabError(f"the number of rows is {size}, but must be an integer of 1 or more.")
     limits.require_at_most(limits.SIMULATED_ROWS, size or 0, "{} rows are asked for")
@@ -160,10 +177,21 @@ def predictive_rows(
         template = Chunk(size or 100)
     worlds = np.zeros(template.size, np.intp) if one_draw else None
     columns = simulate(solution, template, rng, worlds=worlds)
+    columns = {**_predictor_columns(plan, columns), **columns}
     observed = (column for each in plan.spec.observations for column in each.columns)
     order = [name for name in dict.fromkeys([*given, *observed, *columns]) if name in columns]
     states = {name: plan.states.get(name) for name in reducer.request.labels}
     return {name: _shown(columns[name], states.get(name)) for name in order}
+
+
+def _predictor_columns(plan: Plan, columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the predictors of each row's group, so that the rows can be fitted in turn."""
+    found = {}
+    for predictor, known in plan.predictors.items():
+        if columns.keys() >= set(predictor.index):
+            labels = (_shown(columns[dim], plan.states[dim]) for dim in predictor.index)
+            found[predictor.column] = np.array([known[g] for g in zip(*labels, strict=True)])
+    return found
 
 
 def _shown(values: Array, states: tuple[str, ...] | None) -> Array:

@@ -3,22 +3,26 @@
 A sibling is an observation that shares parameters with the target, and so is evidence on them.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bayeslab.common.arrays import Ints
+from bayeslab.common.errors import DataError
 from bayeslab.data import Chunk, Labels
-from bayeslab.model.plan import make_plan
+from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.model.statistics.predictors import PredictorValues
 from bayeslab.model.statistics.record import merge
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.predict.inference.engine import Inference
-from bayeslab.reference.solution import Solution, solve
+from bayeslab.reference.solution import solve
 from bayeslab.spec.evaluation import States
-from bayeslab.spec.expression import Dim, Lookup, walk
+from bayeslab.spec.expression import Apply, Dim, Lookup, parameters_in, walk
 from bayeslab.spec.records import Observation
+from bayeslab.spec.syntax import Number
 
 _NEW_GROUP = "\0new"
 
@@ -30,38 +34,78 @@ def group_columns(reducer: Reducer) -> list[str]:
     """The columns whose states are groups of a hierarchy, so that a new one has a prior."""
     spec = reducer.spec
     distributions = [p.prior for p in spec.parameters] + [o.likelihood for o in spec.observations]
-    nodes = (node for d in distributions for expr in d.arguments.values() for node in walk(expr))
+    nodes = [node for d in distributions for expr in d.arguments.values() for node in walk(expr)]
     indices = (index for node in nodes if isinstance(node, Lookup) for index in node.indices)
     closed = {i.name for i in indices if isinstance(i, Dim)} | {o.key for o in spec.observations}
+    products = {pair for node in nodes if isinstance(node, Apply) for pair in _multiplied(node)}
 
     def is_open(members: set[str]) -> bool:
         indexed = [p for p in spec.parameters if members & set(p.first.index)]
-        shared = (name for p in indexed for name in p.prior.parameters)
+        shared = [name for p in indexed for name in p.prior.parameters]
+        # In a non-centred hierarchy, the groups share the scale that multiplies their offsets.
+        means = {p.first.name: p.prior.arguments.get("mu") for p in indexed}
+        offsets = {name for name, mu in means.items() if isinstance(mu, Number) and not mu.value}
+        shared += (scale for offset, scale in products if offset in offsets)
         return any(members.isdisjoint(spec.variables[name].index) for name in shared)
 
     domains = {dim: set(spec.domains[dim].members) for dim in reducer.request.labels}
     return [dim for dim, members in domains.items() if not members & closed and is_open(members)]
 
 
-def with_groups(chunk: Chunk, columns: Sequence[str], states: States) -> tuple[Chunk, bool]:
-    """The chunk with each unknown or missing group named as the one new group, and if any is."""
-    labels, has_new = dict(chunk.labels), False
+def _multiplied(product: Apply) -> Iterator[tuple[str, str]]:
+    """Yield each pair of parameters that a product multiplies, in both orders."""
+    if product.function == "*":
+        for left, right in itertools.permutations(product.operands):
+            yield from itertools.product(parameters_in(left), parameters_in(right))
+
+
+def with_groups(chunk: Chunk, columns: Sequence[str], plan: Plan) -> tuple[Chunk, States | None]:
+    """Return the chunk with unknown or missing groups renamed, and if any is, the wider states.
+
+    They are all one new group, unless their predictors tell them apart.
+    """
+    labels, states, has_new = dict(chunk.labels), dict(plan.states), False
     for dim in columns:
-        exact, new = {state: place for place, state in enumerate(states[dim])}, len(states[dim])
+        own = plan.states[dim]
+        exact, new = {state: place for place, state in enumerate(own)}, len(own)
         folded = {state.casefold(): place for state, place in exact.items()}
         places = [exact.get(name, folded.get(name.casefold(), new)) for name in labels[dim].names]
         codes = np.array([*places, new])[labels[dim].codes]
-        labels[dim] = Labels(codes, (*states[dim], _NEW_GROUP))
-        has_new |= bool(np.any(codes == new))
-    return replace(chunk, labels=labels), has_new
+        rows = np.flatnonzero(codes == new)
+        predictors = [each.column for each in plan.predictors if dim in each.index]
+        added = [_NEW_GROUP]
+        if predictors and len(rows):
+            kinds = _kinds_of_group(chunk.only(predictors).take(rows), dim)
+            codes[rows] += kinds
+            added += (f"{_NEW_GROUP} {kind}" for kind in range(1, kinds.max() + 1))
+        labels[dim] = Labels(codes, (*own, *added))
+        wider = max(states[dim], labels[dim].names, key=len)
+        states |= dict.fromkeys(plan.spec.domains[dim].members, wider)
+        has_new |= bool(len(rows))
+    return replace(chunk, labels=labels), states if has_new else None
 
 
-def solved_with_new_group(solution: Solution, reducer: Reducer, columns: Sequence[str]) -> Solution:
-    """Return the solution with one more group, of no rows, whose posterior is the population."""
-    plan = solution.plan
-    opened = {member for dim in columns for member in plan.spec.domains[dim].members}
-    states = {dim: (*own, _NEW_GROUP) if dim in opened else own for dim, own in plan.states.items()}
-    return solve(make_plan(reducer, plan.statistics, states), solution.accuracy)
+def _kinds_of_group(predictors: Chunk, dim: str) -> Ints:
+    """Return a number for each row, which is the same where the predictors are."""
+    for column, gap in gaps_in(predictors).items():
+        raise DataError(
+            f"{predictors.locate(int(gap.argmax()))}: a new {dim} depends on '{column}', which is "
+            "not given. Give it in the rows to predict (--on FILE)."
+        )
+    values = np.stack(list(predictors.numbers.values()), axis=1)
+    return np.unique(values, axis=0, return_inverse=True)[1].ravel()
+
+
+def predictors_with(chunk: Chunk, plan: Plan, states: States) -> PredictorValues:
+    """Return the plan's predictors and those of new groups, refusing a row that changes one."""
+    values = {predictor: dict(known) for predictor, known in plan.predictors.items()}
+    for predictor, known in values.items():
+        predictor.learn(known, chunk)
+        # A cell that no row asks about needs a prior too, though any will do.
+        spare = next(iter(known.values()))
+        for group in itertools.product(*(states[dim] for dim in predictor.index)):
+            known.setdefault(group, spare)
+    return values
 
 
 def split_by_siblings(inference: Inference, reducer: Reducer, chunk: Chunk) -> Iterator[RowBlock]:

@@ -8,6 +8,7 @@ from bayeslab.spec.expression import (
     ZERO,
     Apply,
     Choice,
+    Column,
     Expr,
     Linear,
     Ref,
@@ -102,6 +103,8 @@ def is_affine(expr: Expr, names: Collection[str]) -> bool:
             return fixed_one and is_affine(left, names) and is_affine(right, names)
         case Apply("/", (left, right)):
             return not mentions(right) and is_affine(left, names)
+        case Apply("where", (test, *branches)):
+            return not mentions(test) and all(is_affine(part, names) for part in branches)
     return False
 
 
@@ -127,6 +130,12 @@ def affine_terms(expr: Expr, names: Collection[str]) -> tuple[Expr, list[tuple[E
             offsets.append(summand)
         elif isinstance(unknown, Ref | Linear):
             terms.append((unknown, multiple))
+        elif isinstance(unknown, Apply) and unknown.function == "where":
+            test, *branches = unknown.operands
+            for branch, is_first in zip(branches, (True, False), strict=True):
+                offset, within = affine_terms(Apply("*", (multiple, branch)), names)
+                offsets.append(_only_where(test, is_first, offset))
+                terms += [(each, _only_where(test, is_first, own)) for each, own in within]
         else:
             offset, within = affine_terms(unknown, names)
             offsets.append(Apply("*", (multiple, offset)))
@@ -134,8 +143,22 @@ def affine_terms(expr: Expr, names: Collection[str]) -> tuple[Expr, list[tuple[E
     return total(offsets), terms
 
 
+def _only_where(test: Expr, holds: bool, expr: Expr) -> Expr:
+    return Apply("where", (test, expr, ZERO) if holds else (test, ZERO, expr))
+
+
+def other_trials(n: Expr, column: str) -> Expr | None:
+    """Return the failures, if a number of trials is written as them plus the column."""
+    parts = summands(n)
+    rest = [part for part in parts if column not in columns_in(part)]
+    is_sum = rest and [part for part in parts if part not in rest] == [Column(column)]
+    return total(rest) if is_sum else None
+
+
 def replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
     """Return the expression with `new` wherever `old` is an operand, or the whole."""
     if isinstance(expr, Apply) and expr != old:
         return Apply(expr.function, tuple(replaced(each, old, new) for each in expr.operands))
+    if isinstance(expr, Choice) and expr != old:
+        return Choice(expr.dim, tuple(replaced(each, old, new) for each in expr.items))
     return new if expr == old else expr

@@ -7,6 +7,7 @@ import numpy as np
 from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.distributions.catalogue import CATALOGUE
 from bayeslab.distributions.definition import Definition
+from bayeslab.distributions.pymc_names import PYMC_DISTRIBUTIONS
 from bayeslab.distributions.ranges import COUNTS, COVARIANCE, SIMPLEX, Range
 from bayeslab.spec import syntax
 from bayeslab.spec.algebra import total
@@ -25,6 +26,10 @@ def definition_of(call: Call, use: str) -> Definition:
     name = call.function
     if name in ("Flat", "HalfFlat"):
         raise SpecError(f"{name} is improper. Use a wide proper prior, such as Normal(0, 1000).")
+    if name not in CATALOGUE and name in PYMC_DISTRIBUTIONS:
+        raise SpecError(
+            f"{name} is a PyMC distribution that bayeslab lacks. Choose from: {', '.join(usable)}."
+        )
     if name not in CATALOGUE:
         raise SpecError(f"unknown distribution '{name}'. {suggestion(name, usable)}")
     if name not in usable:

@@ -13,6 +13,8 @@ from bayeslab.spec.algebra import product
 from bayeslab.spec.constants import fold
 from bayeslab.spec.domains import Domains
 from bayeslab.spec.expression import (
+    ONE,
+    ZERO,
     Apply,
     Choice,
     Column,
@@ -31,11 +33,16 @@ from bayeslab.spec.expression import (
     parameters_in,
     walk,
 )
-from bayeslab.spec.operations import OPERATIONS
+from bayeslab.spec.links import applied
+from bayeslab.spec.operations import INTERNAL, OPERATIONS
 from bayeslab.spec.records import Variable
 from bayeslab.spec.syntax import Call, Name, Node, Number, Text, Vector, unparse
 
-_FUNCTIONS = (*(name for name in OPERATIONS if name not in syntax.OPERATORS), "linear", "states")
+_FUNCTIONS = (*sorted(OPERATIONS.keys() - syntax.OPERATORS - INTERNAL), "linear", "states")
+_NO_EXTREMES = (
+    "a prior or a likelihood cannot take the min or max over a parameter's entries. "
+    'List them, as in max(theta["A"], theta["B"]).'
+)
 
 
 @dataclass
@@ -52,9 +59,17 @@ class Names:
     unused: set[str] = field(default_factory=set)
     """The parameters and constants that nothing mentions, one of which a typo may have meant."""
     derived: dict[str, Node] = field(default_factory=dict)
-    """Those bound so far."""
-    outputs: Collection[str] = ()
-    """The keys of all the derived quantities."""
+    """The definition of each derived name, after those that it mentions."""
+    inlined: dict[str, None] = field(default_factory=dict)
+    """The derived names that priors and likelihoods have used."""
+
+    def mentioned(self, node: Node) -> list[str]:
+        """Return the names in an expression, and in the definitions of the derived ones."""
+        found = dict.fromkeys(syntax.names_in(node))
+        for name in reversed(self.derived):
+            if name in found:
+                found |= dict.fromkeys(syntax.names_in(self.derived[name]))
+        return list(found)
 
     def own_axes(self, name: str, met: tuple[str, ...] = ()) -> tuple[str, ...]:
         """Return the axes of one cell of a parameter. The first call names them after `met`."""
@@ -74,11 +89,15 @@ class Binder:
     names: Names
     where: str
     cells: tuple[str, ...] | None = None
-    """In a prior, the axes of the parameter; no other column is in reach there."""
+    """In a prior, the axes of the parameter; no other column can be an index there."""
     event: tuple[str, ...] = ()
     """The axes of the vector or matrix argument being bound."""
     deriving: bool = False
     """In a derived quantity, an axis with no index stays an axis of the result."""
+    has_columns: bool = True
+    """Whether a name that is nothing else is a numeric column."""
+    shadowed: Collection[str] = ()
+    """The derived names that are columns here, unless they are indexed."""
 
     def bind(self, node: Node) -> Expr:
         match node:
@@ -98,9 +117,9 @@ class Binder:
             return self._ref(name, indices)
         if name in self.names.constants:
             return self._lookup(self.names.constants[name], indices)
-        if self.deriving and name in self.names.derived:
-            return self._earlier(name, indices)
-        if indices or self.deriving or self.cells is not None or self._is_typo(name):
+        if name in self.names.derived and (indices or name not in self.shadowed):
+            return self._derived(name, indices)
+        if indices or not self.has_columns or self._is_typo(name):
             raise self._unknown(name)
         return Column(name)
 
@@ -108,20 +127,37 @@ class Binder:
         return nearest(name, self.names.unused & set(self.names.variables), cutoff=0.7) is not None
 
     def _unknown(self, name: str) -> SpecError:
-        if name in self.names.outputs and not self.deriving:
-            return SpecError(f"'{name}' is derived from the posterior. Write its expression here.")
         known = [*self.names.variables, *self.names.constants, *self.names.derived]
         advice = suggestion(name, known) or "Declare it under constants or parameters."
         return SpecError(f"'{name}' is not a parameter or a constant. {advice}")
 
-    def _earlier(self, name: str, indices: tuple[Node, ...]) -> Expr:
-        expr = self.bind(self.names.derived[name])
+    def _derived(self, name: str, written: tuple[Node, ...]) -> Expr:
+        """Return the definition of a derived name, at the written indices."""
+        within = replace(self, shadowed=())
+        if written:
+            within = replace(within, cells=None, event=(), deriving=True)
+        expr = within.bind(self.names.derived[name])
         size = sum(1 for _ in walk(expr))
         limits.require_at_most(limits.EXPRESSION_DEPTH * 4, size, f"{name} has {{}} parts in all")
+        if not self.deriving:
+            self.names.inlined |= dict.fromkeys(
+                each for each in self.names.mentioned(Name(name)) if each in self.names.derived
+            )
+            if any(isinstance(part, Extreme) for part in walk(expr)):
+                raise SpecError(_NO_EXTREMES)
+        if not written:
+            return expr
         dims = free_dims(expr)
-        if len(indices) > len(dims):
-            raise SpecError(f"{name} has {len(dims)} axes, but is given {len(indices)} indices.")
-        return substitute(expr, dict(zip(dims, map(self._index, indices), strict=False)))
+        if len(written) > len(dims):
+            raise SpecError(f"{name} has {len(dims)} axes, but is given {len(written)} indices.")
+        indices = [self._index(node) for node in written]
+        if not self.deriving:
+            lacking = dims[len(written) :]
+            along = self.event[: len(lacking)]
+            indices += (self._index(Name(dim)) for dim in lacking[: len(lacking) - len(along)])
+            indices += map(Dim, along)
+        self._align(dims, indices)
+        return substitute(expr, dict(zip(dims, indices, strict=False)))
 
     def _ref(self, name: str, written: tuple[Node, ...]) -> Ref:
         dims = self.names.variables[name].index + self.names.own_axes(name, self.event)
@@ -175,7 +211,7 @@ class Binder:
                         f"this prior varies with '{name}', so its parameter needs that index too. "
                         f"{suggestion(name, [*self.cells, *self.names.variables])}"
                     )
-                if self.deriving and name not in self.names.domains.axes:
+                if self.deriving and not (self.has_columns or name in self.names.domains.axes):
                     raise SpecError(f"'{name}' is not an axis. Quote a label: \"{name}\".")
                 if self._is_typo(name):
                     raise self._unknown(name)
@@ -220,7 +256,7 @@ class Binder:
 
     def _call(self, call: Call) -> Expr:
         function, arguments = call.function, call.arguments
-        if function not in OPERATIONS and function not in _FUNCTIONS:
+        if function not in syntax.OPERATORS and function not in _FUNCTIONS:
             raise SpecError(f"'{function}' is not a function. {suggestion(function, _FUNCTIONS)}")
         if call.keywords or not arguments:
             raise SpecError(f"{function}() needs arguments, and takes them without names.")
@@ -239,6 +275,8 @@ class Binder:
             case (("min" | "max"), (operand,)) if self.deriving:
                 expr = self.bind(operand)
                 return Extreme(function, expr, free_dims(expr))
+            case (("min" | "max"), (operand,)) if parameters_in(self.bind(operand)):
+                raise SpecError(_NO_EXTREMES)
             case (("min" | "max"), (_, _, *_)):
                 return _pairwise(function, [self.bind(argument) for argument in arguments])
             case "**", (_, exponent):
@@ -247,7 +285,7 @@ class Binder:
         arity = OPERATIONS[function][0]
         if len(arguments) != arity:
             raise SpecError(f"{function}() takes {arity} argument{'s' * (arity > 1)}.")
-        return Apply(function, tuple(map(self.bind, arguments)))
+        return applied(function, *map(self.bind, arguments))
 
     def _comparison(self, operator: str, subject: Node, label: Text) -> Expr:
         index = self._index(subject)
@@ -257,7 +295,7 @@ class Binder:
         return same if operator == "==" else Apply("not", (same,))
 
     def _linear(self, coefficients: Node, written: list[Node]) -> Expr:
-        if self.cells is not None or self.deriving:
+        if self.cells is not None or not self.has_columns:
             raise SpecError("linear() belongs in a likelihood.")
         if not (isinstance(coefficients, Name) and written):
             raise SpecError("linear() takes a parameter, then its terms: linear(coef, 1, x).")
@@ -292,7 +330,7 @@ class Binder:
                 self.names.domains.join(factor.name)
                 names.append(Dim(factor.name))
                 continue
-            expr = self.bind(factor)
+            expr = replace(self, shadowed=self.names.derived).bind(factor)
             if parameters_in(expr):
                 raise SpecError(f"the term {unparse(node)} holds a parameter. Terms are data.")
             names.append(expr.name if isinstance(expr, Column) else unparse(factor))
@@ -341,6 +379,10 @@ def substitute[T: Expr | Index](node: T, indices: dict[str, Index]) -> T:
             changed = replace(node, indices=tuple(map(within, node.indices)))
         case Apply(function, operands):
             changed = Apply(function, tuple(map(within, operands)))
-        case Same(Ref() as subject, label):
+        case Same(subject, label):
             changed = Same(within(subject), label)
+            if isinstance(changed.left, Text):
+                changed = ONE if changed.left == label else ZERO
+        case Linear(coefficients, terms):
+            changed = Linear(within(coefficients), terms)
     return changed  # type: ignore[return-value]

@@ -9,13 +9,13 @@ from bayeslab.distributions.discrete import DISCRETE_UNIFORM
 from bayeslab.distributions.multivariate import CATEGORICAL, NORMAL_INVERSE_GAMMA
 from bayeslab.distributions.ranges import COUNTS, FLAG, STATE, VECTOR, WORDS
 from bayeslab.spec import shorthands, syntax
-from bayeslab.spec.algebra import sole_power
+from bayeslab.spec.algebra import other_trials, sole_power
 from bayeslab.spec.arguments import bind_distribution, definition_of
 from bayeslab.spec.binding import Binder, Names, free_dims
 from bayeslab.spec.constants import read_table
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.domains import Domains
-from bayeslab.spec.expression import ONE, Apply, Choice, Dim, columns_in, dims_in
+from bayeslab.spec.expression import ONE, Apply, Choice, Dim, Linear, columns_in, dims_in, walk
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
 from bayeslab.spec.records import (
     Derived,
@@ -46,20 +46,23 @@ def build_spec(document: Document, survey: Survey) -> Spec:
         )
 
     names = _declare(document, survey, priors, observed)
-    priors = _in_order(priors)
-    observations = tuple(_observation(line, names) for line in observed)
+    priors = _in_order(priors, names)
+    shadowed = {column for line in observed for column in line.names}
+    if survey.inlined is not None:
+        shadowed |= names.derived.keys() - survey.inlined
+    observations = tuple(_observation(line, names, shadowed) for line in observed)
     # Users of a parameter come first, since they name its axes.
     parameters = tuple(reversed([_parameter(line, names) for line in reversed(priors)]))
-    derived = tuple(_derived(document, key, names) for key in fields.derived)
+    derived = tuple(filter(None, (_derived(document, key, names) for key in fields.derived)))
     _check_observations(observations, parameters)
     _declare_states(document, names.domains)
     domains = names.domains.resolve(fields.constants)
-    return Spec(document, survey, parameters, observations, derived, domains)
+    return Spec(document, survey, parameters, observations, derived, domains, tuple(names.inlined))
 
 
 def _declare(document: Document, survey: Survey, priors: list[Line], observed: list[Line]) -> Names:
     fields = document.fields
-    names = Names({}, {*fields.states, *survey.text_terms}, Domains(), outputs=fields.derived)
+    names = Names({}, {*fields.states, *survey.text_terms}, Domains())
     for name, tree in fields.constants.items():
         with located(document.where("constants", name)):
             names.constants[name] = read_table(name, tree)
@@ -71,9 +74,22 @@ def _declare(document: Document, survey: Survey, priors: list[Line], observed: l
     for name, where in columns.items():
         if name in names.variables:
             raise SpecError(f"{where}: '{name}' is a parameter, so it cannot name a column too.")
-    mentioned = {n for line in (*priors, *observed) for n in syntax.names_in(line.distribution)}
+    _declare_derived(document, names)
+    mentioned = {n for line in (*priors, *observed) for n in names.mentioned(line.distribution)}
     names.unused = set(names.variables) - mentioned
     return names
+
+
+def _declare_derived(document: Document, names: Names) -> None:
+    nodes, wheres = {}, {}
+    for key, text in document.fields.derived.items():
+        with located(where := document.where("derived", key)):
+            (name, _), *others = read_key(key, indexed=True)
+            if others or name in wheres or name in names.variables or name in names.constants:
+                raise SpecError(f"'{key}' must be one name that is not yet taken.")
+            nodes[name], wheres[name] = syntax.parse(text), where
+    parents = {name: list(syntax.names_in(node)) for name, node in nodes.items()}
+    names.derived = {name: nodes[name] for name in parents_first(parents, wheres)}
 
 
 def _declare_variables(line: Line, names: Names) -> None:
@@ -93,17 +109,17 @@ def _declare_variables(line: Line, names: Names) -> None:
         names.domains.join(dim)
 
 
-def _in_order(priors: list[Line]) -> list[Line]:
+def _in_order(priors: list[Line], names: Names) -> list[Line]:
     owner = {name: line for line in priors for name in line.names}
     parents = {
-        line.names[0]: [owner[n].names[0] for n in syntax.names_in(line.distribution) if n in owner]
+        line.names[0]: [owner[n].names[0] for n in names.mentioned(line.distribution) if n in owner]
         for line in priors
     }
     wheres = {name: line.where for name, line in owner.items()}
     return [owner[name] for name in parents_first(parents, wheres)]
 
 
-def _observation(line: Line, names: Names) -> Observation:
+def _observation(line: Line, names: Names, shadowed: set[str]) -> Observation:
     call, columns = line.distribution, line.names
     with located(line.where):
         support = definition_of(call, "likelihood").support
@@ -128,7 +144,8 @@ def _observation(line: Line, names: Names) -> Observation:
         elif support is FLAG:
             names.domains.join(columns[0])
             names.domains.flags.add(columns[0])
-        likelihood = bind_distribution(call, Binder(names, line.where), event, columns)
+        binder = Binder(names, line.where, shadowed=shadowed)
+        likelihood = bind_distribution(call, binder, event, columns)
     return Observation(columns, likelihood)
 
 
@@ -147,7 +164,8 @@ def _parameter(line: Line, names: Names) -> Parameter:
             event = (own[0], f"{own[0]}_bis")[:rank]
             names.domains.join(own[0], event[-1])
         cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
-        prior = bind_distribution(call, Binder(names, line.where, cells), event)
+        binder = Binder(names, line.where, cells, has_columns=bool(line.index))
+        prior = bind_distribution(call, binder, event)
         if definition is NORMAL_INVERSE_GAMMA:
             _require_one_variance(prior, own)
     if definition.support is FLAG:
@@ -179,18 +197,18 @@ def _over_whole_numbers(prior: DistributionSpec, name: str, names: Names) -> Dis
     raise SpecError(f"{prior.where}: lower and upper must be whole numbers, the lesser first.")
 
 
-def _derived(document: Document, key: str, names: Names) -> Derived:
+def _derived(document: Document, key: str, names: Names) -> Derived | None:
+    """Return a derived quantity; None if it differs by row, and so only serves other lines."""
     where, text = document.where("derived", key), document.fields.derived[key]
     with located(where):
-        (name, index), *others = read_key(key, indexed=True)
-        if others or name in {*names.variables, *names.constants, *names.derived}:
-            raise SpecError(f"'{key}' must be one name that is not yet taken.")
-        node = syntax.parse(text)
-        expression = Binder(names, where, deriving=True).bind(node)
+        [(name, index)] = read_key(key, indexed=True)
+        binder = Binder(names, where, deriving=True, has_columns=name in names.inlined)
+        expression = binder.bind(names.derived[name])
+        if columns_in(expression) or any(isinstance(part, Linear) for part in walk(expression)):
+            return None
         dims = free_dims(expression)
         if index and index != dims:
             raise SpecError(f"{name} varies with {listing(dims) or 'no axis'}. Index it so.")
-    names.derived[name] = node
     return Derived(name, dims, expression, text, where)
 
 
@@ -210,7 +228,10 @@ def _check_observations(
             parents[column] = (*observation.parents, *observation.covariates)
             wheres[column] = likelihood.where
         _refuse_variance_as_sigma(likelihood, variances)
-        read = set(columns_in(*likelihood.arguments.values()))
+        arguments = dict(likelihood.arguments)
+        if likelihood.definition.bounds[1] == "n":
+            arguments["n"] = other_trials(arguments["n"], observation.key) or arguments["n"]
+        read = set(columns_in(*arguments.values()))
         if likelihood.definition.support is not COUNTS and read & set(observation.columns):
             raise SpecError(
                 f"{likelihood.where}: {observation.key} depends on itself, which is a cycle."

@@ -163,6 +163,8 @@ class Survey:
     """The columns of `linear()` that hold text."""
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The labels of each column whose own type puts them in an order."""
+    inlined: tuple[str, ...] | None = None
+    """The derived names that are not columns too, if any is."""
 
 
 @dataclass(frozen=True)
@@ -175,6 +177,8 @@ class Spec:
     derived: tuple[Derived, ...]
     domains: Mapping[str, Domain]
     """By the name of each member."""
+    inlined: tuple[str, ...] = ()
+    """The derived names that priors and likelihoods use."""
 
     @cached_property
     def variables(self) -> Mapping[str, Variable]:

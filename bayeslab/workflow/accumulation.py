@@ -236,6 +236,7 @@ def _reading(reducer: Reducer) -> dict[str, object]:
     return {
         "features": shorthand and (shorthand.features, set(shorthand.ignore)),
         "observations": forms,
+        "predictors of groups": set(reducer.predictors),
         "states": ({column: spec.domains[column].states for column in columns}, request.flags),
         "count column": spec.count,
         "missing cells": (set(fields.missing), fields.incomplete_rows),

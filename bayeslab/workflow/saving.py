@@ -17,7 +17,7 @@ from bayeslab.workflow.storage import Saved
 
 
 def save(saved: Saved, path: str | os.PathLike[str], *, overwrite: bool, with_data: bool) -> None:
-    tables = saved.statistics.tables.values()
+    tables = [saved.statistics.tables[each.key] for each in saved.spec.observations]
     columns = dict.fromkeys(name for table in tables if table.size for name in table.numbers)
     if columns and not with_data:
         raise DataError(

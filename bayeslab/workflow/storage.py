@@ -25,7 +25,8 @@ from bayeslab.spec.records import Spec, Survey
 from bayeslab.spec.schema import FeatureKind, Fields, Pin
 
 FORMAT = "bayeslab posterior"
-VERSION = 1
+VERSION = 2
+"""The newest. A posterior that needs nothing of it is written as version 1."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class _Content(msgspec.Struct):
     tables: dict[str, _Table]
     ancestors: tuple[str, ...] = ()
     orders: dict[str, tuple[str, ...]] = {}
+    inlined: tuple[str, ...] = ()
     accuracy: Accuracy = DEFAULT_ACCURACY
 
 
@@ -85,7 +87,8 @@ class _File(_Header):
 def encode(saved: Saved) -> bytes:
     """Return the bytes of the file."""
     content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
-    file = _File(FORMAT, VERSION, _digest(content), msgspec.Raw(content))
+    is_plain = not (saved.spec.inlined or Reducer(saved.spec).predictors)
+    file = _File(FORMAT, 1 if is_plain else VERSION, _digest(content), msgspec.Raw(content))
     return msgspec.json.encode(file) + b"\n"
 
 
@@ -99,6 +102,7 @@ def _content(saved: Saved) -> dict[str, Any]:
         "features": dict(saved.spec.survey.features),
         "text_terms": saved.spec.survey.text_terms,
         **({"orders": dict(orders)} if (orders := saved.spec.survey.orders) else {}),
+        **({"inlined": _not_columns(saved.spec)} if saved.spec.inlined else {}),
         "files": saved.counted,
         "rows": statistics.rows,
         "missing": dict(statistics.missing),
@@ -107,6 +111,10 @@ def _content(saved: Saved) -> dict[str, Any]:
         "tables": dict(statistics.tables),
         **({} if saved.accuracy == DEFAULT_ACCURACY else {"accuracy": saved.accuracy}),
     } | ({"ancestors": ancestors} if ancestors else {})
+
+
+def _not_columns(spec: Spec) -> tuple[str, ...]:
+    return spec.inlined if spec.survey.inlined is None else spec.survey.inlined
 
 
 def _without_data(document: Document, pins: dict[str, Pin] | None = None) -> Fields:
@@ -131,7 +139,7 @@ def _digest(content: bytes | msgspec.Raw) -> str:
 def load(path: str | os.PathLike[str]) -> Saved:
     content = _read(path)
     with located(str(path)):
-        survey = Survey(content.features, content.text_terms, content.orders)
+        survey = Survey(content.features, content.text_terms, content.orders, content.inlined)
         spec = build_spec(Document(content.spec), survey)
     blank = Reducer(spec).nothing
     try:

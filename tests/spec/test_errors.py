@@ -27,7 +27,7 @@ observed:
         ("Beta(2, 2)", "pm.Beta(2, 2)", ["line 3", "Leave out a prefix"]),
         ("theta: Beta", "theta ~ Beta", ["line 2", "`name: value`"]),
         ("Bernoulli(theta)", "Binomial(theta, 0.5)", ["line 5", "theta is continuous"]),
-        ("(theta)", "(q[toss])\nderived: {q: theta}", ["line 5", "Write its expression"]),
+        ("(theta)", "(q[toss])\nderived: {q: theta}", ["line 5", "q has 0 axes"]),
         ("Beta(2, 2)", "Flat()", ["line 3", "improper"]),
         ("Beta(2, 2)", "Beta(theta, 2)", ["line 3", "cycle"]),
         ("Bernoulli(theta)", "Bernoulli(thetta)", ["line 5", "'theta'"]),

@@ -120,7 +120,7 @@ def test_a_json_formatter_does_no_harm(write):
         (lambda text: "", "is damaged"),
         (lambda text: '{"title": "other"}', "not a saved posterior"),
         (lambda text: text.replace('"rows":3.0', '"rows":4.0'), "checksum does not match"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version":1', '"version":3'), "version 3.*Upgrade"),
         (lambda text: sealed(json.loads(text)["content"] | {"tables": {}}), "do not fit its spec"),
     ],
 )

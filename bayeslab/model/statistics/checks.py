@@ -79,7 +79,8 @@ def check_observed(form: Form, chunk: Chunk, scope: Scope, inputs: Mapping[str, 
 def check_new_rows(form: Form, chunk: Chunk, gaps: Mapping[str, Bools], scope: Scope) -> None:
     """Check the rows to predict, each as far as its cells go."""
     observation = form.observation
-    for needed, is_observed in ((observation.covariates, False), (observation.needs, True)):
+    inputs = columns_in(*observation.likelihood.arguments.values())
+    for needed, is_observed in ((inputs, False), (observation.needs, True)):
         if not (numeric := [column for column in needed if column in chunk.numbers]):
             continue
         rows = chunk.only(observation.needs)

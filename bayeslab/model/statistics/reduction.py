@@ -16,6 +16,7 @@ from bayeslab.model.statistics.completeness import complete_rows
 from bayeslab.model.statistics.contributions import Contributions, contributions
 from bayeslab.model.statistics.forms import Form, form_of
 from bayeslab.model.statistics.moments import Moments
+from bayeslab.model.statistics.predictors import Predictor, PredictorValues, predictors_of
 from bayeslab.model.statistics.record import KEPT_ROWS, Sample, Statistics, check_limits, merge
 from bayeslab.model.statistics.table import StatisticsTable, grouped
 from bayeslab.spec.document import located
@@ -37,6 +38,10 @@ class Reducer:
         return tuple(map(form_of, self.spec.observations))
 
     @cached_property
+    def predictors(self) -> dict[Predictor, str]:
+        return predictors_of(*self.spec.parameters)
+
+    @cached_property
     def request(self) -> Request:
         spec = self.spec
         labels: list[str] = []
@@ -54,6 +59,10 @@ class Reducer:
                 flags.add(censored.name)
             for column in observation.needs:
                 origins.setdefault(column, likelihood.where)
+        for predictor, where in self.predictors.items():
+            labels += predictor.index
+            numbers.append(predictor.column)
+            origins = dict.fromkeys((predictor.column, *predictor.index), where) | origins
         if spec.count:
             numbers.append(spec.count)
             origins.setdefault(spec.count, spec.document.where("count"))
@@ -83,7 +92,10 @@ class Reducer:
 
     def reduce_all(self, chunks: Iterable[Chunk], seed: int = 0) -> Statistics:
         pending: list[Statistics] = []
+        known: PredictorValues = {predictor: {} for predictor in self.predictors}
         for position, chunk in enumerate(chunks):
+            for predictor, values in known.items():
+                predictor.learn(values, chunk)
             pending.append(self.reduce(chunk, seed=seed << 32 | position))
             largest = max((table.size for table in pending[-1].tables.values()), default=0)
             # Large tables are merged at once, which is also when they meet their limits.
@@ -112,7 +124,7 @@ class Reducer:
 
         uncounted = counts == 0 if isinstance(counts, np.ndarray) and not counts.all() else None
         groups: dict[tuple[str, ...], Groups] = {}
-        tables = {}
+        tables = {predictor.key: predictor.table(chunk) for predictor in self.predictors}
         for form in self.forms:
             skips = [s for s in (gaps.get(form.observation.columns[0]), uncounted) if s is not None]
             if skips:

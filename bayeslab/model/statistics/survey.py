@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bayeslab.common.errors import DataError, SpecError, suggestion
+from bayeslab.common.errors import DataError, SpecError, listing, suggestion
 from bayeslab.data import Profile, Request, Source, open_source, profile
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.spec.build import build_spec
@@ -22,12 +22,32 @@ def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
     if source and (columns := _term_columns(draft)):
         profiles = profile(source, columns, document.fields.missing, glance=True)
         text_terms = tuple(c for c in columns if not (profiles[c].numeric or profiles[c].empty))
-    survey = Survey(features, text_terms)
+    survey = Survey(features, text_terms, inlined=_not_columns(draft, source) if source else None)
     spec = draft if survey == draft.survey else build_spec(document, survey)
+    lost = _observed_parameters(draft) - _observed_parameters(spec)
+    if lost and survey.inlined is not None:
+        name = next(name for name in draft.inlined if name not in survey.inlined)
+        raise SpecError(
+            f"{document.name}: '{name}' is both a derived name and a column, and as the column it "
+            f"leaves {listing(sorted(lost))} out of the likelihood. Rename one of the two."
+        )
     undeclared = {c: None for c, states in Reducer(spec).request.labels.items() if not states}
     if source and (orders := source.orders(Request(undeclared, optional=True))):
         return replace(spec, survey=replace(survey, orders=orders))
     return spec
+
+
+def _not_columns(draft: Spec, source: Source) -> tuple[str, ...] | None:
+    """Return the derived names in use that are no columns of the data, or None if all are so."""
+    if not draft.inlined:
+        return None
+    present = set(source.names(Reducer(draft).request.columns))
+    kept = tuple(name for name in draft.inlined if name not in present)
+    return None if kept == draft.inlined else kept
+
+
+def _observed_parameters(spec: Spec) -> set[str]:
+    return {name for each in spec.observations for name in each.likelihood.parameters}
 
 
 def inferred_kinds(

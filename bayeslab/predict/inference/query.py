@@ -90,6 +90,12 @@ class Query:
                 continue
             rows = self.rows_of(observation)
             lacking = self.gaps[column] if rows is None else self.gaps[column] & rows
+            if lacking.any() and column == observation.key:
+                raise DataError(
+                    f"{self.chunk.locate(int(lacking.argmax()))}: the number of trials is "
+                    f"counted from '{column}' too, which is not given. Give it in the rows to "
+                    "predict (--on FILE): only the sum matters, so it may be 0."
+                )
             if lacking.any():
                 raise DataError(
                     f"{self.chunk.locate(int(lacking.argmax()))}: '{observation.key}' depends on "

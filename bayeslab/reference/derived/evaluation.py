@@ -6,6 +6,7 @@ The logarithm of a negative number is complex, so one array holds both signs and
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.model.plan import Plan
@@ -14,6 +15,9 @@ from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Apply, Column, Expr, Extreme, Ref, dims_in, parameters_in, walk
 from bayeslab.spec.operations import OPERATIONS
 from bayeslab.spec.records import Derived
+
+_LEAST_LOG = -40.0
+"""A number with a lesser logarithm adds nothing to 1."""
 
 
 def evaluate_derived(plan: Plan, derived: Derived, values: Values, size: int) -> Floats:
@@ -100,6 +104,23 @@ def _applied(function: str, *logs: Array) -> Array:
             return to_log(np.where(_sign(a) < 0, np.nan, a.real))
         case "exp":
             return from_log(a) + 0j
+        case "where":
+            return np.where(_sign(a) != 0, logs[1], b)
+        case "log10":
+            return np.asarray(_applied("log", a) - np.log(np.log(10)))
+        case "log1p":
+            return np.where(a.real < _LEAST_LOG, a, _applied("log", _sum(a, np.zeros_like(a))))
+        case "softplus":
+            return np.where(from_log(a) > -_LEAST_LOG, a, _applied("log1p", from_log(a) + 0j))
+        case "invlogit" | "invprobit":
+            log_cdf = special.log_expit if function == "invlogit" else special.log_ndtr
+            return np.asarray(log_cdf(from_log(a)) + 0j)
+        case "logit" | "probit":
+            log = np.where(_sign(a) < 0, np.nan, a.real)
+            is_logit = function == "logit"
+            return to_log(log - np.log(-np.expm1(log)) if is_logit else special.ndtri_exp(log))
+        case "probit_log_odds":
+            return to_log(OPERATIONS[function][1](np, from_log(a)))
         case "and" | "or" | "not":
             return to_log(OPERATIONS[function][1](np, *map(_sign, (a, b)[: len(logs)])))
     side = _sign(_sum(a, b + 1j * np.pi))

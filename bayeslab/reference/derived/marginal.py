@@ -13,6 +13,7 @@ from bayeslab.distributions.discrete import Finite, Indicator
 from bayeslab.distributions.empirical import Empirical
 from bayeslab.model.plan import Plan
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
+from bayeslab.reference.derived.affine import normal_mixture
 from bayeslab.reference.derived.evaluation import LogScope, evaluate_derived
 from bayeslab.reference.derived.formula import Formula, cells_of
 from bayeslab.reference.derived.pushforward import Pushforward
@@ -91,6 +92,9 @@ def derived_marginal(solution: ParameterPosterior, derived: Derived) -> Distribu
             return _by_weighted_draws(solution, derived, sampled, orders)
         if exact := _by_cell(solution, derived, orders):
             return Chance(np.clip(exact.mean(), 0, 1)) if _is_test(expression) else exact
+        is_effect = derived.name in plan.spec.inlined and len(owners) == 1
+        if is_effect and (exact := normal_mixture(plan, owners.popitem()[1], derived, orders)):
+            return exact
     size = _draws_wanted(plan, derived)
     values = solution.seeded_draws(size, parameters_in(expression))
     draws = evaluate_derived(plan, derived, values, size).reshape(size, -1)

@@ -33,7 +33,7 @@ class NextRow:
         needs = next(o.needs for o in spec.observations if target in o.columns)
         given: dict[str, str | float] = {}
         for column in given_columns(spec):
-            if not head or column not in needs or column == target:
+            if not head or column not in needs:
                 continue
             if (labels := head.rows.labels.get(column)) is None:
                 if len(known := (own := head.rows.numbers[column])[np.isfinite(own)]):

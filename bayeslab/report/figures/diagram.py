@@ -21,7 +21,7 @@ from bayeslab.report.figures.canvas import (
     text_width,
 )
 from bayeslab.report.figures.layers import Layout, Node, lay_out
-from bayeslab.spec.expression import parameters_in
+from bayeslab.spec.expression import columns_in, parameters_in
 from bayeslab.spec.records import Parameter, Spec
 from bayeslab.workflow.results import Check, Fit, fit_of
 
@@ -101,6 +101,9 @@ def _dependencies(spec: Spec) -> dict[Box, list[Box]]:
     parents: dict[Box, list[Box]] = {
         _box(p): [unknown[name] for name in p.prior.parameters] for p in spec.parameters
     }
+    for p in spec.parameters:
+        columns = [("given", column) for column in columns_in(*p.prior.arguments.values())]
+        parents |= {box: [] for box in columns} | {_box(p): [*parents[_box(p)], *columns]}
     for o in spec.observations:
         columns = [observed.get(c, ("given", c)) for c in o.needs if c not in o.columns]
         parents |= {box: [] for box in columns if box[0] == "given"}

@@ -118,4 +118,4 @@ def _solved(fit: Fit, training: Statistics) -> Solution:
         if not domain.states and len(domain.members) == 1:
             codes = np.unique(training.tables[column].codes[column]).tolist()
             states[column] = tuple(training.labels[column][c] for c in codes) or states[column]
-    return solve(make_plan(reducer, training, states), fit.solution.accuracy)
+    return solve(make_plan(reducer, training, states, fit.plan.predictors), fit.solution.accuracy)
