@@ -133,6 +133,21 @@ class Batch:
     def size(self) -> int:
         return len(self.rows.numbers)
 
+    def take(self, rows: Ints) -> "Batch":
+        """Return some of the rows, without the columns by which totals are known."""
+        columns = {name: _taken(cells, rows) for name, cells in self.columns.items()}
+        numbers = self.rows.numbers
+        every = np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
+        names = RowNames(self.rows.source, np.asarray(every)[rows].tolist())
+        return Batch(columns, names, self.presumed_marks, self.presumed_file)
+
+
+def _taken(cells: RawColumn, rows: Ints) -> RawColumn:
+    if isinstance(cells, np.ndarray | Words):
+        return cells.take(rows)
+    coded = as_coded(cells)
+    return occurring(coded.codes[rows], coded.values, coded.categorical)
+
 
 def spans(size: int, step: int = CHUNK_ROWS) -> Iterator[slice]:
     """Cut `size` rows into slices of at most `step`."""

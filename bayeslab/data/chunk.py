@@ -35,6 +35,14 @@ class Request:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.labels, *self.numbers, *self.texts]))
 
+    def without(self, columns: Collection[str]) -> "Request":
+        return replace(
+            self,
+            labels={name: states for name, states in self.labels.items() if name not in columns},
+            numbers=tuple(name for name in self.numbers if name not in columns),
+            texts=tuple(name for name in self.texts if name not in columns),
+        )
+
 
 @dataclass(frozen=True)
 class Labels:

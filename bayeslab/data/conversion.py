@@ -18,31 +18,32 @@ from bayeslab.data.words import read_words
 class Converter:
     """Converts one pass over a source, with the same flags and decimal marks in every chunk."""
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, only: Request | None = None) -> None:
+        """The batches answer `request`. With `only`, just its columns are converted."""
+        self._request, self._totals_request = only or request, request
         self._missing = missing_spellings(request.missing)
         self._flag_names: dict[str, tuple[str, ...]] = {}
         self._number_readers: dict[str, NumberReader] = {}
 
-    def convert(self, batches: Iterable[Batch]) -> Iterator[Chunk]:
-        """Yield a chunk for each batch of one file, which may write its numbers in its own way."""
+    def paired(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Chunk]]:
+        """Yield each batch of one file, which may write numbers in its own way, with its chunk."""
         self._number_readers = {}
-        totals = TotalsCheck(self._request)
+        totals = TotalsCheck(self._totals_request)
         doubts: dict[str, DataError] = {}
         for batch in batches:
-            chunk = self._chunk(batch)
+            chunk = self.chunk(batch)
             doubts = {
                 name: doubts.get(name) or cell_error(reader.doubt, batch, name)
                 for name, reader in self._number_readers.items()
                 if reader.doubt
             }
             totals.add(batch, chunk)
-            yield chunk
+            yield batch, chunk
         if doubts:
             raise next(iter(doubts.values()))
         totals.finish()
 
-    def _chunk(self, batch: Batch) -> Chunk:
+    def chunk(self, batch: Batch) -> Chunk:
         labels: dict[str, Labels] = {}
         numbers: dict[str, Floats] = {}
         texts: dict[str, Words] = {}

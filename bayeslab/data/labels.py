@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -50,7 +51,7 @@ def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
         text = text_of(value)
         if text in missing:
             return MISSING
-        flag = _FLAGS.get(_plain(text))
+        flag = _FLAGS.get(plain_label(text))
         if flag is None:
             raise CellError(
                 f"{quoted(text)} is not 0/1, false/true or no/yes. If the column has other labels,"
@@ -63,16 +64,37 @@ def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
     return Labels(codes, pairs[0] if pairs else (), is_flag=True)
 
 
+def truth_of(text: str) -> float:
+    """Return 1 for true, yes or a number other than 0, and 0 for their opposites."""
+    if flag := _FLAGS.get(plain_label(text)):
+        return flag[1]
+    if (number := parse_number(text)) is None:
+        raise CellError(f'{quoted(text)} is neither true nor false. Compare it: column == "label".')
+    return number != 0
+
+
+def seconds_of(text: str) -> float:
+    """Return an ISO 8601 date as seconds since 1970. One with no time zone is in UTC."""
+    try:
+        date = datetime.fromisoformat(text)
+    except ValueError:
+        raise CellError(
+            f"{quoted(text)} is not a date such as 2024-01-31, and no other text has an order."
+            " Write it so, or write a number without quotes."
+        ) from None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+
+
 def near_duplicates(labels: Iterable[str]) -> tuple[str, str] | None:
     """Return two labels that are probably one written in two ways, if there are any."""
     first_spelling: dict[str, str] = {}
     for label in labels:
-        if (first := first_spelling.setdefault(_plain(label), label)) != label:
+        if (first := first_spelling.setdefault(plain_label(label), label)) != label:
             return first, label
     return None
 
 
-def _plain(label: str) -> str:
+def plain_label(label: str) -> str:
     """A label without what seldom tells labels apart: case, width and a full stop.
 
     `1.0` is `1`, since pandas writes integers so once their column has a gap.
@@ -91,7 +113,7 @@ class _StateMatcher:
         self._states = states
         texts = [clean(state) for state in states]
         self._exact = {text: code for code, text in enumerate(texts)}
-        self._by_spelling = _group(texts, _plain)
+        self._by_spelling = _group(texts, plain_label)
         self._by_number = _group(texts, parse_number)
         declared = {text.casefold() for text in texts if text in missing}
         self._missing = {text for text in missing if text.casefold() not in declared}
@@ -107,7 +129,7 @@ class _StateMatcher:
             return self._exact[text]
         if text in self._missing:
             return MISSING
-        codes = self._by_spelling.get(_plain(text), [])
+        codes = self._by_spelling.get(plain_label(text), [])
         is_number = not isinstance(value, str) or _WHOLE_FLOAT.fullmatch(text)
         number = parse_number(text) if is_number and not codes else None
         # Long identifiers that differ may be the same float.

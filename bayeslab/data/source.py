@@ -37,7 +37,7 @@ class Source(ABC):
         """One pass over the requested columns, in bounded memory."""
         converter = Converter(request)
         for part in self.parts():
-            yield from converter.convert(part.batches(request))
+            yield from (chunk for _, chunk in converter.paired(part.batches(request)))
 
     def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
         """The labels in order, for each requested column whose own type gives them one."""

@@ -104,7 +104,8 @@ class TotalsCheck:
     def _numbers(self, batch: Batch, chunk: Chunk) -> Floats | None:
         """The numbers to add up: shape (columns, rows)."""
         if batch.amounts is None:
-            return np.stack(list(chunk.numbers.values())[:_SUMMED_COLUMNS])
+            columns = list(chunk.numbers.values())[:_SUMMED_COLUMNS]
+            return np.stack(columns) if columns else None
         try:
             return NumberReader(missing_spellings(()), None).read(batch.amounts)[None]
         except CellError:

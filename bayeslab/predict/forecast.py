@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing, nearest, suggestion
-from bayeslab.data import MISSING, Chunk, Labels, Request, Source, Words, open_source
+from bayeslab.data import MISSING, Chunk, Labels, Request, Words, open_source
 from bayeslab.data.columns import fold
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.ranges import FLAG
@@ -20,6 +20,7 @@ from bayeslab.model.plan import make_plan
 from bayeslab.model.statistics import checks
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.encodings import Encodings
+from bayeslab.model.statistics.prepared import new_rows, require_not_made_from, rows_with_lags
 from bayeslab.model.statistics.reduction import Reducer, in_vocabulary
 from bayeslab.predict.explaining import Explainer
 from bayeslab.predict.inference.engine import Inference
@@ -53,6 +54,7 @@ class Forecast:
         if self.method not in METHODS:
             advice = suggestion(str(self.method), METHODS)
             raise BayeslabError(f"'{self.method}' is not a method. {advice}")
+        require_not_made_from(self.reducer.spec, [self.target])
 
     @cached_property
     def inference(self) -> Inference:
@@ -85,7 +87,7 @@ class Forecast:
         if data is None:
             chunks = open_source({column: [None] for column in wanted}).chunks(self.request)
             return (replace(chunk, locate=lambda _: "the new row") for chunk in chunks)
-        source = self._source(data)
+        source = new_rows(self.reducer.spec, data)
         names = source.names(wanted)
         present = set(map(fold, names))
         if self.request.columns and present.isdisjoint(map(fold, wanted)):
@@ -94,9 +96,6 @@ class Forecast:
                 f"only {listing(names)}."
             )
         return self._noted(source.chunks(self.request), say)
-
-    def _source(self, data: Any) -> Source:
-        return open_source(data, encoding=self.reducer.spec.document.fields.encoding)
 
     def _noted(self, chunks: Iterator[Chunk], say: Callable[[str], object]) -> Iterator[Chunk]:
         spec, states = self.reducer.spec, self.solution.plan.states
@@ -116,7 +115,7 @@ class Forecast:
     def misnamed(self, data: Any) -> dict[str, str]:
         """The columns that `data` lacks, each with an unused heading that may be meant for it."""
         known = (*self.reducer.request.columns, self.target)
-        headings = {fold(name): name for name in self._source(data).names(known)}
+        headings = {fold(name): name for name in new_rows(self.reducer.spec, data).names(known)}
         used = set(map(fold, known))
         spare = [name for folded, name in headings.items() if folded not in used]
         absent = (column for column in self.request.columns if fold(column) not in headings)
@@ -168,7 +167,7 @@ class Forecast:
         return replace(chunk, texts=texts)
 
     def _log_probabilities(self, chunk: Chunk, strict: bool) -> Floats:
-        logs = np.empty((len(self.solution.plan.states[self.target]), chunk.size))
+        logs = np.full((len(self.solution.plan.states[self.target]), chunk.size), np.nan)
         for rows, inference, own in self._blocks(chunk):
             logs[:, rows] = inference.log_probabilities(own, strict=strict)
         return logs
@@ -179,7 +178,7 @@ class Forecast:
             blocks = [_figures_of(d, interval, at_least) for d in inference.distributions(own)]
             for name in blocks[0]:
                 values = np.concatenate([block[name] for block in blocks])
-                column = columns.setdefault(name, np.empty(chunk.size))
+                column = columns.setdefault(name, np.full(chunk.size, np.nan))
                 # Adding zero turns -0.0 into 0.0.
                 column[rows] = np.where(np.isfinite(values), values + 0.0, np.nan)
         return columns
@@ -195,6 +194,13 @@ class Forecast:
             ) from None
 
     def _blocks(self, chunk: Chunk) -> Iterator[RowBlock]:
+        known = rows_with_lags(self.reducer.spec, self.inference.observation, chunk)
+        if len(known) == chunk.size:
+            return self._by_inference(chunk)
+        blocks = self._by_inference(chunk.take(known))
+        return ((known[rows], inference, own) for rows, inference, own in blocks)
+
+    def _by_inference(self, chunk: Chunk) -> Iterator[RowBlock]:
         plan = self.solution.plan
         chunk, states = with_groups(chunk, self._groups, plan)
         predictors = predictors_with(chunk, plan, states or plan.states)

@@ -50,8 +50,10 @@ class Predictions:
 
     @property
     def winners(self) -> Array:
-        """The most probable state in each row."""
-        return np.array(self.states, dtype=object)[np.argmax(list(self.columns.values()), axis=0)]
+        """The most probable state in each row; empty where there is no prediction."""
+        shares = np.array(list(self.columns.values()))
+        labels = np.array([*self.columns, ""], dtype=object)
+        return labels[np.where(np.isnan(shares[0]), -1, shares.argmax(0))]
 
     def table(self) -> dict[str, Array]:
         """The columns of a frame or a CSV file."""

@@ -10,11 +10,12 @@ from bayeslab.common import limits
 from bayeslab.common import linear_algebra as la
 from bayeslab.common.arrays import Array, Ints
 from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing
-from bayeslab.data import Chunk, concatenate, open_source
+from bayeslab.data import Chunk, concatenate
 from bayeslab.distributions.vectors import Elliptical, Tallies
 from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.checks import check_arguments
 from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.model.statistics.prepared import new_rows, require_not_made_from
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.predict.predictives import likelihood_at
 from bayeslab.reference.solution import Solution
@@ -167,6 +168,7 @@ def predictive_rows(
     if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
         raise BayeslabError(f"the number of rows is {size}, but must be an integer of 1 or more.")
     limits.require_at_most(limits.SIMULATED_ROWS, size or 0, "{} rows are asked for")
+    require_not_made_from(plan.spec, [c for o in simulated(plan.spec) for c in o.columns])
     given = given_columns(plan.spec)
     if on is not None:
         rows = _read(solution, reducer, on, given)
@@ -204,7 +206,7 @@ def _shown(values: Array, states: tuple[str, ...] | None) -> Array:
 
 def _read(solution: Solution, reducer: Reducer, on: Any, given: list[str]) -> Chunk:
     request = reducer.request
-    source = open_source(on, encoding=reducer.spec.document.fields.encoding)
+    source = new_rows(reducer.spec, on)
     labels = {
         dim: None if dim in request.flags else solution.plan.states[dim]
         for dim in request.labels

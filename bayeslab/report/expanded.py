@@ -27,6 +27,8 @@ def expanded_record(plan: Plan) -> dict[str, Any]:
         "title": spec.document.title,
         "data": fields.data if isinstance(fields.data, str) else None,
         "encoding": fields.encoding,
+        "where": fields.where,
+        "columns": fields.columns,
         "count": fields.count,
         "weight": fields.weight,
         "missing": fields.missing,

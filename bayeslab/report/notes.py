@@ -134,6 +134,8 @@ def gap_notes(accumulated: Accumulated) -> list[str]:
     statistics, notes = accumulated.statistics, []
     if not statistics.rows:
         notes.append("There is no data, so this is the prior.")
+    if where := accumulated.reducer.spec.preparation.where:
+        notes.append(f"Rows left out by `where: {where.text}`: {count_text(statistics.left_out)}.")
     for heading, counts in (
         ("Missing cells", statistics.missing),
         ("Rows dropped for a missing", statistics.dropped),
@@ -154,6 +156,9 @@ def data_notes(fit: Fit) -> list[str]:
         f"States of {dim}, from the data: {listing(states)}."
         for dim, states in plan.inferred_states.items()
     )
+    if summaries := plan.spec.survey.summaries:
+        values = ", ".join(f"{text} = {value:.10g}" for text, value in summaries.items())
+        notes.append(f"Settled by the first data: {values}.")
     notes += (f"Default prior of {p.key}: {p.prior.text}." for p in plan.parameters if p.scaled_to)
     notes += (
         f"Of the {count:,} states of {name}, the {_LIKELIEST} likeliest are shown."

@@ -58,6 +58,8 @@ def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
             "precision_reached": largest <= accuracy.precision,
         }
     optional = {
+        "left_out": as_count(statistics.left_out) if plan.spec.preparation.where else None,
+        "summaries": dict(plan.spec.survey.summaries),
         "default_encoding": dict.fromkeys(sorted(fit.accumulated.encodings.presumed), "cp1252"),
         "inferred_kinds": dict(plan.spec.survey.features),
         "default_priors": {p.key: p.prior.text for p in plan.parameters if p.scaled_to},
@@ -128,7 +130,11 @@ def prediction_records(predictions: Predictions) -> Iterator[Record]:
     for number, (winner, row) in enumerate(zip(predictions.winners, rows, strict=True)):
         more = {name: values[number] for name, values in extras.items()}
         more |= _explanation_record(explanation, number) if explanation else {}
-        yield {"prediction": winner, "probabilities": dict(zip(names, row, strict=True)), **more}
+        yield {
+            "prediction": winner or None,
+            "probabilities": dict(zip(names, row, strict=True)),
+            **more,
+        }
 
 
 def _explanation_record(explanation: Explanation, row: int) -> Record:

@@ -35,6 +35,7 @@ from bayeslab.spec.expression import (
 )
 from bayeslab.spec.links import applied
 from bayeslab.spec.operations import INTERNAL, OPERATIONS
+from bayeslab.spec.preparation import FUNCTIONS, Preparer
 from bayeslab.spec.records import Variable
 from bayeslab.spec.syntax import Call, Name, Node, Number, Text, Vector, unparse
 
@@ -53,6 +54,7 @@ class Names:
     categorical: set[str]
     """The columns that `linear()` treats as categorical."""
     domains: Domains
+    preparer: Preparer = field(init=False)
     variables: dict[str, Variable] = field(default_factory=dict)
     ranks: dict[str, int] = field(default_factory=dict)
     """How many axes one cell of each parameter has, by its prior."""
@@ -108,7 +110,8 @@ class Binder:
             case Vector(items):
                 return self._vector(node, items)
             case Call():
-                return self._call(node)
+                prepared = self.names.preparer.replacement(node, self.where)
+                return self.bind(prepared) if prepared else self._call(node)
             case Name(name, indices):
                 return self._name(name, indices)
 
@@ -201,6 +204,8 @@ class Binder:
                 return node
             case Number(_, text):
                 return Text(text)
+            case Call("lag" | "row"):
+                return self._index(self.names.preparer.replacement(node, self.where) or node)
             case Name(name, indices) if name in self.names.variables:
                 if not self.names.variables[name].discrete:
                     raise SpecError(f"{name} is continuous, so it cannot be an index.")
@@ -257,7 +262,8 @@ class Binder:
     def _call(self, call: Call) -> Expr:
         function, arguments = call.function, call.arguments
         if function not in syntax.OPERATORS and function not in _FUNCTIONS:
-            raise SpecError(f"'{function}' is not a function. {suggestion(function, _FUNCTIONS)}")
+            advice = suggestion(function, (*_FUNCTIONS, *FUNCTIONS))
+            raise SpecError(f"'{function}' is not a function. {advice}")
         if call.keywords or not arguments:
             raise SpecError(f"{function}() needs arguments, and takes them without names.")
         match function, arguments:

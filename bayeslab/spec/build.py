@@ -1,5 +1,6 @@
 """Turns a document into a `Spec`, with every check that needs no data."""
 
+import math
 from dataclasses import replace
 
 from bayeslab.common import limits
@@ -15,8 +16,20 @@ from bayeslab.spec.binding import Binder, Names, free_dims
 from bayeslab.spec.constants import read_table
 from bayeslab.spec.document import Document, located
 from bayeslab.spec.domains import Domains
-from bayeslab.spec.expression import ONE, Apply, Choice, Dim, Linear, columns_in, dims_in, walk
+from bayeslab.spec.evaluation import Scope
+from bayeslab.spec.expression import (
+    ONE,
+    Apply,
+    Choice,
+    Dim,
+    Expr,
+    Linear,
+    columns_in,
+    dims_in,
+    walk,
+)
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
+from bayeslab.spec.preparation import Preparer
 from bayeslab.spec.records import (
     Derived,
     DistributionSpec,
@@ -46,6 +59,10 @@ def build_spec(document: Document, survey: Survey) -> Spec:
         )
 
     names = _declare(document, survey, priors, observed)
+    expressions = [n for line in observed for n in line.names if n in survey.expressions]
+    names.preparer = Preparer(
+        document, names.constants, names.variables, survey.summaries, expressions
+    )
     priors = _in_order(priors, names)
     shadowed = {column for line in observed for column in line.names}
     if survey.inlined is not None:
@@ -57,7 +74,8 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     _check_observations(observations, parameters)
     _declare_states(document, names.domains)
     domains = names.domains.resolve(fields.constants)
-    return Spec(document, survey, parameters, observations, derived, domains, tuple(names.inlined))
+    inlined, preparation = tuple(names.inlined), names.preparer.finished()
+    return Spec(document, survey, parameters, observations, derived, domains, inlined, preparation)
 
 
 def _declare(document: Document, survey: Survey, priors: list[Line], observed: list[Line]) -> Names:
@@ -184,10 +202,18 @@ def _require_one_variance(prior: DistributionSpec, terms: tuple[str, ...]) -> No
         raise SpecError("all the terms share one variance, so alpha and beta cannot be lists.")
 
 
+def _as_number(expr: Expr) -> float | None:
+    is_arithmetic = all(isinstance(part, syntax.Number | Apply) for part in walk(expr))
+    return float(Scope({}, {})(expr)) if is_arithmetic else None
+
+
 def _over_whole_numbers(prior: DistributionSpec, name: str, names: Names) -> DistributionSpec:
     """A DiscreteUniform, as a Categorical whose states are the numbers."""
-    match prior.arguments["lower"], prior.arguments["upper"]:
-        case syntax.Number(low), syntax.Number(high) if low <= high and low % 1 == high % 1 == 0:
+    match _as_number(prior.arguments["lower"]), _as_number(prior.arguments["upper"]):
+        case float(low), float(high) if math.isnan(low + high) and names.preparer.is_draft:
+            names.domains.join(name)
+            return replace(prior, name=CATEGORICAL.name, arguments={"p": ONE}, event=(name,))
+        case float(low), float(high) if low <= high and low % 1 == high % 1 == 0:
             limits.require_at_most(limits.STATES, high - low + 1, f"{prior.where}: {{}} states")
             states = tuple(map(str, range(int(low), int(high) + 1)))
             names.domains.declare(name, states, "its prior", prior.where)

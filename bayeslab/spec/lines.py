@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bayeslab.common.errors import SpecError
 from bayeslab.spec.document import Document, located
+from bayeslab.spec.preparation import as_expression
 from bayeslab.spec.syntax import Call, Name, Node, parse
 
 _NAME = r"(?:`(?:[^`]|``)+`|[^`,\[\]]+)"
@@ -39,7 +40,8 @@ def written_lines(document: Document, section: str) -> list[Line]:
     for key, text in getattr(document.fields, section).items():
         where = document.where(section, key)
         with located(where):
-            items = read_key(key, indexed=section == "parameters")
+            is_whole = section == "observed" and as_expression(key)
+            items = [(key, ())] if is_whole else read_key(key, indexed=section == "parameters")
             if len({index for _, index in items}) > 1:
                 raise SpecError(
                     f"give each name in '{key}' the same index. For groups that share one "

@@ -11,6 +11,7 @@ from bayeslab.distributions.definition import Definition
 from bayeslab.distributions.ranges import FLAG, STATE, WORDS
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Expr, Term, columns_in, dims_in, parameters_in
+from bayeslab.spec.preparation import Preparation
 from bayeslab.spec.schema import FeatureKind
 from bayeslab.spec.syntax import Number, number
 
@@ -165,6 +166,10 @@ class Survey:
     """The labels of each column whose own type puts them in an order."""
     inlined: tuple[str, ...] | None = None
     """The derived names that are not columns too, if any is."""
+    expressions: tuple[str, ...] = ()
+    """The keys of `observed` that are computed, since the data has no column of that name."""
+    summaries: Mapping[str, float] = field(default_factory=dict)
+    """The value of each summary of a column, such as `mean(x)`, in the first rows fitted."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +184,7 @@ class Spec:
     """By the name of each member."""
     inlined: tuple[str, ...] = ()
     """The derived names that priors and likelihoods use."""
+    preparation: Preparation = field(default_factory=Preparation)
 
     @cached_property
     def variables(self) -> Mapping[str, Variable]:

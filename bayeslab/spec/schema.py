@@ -67,6 +67,8 @@ class Fields(Struct, frozen=True, forbid_unknown_fields=True):
     encoding: Annotated[
         str | None, _about("Of any text file that is not UTF-8 or UTF-16. Left out: cp1252.")
     ] = None
+    where: Annotated[str | None, _about("A test that picks the rows to learn from.")] = None
+    columns: Annotated[dict[str, str], _about("name: expression over columns")] = {}
     count: Annotated[str | None, _about("A column of frequencies.")] = None
     weight: Annotated[str | None, _about("Like count, but fractions are allowed.")] = None
     missing: Annotated[list[str], _about("More spellings of a missing cell.")] = []

@@ -20,12 +20,13 @@ from bayeslab.data import (
     open_source,
 )
 from bayeslab.model.plan import Plan, make_plan
-from bayeslab.model.statistics.collection import Collected, all_rows, collect, join
+from bayeslab.model.statistics.collection import Collected, all_rows, collect, columns_read, join
 from bayeslab.model.statistics.encodings import Encodings
 from bayeslab.model.statistics.lineage import descended
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.model.statistics.reduction import Reducer
-from bayeslab.model.statistics.survey import require_same_kinds, surveyed
+from bayeslab.model.statistics.summaries import unsettled
+from bayeslab.model.statistics.survey import require_same_kinds, settled, surveyed
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.records import Spec, Survey
@@ -57,11 +58,13 @@ class Accumulated:
     ) -> "Accumulated":
         """Return the statistics of `data`, or if that is None of the spec's own."""
         source = source_of(draft.document, data)
+        draft = settled(draft, source, scheduler)
         reducer = Reducer(surveyed(draft, source, glance=True), keeps_distinct_rows)
         if source is None:
             return cls(reducer, reducer.nothing, is_own_data=True)
         files = _fingerprints(reducer, source, data is None, (), allow_repeats)
         reducer, found = _first_pass(draft, reducer, source, scheduler)
+        _require_kept_rows(draft, found.statistics, source)
         counted = found.encodings.recorded_in(files)
         return cls(reducer, found.statistics, counted, (source,), data is None)
 
@@ -103,6 +106,11 @@ class Accumulated:
             draft = build_spec(spec.document, Survey())
             first = Accumulated.of(draft, data, scheduler, allow_repeats=allow_repeats)
             return replace(first, accuracy=self.accuracy)
+        if ordered := spec.preparation.ordered:
+            raise DataError(
+                f"{ordered.where}: {ordered.text} depends on the rows that came before, which a"
+                " posterior does not keep. Fit all the data at once, as a glob if need be."
+            )
         files = _fingerprints(self.reducer, source, data is None, self.counted, allow_repeats)
         new = collect(self.reducer, source, scheduler)
         statistics = join(spec, [Collected(self.statistics, self.encodings), new]).statistics
@@ -172,6 +180,15 @@ def _first_pass(
     return better, collect(better, source, scheduler)
 
 
+def _require_kept_rows(spec: Spec, statistics: Statistics, source: Source) -> None:
+    where = spec.preparation.where
+    if where and statistics.left_out and not (statistics.rows or statistics.dropped):
+        raise DataError(
+            f"{where.where}: no row of {source.name} has {where.text}, so there is nothing to"
+            " learn from. Check its labels and numbers."
+        )
+
+
 def _fingerprints(
     reducer: Reducer,
     source: Source,
@@ -186,7 +203,8 @@ def _fingerprints(
             if part.file_name or is_own:
                 yield printable(part.file_name or "the data in the spec"), part
 
-    return new_fingerprints(named(), reducer.request.columns, counted, allow_repeats=allow_repeats)
+    expected = columns_read(reducer.spec).columns
+    return new_fingerprints(named(), expected, counted, allow_repeats=allow_repeats)
 
 
 def _still_open(survey: Survey, document: Document) -> Survey:
@@ -202,6 +220,9 @@ def _require_same_reading(reducer: Reducer, earlier: Reducer) -> None:
     if shorthand and shorthand.features:
         # Stating the kinds that the data had settled changes nothing.
         before["features"] = now["features"] if _kinds(reducer) == _kinds(earlier) else None
+    if summaries := unsettled(reducer.spec).keys() - unsettled(earlier.spec).keys():
+        aspect = f"use of {min(summaries)}"
+        now, before = now | {aspect: True}, before | {aspect: False}
     if changed := next((aspect for aspect in now if now[aspect] != before[aspect]), None):
         raise SpecError(
             f"{reducer.spec.document.name} differs from the spec of the saved posterior in its"
@@ -234,6 +255,8 @@ def _reading(reducer: Reducer) -> dict[str, object]:
     }
     columns = (*request.labels, *request.texts)
     return {
+        "`where`": spec.preparation.where,
+        "`columns`": {c: f for c, f in spec.preparation.columns.items() if c in request.columns},
         "features": shorthand and (shorthand.features, set(shorthand.ignore)),
         "observations": forms,
         "predictors of groups": set(reducer.predictors),

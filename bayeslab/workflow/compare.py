@@ -101,7 +101,10 @@ def _observed(fit: Fit) -> dict[str, str]:
 
 def _read(fit: Fit) -> dict[str, str]:
     """Return the observed columns and those that they depend on, by their names in lower case."""
-    return {c.casefold(): c for each in fit.spec.observations for c in each.needs}
+    # Two models may well make different predictors under one name.
+    made = fit.spec.preparation.columns
+    needed = (c for each in fit.spec.observations for c in each.needs if c not in made)
+    return {c.casefold(): c for c in needed} | _observed(fit)
 
 
 def _checksums(fit: Fit, columns: _Columns) -> tuple[dict[str, int], int]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -67,16 +68,23 @@ def _loss(new: Saved, path: Path) -> str | None:
         return "a saved posterior that is damaged, or of a newer version"
     if not (old.statistics.rows or old.counted):
         return None
-    has_files = {file.sha256 for file in old.counted} <= {file.sha256 for file in new.counted}
+    has_data = {file.sha256 for file in old.counted} <= {file.sha256 for file in new.counted}
+    has_data &= _share_summaries(old, new)
     ancestors = (*new.statistics.ancestors, *new.statistics.saved_ancestors)
-    if has_files and lineage.digest(old.spec, old.statistics) in ancestors:
+    if has_data and lineage.digest(old.spec, old.statistics) in ancestors:
         return None
     rows = f"{old.statistics.rows:,.10g} row{'s' * (old.statistics.rows != 1)}"
     if _model(old) != _model(new):
         return f"the posterior of another model, '{old.spec.document.title}', on {rows}"
-    if has_files and lineage.are_same(old.spec, old.statistics, new.spec, new.statistics):
+    if has_data and lineage.are_same(old.spec, old.statistics, new.spec, new.statistics):
         return None
     return f"its posterior of {rows}, which this one did not grow from (--resume adds to it)"
+
+
+def _share_summaries(old: Saved, new: Saved) -> bool:
+    """Whether the summaries agree. Standardised, other rows may have the very same statistics."""
+    before, now = old.spec.survey.summaries, new.spec.survey.summaries
+    return all(math.isclose(before[text], now[text], abs_tol=1e-12) for text in before.keys() & now)
 
 
 def _model(saved: Saved) -> Fields:

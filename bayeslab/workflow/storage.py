@@ -72,6 +72,9 @@ class _Content(msgspec.Struct):
     orders: dict[str, tuple[str, ...]] = {}
     inlined: tuple[str, ...] = ()
     accuracy: Accuracy = DEFAULT_ACCURACY
+    expressions: tuple[str, ...] = ()
+    summaries: dict[str, float] = {}
+    left_out: float = 0.0
 
 
 class _Header(msgspec.Struct):
@@ -87,7 +90,9 @@ class _File(_Header):
 def encode(saved: Saved) -> bytes:
     """Return the bytes of the file."""
     content = msgspec.json.encode(_content(saved), enc_hook=lambda array: array.tolist())
-    is_plain = not (saved.spec.inlined or Reducer(saved.spec).predictors)
+    is_plain = not (
+        saved.spec.inlined or saved.spec.preparation.formulas or Reducer(saved.spec).predictors
+    )
     file = _File(FORMAT, 1 if is_plain else VERSION, _digest(content), msgspec.Raw(content))
     return msgspec.json.encode(file) + b"\n"
 
@@ -97,6 +102,12 @@ def _content(saved: Saved) -> dict[str, Any]:
     statistics = without_rows(saved.spec, saved.statistics)
     own = lineage.digest(saved.spec, statistics)
     ancestors = [digest for digest in statistics.saved_ancestors if digest != own]
+    survey = saved.spec.survey
+    prepared = {
+        "expressions": survey.expressions,
+        "summaries": dict(survey.summaries),
+        "left_out": statistics.left_out,
+    }
     return {
         "spec": _stated(_without_data(saved.spec.document)),
         "features": dict(saved.spec.survey.features),
@@ -109,6 +120,7 @@ def _content(saved: Saved) -> dict[str, Any]:
         "dropped": dict(statistics.dropped),
         "labels": dict(statistics.labels),
         "tables": dict(statistics.tables),
+        **(prepared if saved.spec.preparation.formulas else {}),
         **({} if saved.accuracy == DEFAULT_ACCURACY else {"accuracy": saved.accuracy}),
     } | ({"ancestors": ancestors} if ancestors else {})
 
@@ -139,7 +151,14 @@ def _digest(content: bytes | msgspec.Raw) -> str:
 def load(path: str | os.PathLike[str]) -> Saved:
     content = _read(path)
     with located(str(path)):
-        survey = Survey(content.features, content.text_terms, content.orders, content.inlined)
+        survey = Survey(
+            content.features,
+            content.text_terms,
+            content.orders,
+            content.inlined,
+            expressions=content.expressions,
+            summaries=content.summaries,
+        )
         spec = build_spec(Document(content.spec), survey)
     blank = Reducer(spec).nothing
     try:
@@ -151,7 +170,7 @@ def load(path: str | os.PathLike[str]) -> Saved:
         raise _damaged(path, "its statistics do not fit its spec") from None
     statistics = Statistics(tables, labels, content.rows, content.missing, content.dropped)
     ancestors = (*content.ancestors, lineage.digest(spec, statistics))
-    statistics = replace(statistics, saved_ancestors=ancestors)
+    statistics = replace(statistics, saved_ancestors=ancestors, left_out=content.left_out)
     return Saved(spec, statistics, content.files, content.accuracy)
 
 

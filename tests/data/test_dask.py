@@ -143,3 +143,12 @@ def test_the_missing_extra_names_its_install_command(cluster, files, monkeypatch
         patch.setitem(sys.modules, "distributed", None)
         with pytest.raises(bl.BayeslabError, match=r"pip install .dask\[dataframe,distributed\]"):
             bl.load(SPEC).fit(files, scheduler=cluster.scheduler_address)
+
+
+def test_workers_summarise_and_prepare_their_files(frame, files, cluster):
+    prepared = bl.load(SPEC | {"where": "won == 1", "columns": {"x": "standardize(x)"}})
+    kept = frame[frame.won == 1]
+    by_hand = bl.load(SPEC).fit(kept.assign(x=(kept.x - kept.x.mean()) / kept.x.std()))
+    posterior = prepared.fit(files, scheduler=cluster.scheduler_address)
+    pd.testing.assert_frame_equal(posterior.summary(), by_hand.summary(), rtol=1e-9)
+    assert posterior.accumulated.statistics.left_out == len(frame) - len(kept)

@@ -10,12 +10,14 @@ from typing import Any
 
 from bayeslab.common.errors import BayeslabError, MissingExtraError
 from bayeslab.common.progress import progress
-from bayeslab.data import Chunk, DaskSource, Source, concatenate, open_source
+from bayeslab.data import Chunk, DaskSource, Request, Source, concatenate, open_source
 from bayeslab.model.statistics.completeness import complete_rows
 from bayeslab.model.statistics.encodings import Encodings
+from bayeslab.model.statistics.prepared import PreparedSource, rows_to_learn
 from bayeslab.model.statistics.record import Statistics, merge
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.spec.records import Spec
+from bayeslab.spec.syntax import names_in
 
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 120.0
@@ -33,9 +35,8 @@ class Collected:
 
 def collect(reducer: Reducer, source: Source, scheduler: str | None = None) -> Collected:
     """The statistics of a source: on Dask if it is a Dask frame, or if there is a `scheduler`."""
-    if scheduler or isinstance(source, DaskSource):
-        with progress("Reading on Dask", at_once=True):
-            return _on_dask(reducer, source, scheduler)
+    if is_for_dask(reducer.spec, source, scheduler):
+        return on_dask(_reduce_part, join, reducer.spec, source, scheduler)
     with progress(f"Reading {source.name}") as advance:
         return _reduce(reducer, source, advance)
 
@@ -49,7 +50,7 @@ def join(spec: Spec, parts: Sequence[Collected]) -> Collected:
 def _reduce(
     reducer: Reducer, source: Source, advance: Callable[[int], object], seed: int = 0
 ) -> Collected:
-    encodings = Encodings()
+    encodings, source = Encodings(), rows_to_learn(reducer.spec, source)
 
     def chunks() -> Iterator[Chunk]:
         nonlocal encodings
@@ -59,12 +60,15 @@ def _reduce(
             advance(chunk.size)
 
     statistics = reducer.reduce_all(chunks(), seed)
+    if isinstance(source, PreparedSource):
+        statistics = replace(statistics, left_out=source.left_out)
     return Collected(statistics, encodings)
 
 
 def complete_chunks(reducer: Reducer, source: Source) -> Iterator[Chunk]:
     """The rows that the statistics count."""
-    return (complete_rows(reducer.spec, chunk).chunk for chunk in source.chunks(reducer.request))
+    chunks = rows_to_learn(reducer.spec, source).chunks(reducer.request)
+    return (complete_rows(reducer.spec, chunk).chunk for chunk in chunks)
 
 
 def all_rows(reducer: Reducer, sources: tuple[Source, ...]) -> Chunk | None:
@@ -72,7 +76,19 @@ def all_rows(reducer: Reducer, sources: tuple[Source, ...]) -> Chunk | None:
     return concatenate(chunks) if chunks else None
 
 
-def _on_dask(reducer: Reducer, source: Source, scheduler: str | None) -> Collected:
+def is_for_dask(spec: Spec, source: Source, scheduler: str | None) -> bool:
+    """Whether the parts are read at once. `lag` and `row` need them one after another."""
+    return bool(scheduler or isinstance(source, DaskSource)) and not spec.preparation.ordered
+
+
+def on_dask[T](
+    reduce: Callable[[Spec, Source, int], T],
+    combine: Callable[[Spec, Sequence[T]], T],
+    spec: Spec,
+    source: Source,
+    scheduler: str | None,
+) -> T:
+    """Return `reduce` of each part of a source and its number, combined in order."""
     try:
         import distributed
         from dask import delayed
@@ -80,29 +96,39 @@ def _on_dask(reducer: Reducer, source: Source, scheduler: str | None) -> Collect
         raise MissingExtraError("Running on Dask", "dask[dataframe,distributed]") from None
 
     # The spec's own data has no business on the workers.
-    document = replace(reducer.spec.document, frame=None)
+    document = replace(spec.document, frame=None)
     # Without `traverse=False`, Dask would take each dataclass apart in search of its own objects.
-    spec = delayed(replace(reducer.spec, document=document), traverse=False)
+    shared = delayed(replace(spec, document=document), traverse=False)
     if isinstance(source, DaskSource):
-        parts = list(source.partitions(reducer.request).items())
+        parts = list(source.partitions(columns_read(spec)).items())
     else:
         parts = [(part.name, delayed(part, traverse=False)) for part in source.parts()]
-    tasks = [delayed(_reduce_part)(spec, *part, seed) for seed, part in enumerate(parts)]
+    tasks = [
+        delayed(reduce)(shared, delayed(open_source)(part, name), number)
+        for number, (name, part) in enumerate(parts)
+    ]
     while len(tasks) > 1:
-        tasks = [
-            delayed(join)(spec, list(some)) for some in itertools.batched(tasks, _MERGED_AT_ONCE)
-        ]
+        batches = itertools.batched(tasks, _MERGED_AT_ONCE)
+        tasks = [delayed(combine)(shared, list(some)) for some in batches]
     try:
-        collected: Collected = _on_cluster(tasks[0], scheduler) if scheduler else tasks[0].compute()
+        with progress("Reading on Dask", at_once=True):
+            result: T = _on_cluster(tasks[0], scheduler) if scheduler else tasks[0].compute()
     except (distributed.KilledWorker, CancelledError) as error:
         raise BayeslabError(
             f"the Dask cluster failed ({error}). See its logs, and run again."
         ) from None
-    return collected
+    return result
 
 
-def _reduce_part(spec: Spec, name: str, part: Any, seed: int) -> Collected:
-    return _reduce(Reducer(spec), open_source(part, name), lambda _: None, seed)
+def columns_read(spec: Spec) -> Request:
+    """Return the source's own columns that a fit reads, whatever their kinds."""
+    own = Reducer(spec).request.without(spec.preparation.columns)
+    origins = {name: f.where for f in spec.preparation.formulas for name in names_in(f.node)}
+    return replace(own, numbers=(*own.numbers, *origins), origins={**origins, **own.origins})
+
+
+def _reduce_part(spec: Spec, part: Source, seed: int) -> Collected:
+    return _reduce(Reducer(spec), part, lambda _: None, seed)
 
 
 def _on_cluster(task: Any, scheduler: str) -> Any:

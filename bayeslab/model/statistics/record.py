@@ -57,6 +57,8 @@ class Statistics:
     """The digests of the statistics that these grew from. They might give away single rows."""
     saved_ancestors: tuple[str, ...] = ()
     """The digests of the saved posteriors that these came from, which alone are saved in turn."""
+    left_out: float = 0.0
+    """The rows that `where` left out."""
 
 
 def without_rows(spec: Spec, statistics: Statistics) -> Statistics:
@@ -98,6 +100,7 @@ def merge(spec: Spec, parts: Sequence[Statistics]) -> Statistics:
         sum((Counter(part.dropped) for part in parts), Counter()),
         Sample.merge(heads) if heads else None,
         Sample.merge(samples) if samples else None,
+        left_out=sum(part.left_out for part in parts),
     )
     check_limits(spec, merged)
     return merged

@@ -5,24 +5,60 @@ from dataclasses import replace
 
 from bayeslab.common.errors import DataError, SpecError, listing, suggestion
 from bayeslab.data import Profile, Request, Source, open_source, profile
+from bayeslab.data.columns import fold
+from bayeslab.model.statistics.collection import columns_read
+from bayeslab.model.statistics.prepared import rows_to_learn
 from bayeslab.model.statistics.reduction import Reducer
+from bayeslab.model.statistics.summaries import with_summaries
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Column, Linear, walk
-from bayeslab.spec.records import Spec, Survey
+from bayeslab.spec.preparation import as_expression
+from bayeslab.spec.records import Spec
 from bayeslab.spec.schema import FeatureKind, NaiveBayes
 from bayeslab.spec.shorthands import stated_features
+from bayeslab.spec.syntax import OPERATORS, names_in
+
+
+def settled(draft: Spec, source: Source | None, scheduler: str | None) -> Spec:
+    """The spec, built again with the expressions that it observes and its summaries of columns."""
+    if source is None:
+        for formula in draft.preparation.statistics.values():
+            raise DataError(f"{formula.where}: {formula.text} needs data. Supply some.")
+        return draft
+    if expressions := _observed_expressions(draft, source):
+        draft = build_spec(draft.document, replace(draft.survey, expressions=expressions))
+    return with_summaries(draft, source, scheduler)
+
+
+def _observed_expressions(draft: Spec, source: Source) -> tuple[str, ...]:
+    """The keys of `observed` that are computed. `km/h` may just as well be a column's name."""
+    keys = (o.key for o in draft.observations if o.key not in draft.preparation.columns)
+    calls = {key: call for key in keys if (call := as_expression(key))}
+    if not calls:
+        return ()
+    inputs = (name for call in calls.values() for name in names_in(call))
+    names = source.names([*columns_read(draft).columns, *inputs])
+    present = set(map(fold, (*names, *draft.preparation.columns)))
+    return tuple(
+        key
+        for key, call in calls.items()
+        if fold(key) not in present
+        and (call.function not in OPERATORS or present.intersection(map(fold, names_in(call))))
+    )
 
 
 def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
     """The spec, built again if the data, or a `glance` at its start, has anything to add."""
     document, shorthand = draft.document, draft.document.fields.naive_bayes
+    source = source and rows_to_learn(draft, source)
     features = _features(document, shorthand, source, glance) if shorthand else {}
     text_terms: tuple[str, ...] = ()
     if source and (columns := _term_columns(draft)):
         profiles = profile(source, columns, document.fields.missing, glance=True)
         text_terms = tuple(c for c in columns if not (profiles[c].numeric or profiles[c].empty))
-    survey = Survey(features, text_terms, inlined=_not_columns(draft, source) if source else None)
+    inlined = _not_columns(draft, source) if source else None
+    survey = replace(draft.survey, features=features, text_terms=text_terms, inlined=inlined)
     spec = draft if survey == draft.survey else build_spec(document, survey)
     lost = _observed_parameters(draft) - _observed_parameters(spec)
     if lost and survey.inlined is not None:

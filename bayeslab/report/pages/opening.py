@@ -99,6 +99,7 @@ def equations(
 ) -> Iterator[TableBlock]:
     """Yield the table of the model. `ways` says how each parameter is solved, if that is known."""
     lines = [
+        *((f"{name} = {text}", "column") for name, text in spec.document.fields.columns.items()),
         *(
             (f"{p.key} ~ {p.prior.text}", f"prior; {ways[p.key]}" if ways else "prior")
             for p in parameters

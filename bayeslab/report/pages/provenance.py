@@ -14,6 +14,7 @@ from bayeslab.common.settings import DEFAULT_PRECISION, Settings
 from bayeslab.common.version import __version__
 from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
+from bayeslab.model.statistics.collection import columns_read
 from bayeslab.report.analysis.digests import statistics_digest
 from bayeslab.report.expanded import as_yaml, expanded_record
 from bayeslab.report.pages.blocks import Block, Code, TableBlock, Text, View, clipped
@@ -71,7 +72,7 @@ def _quoted_spec(fit: Fit, view: View) -> str:
     if not isinstance(columns := tree.get("data"), dict):
         return as_yaml(tree)
     if view.with_data and fit.accumulated.is_own_data:
-        needed = set(map(fold, fit.accumulated.reducer.request.columns))
+        needed = set(map(fold, columns_read(fit.spec).columns))
         kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
         return as_yaml(tree | {"data": kept})
     del tree["data"]
