@@ -124,9 +124,12 @@ def find_modes(
         target.logdensity, starts[order[[r for r in ranks if r < len(order)]]], basis
     )
     searched: list[Mode] = []
+    if is_cheap:
+        # Along each axis, the prior's draws leave no wide stretch of its range unseen.
+        hints = np.vstack([hints, prior])
     while new := [mode for mode in modes[:4] if not any(mode is each for each in searched)]:
         searched.append(new[0])
-        rivals = rival_starts(target.logdensity, new[0], hints, 4 if is_cheap else 1)
+        rivals = rival_starts(target.logdensity, new[0], hints, 16 if is_cheap else 1)
         modes = modes_from(target.logdensity, rivals, new[0].basis, modes)
     return modes
 

@@ -10,6 +10,8 @@ from scipy import special
 
 from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.continuous import Pareto
+from bayeslab.distributions.elementary import Triangular, TruncatedNormal, Uniform
 from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.component import Conditionals
@@ -19,6 +21,7 @@ _GAP = 0.8
 """In standard deviations. Normals that far apart add up to a smooth curve, to 1e-7 or better."""
 _STAIR = 1e-5
 """The most mass that a node need hold, however narrow its distributions are."""
+_KINKED, _AT_A_KINK = (Pareto, Triangular, TruncatedNormal, Uniform), 200
 _NEGLIGIBLE = 1e-15
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -90,5 +93,8 @@ def _gaps(quadrature: QuadratureResult, given: Conditionals, axis: int, places: 
                 for each in (distribution.mean(), distribution.std())
             )
             moves = np.abs(means[1] - means[0]) / sds.min(0) + np.abs(np.log(sds[1] / sds[0]))
+            if isinstance(distribution, _KINKED):
+                # Its distribution function has a corner, which no spacing makes smooth.
+                moves = moves * _AT_A_KINK
             gaps = np.maximum(gaps, np.nan_to_num(moves, posinf=1e9).max(1))
     return gaps
