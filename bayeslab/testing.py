@@ -4,17 +4,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayeslab.agreement import Verdict, compare_moments
-from bayeslab.api.model import Model
+from bayeslab.api.model import Model, load
 from bayeslab.api.posterior import Posterior, Result
 from bayeslab.common.settings import DEFAULT_ERROR_RATE
 from bayeslab.report.terminal import result_text, table
+from bayeslab.workflow.targets import graded_specs
+
+
+def targets() -> dict[str, Model]:
+    """Return models on which to test a sampler, by name, from easy to hard. None is fitted yet.
+
+    >>> targets()["coin"].fit().target().dim
+    1
+    """
+    return {name: load(spec) for name, spec in graded_specs().items()}
 
 
 def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: Any) -> Result:
     """Assert that draws follow the reference posterior, and that it meets the spec's pins.
 
     With no `draws`, the model is sampled. The options are those of `Posterior.check`,
-    whose result is returned.
+    whose result is returned. For an approximation, give a `tolerance` in posterior sds.
 
     >>> assert_agrees(posterior, result.draws).verdict == "agree"
     True

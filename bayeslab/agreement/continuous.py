@@ -66,14 +66,17 @@ def check_continuous(entries: ContinuousEntries, levels: Levels) -> Outcome:
     findings += check_tails(
         entries.labels, entries.pit.u, ess, levels.tails, entries.tail_size, entries.kind
     )
-    error = np.fmax(smooth.largest_error(levels.margin), _moment_error(entries, smooth, levels))
-    return Outcome(findings, smooth.ess, error, smooth.strength.max(axis=0))
+    by_ranks, by_moments = smooth.errors(), _moment_errors(entries, smooth)
+    errors, mcse = np.concatenate([by_ranks, by_moments], axis=1)
+    bound = np.fmax.reduce(errors + levels.margin * mcse)
+    errors, mcse = np.where(np.isfinite(entries.exact_sd), by_moments, by_ranks)
+    return Outcome(findings, smooth.ess, bound, smooth.strength.max(axis=0), errors, mcse)
 
 
-def _moment_error(entries: ContinuousEntries, smooth: SmoothTest, levels: Levels) -> Floats:
-    """Return a bound on the error of each mean and sd, in posterior sds, or NaN if none exists.
+def _moment_errors(entries: ContinuousEntries, smooth: SmoothTest) -> Floats:
+    """Return the errors of mean and sd in posterior sds, and their MCSE: (2, 2, entry), or NaN.
 
-    Ranks cannot bound it: they hardly change when a few draws move far.
+    Ranks cannot bound them: they hardly change when a few draws move far.
     """
     mean, sd = entries.exact_mean[:, None], entries.exact_sd[:, None]
     with np.errstate(all="ignore"):
@@ -83,8 +86,7 @@ def _moment_error(entries: ContinuousEntries, smooth: SmoothTest, levels: Levels
         errors = np.abs([z.mean(axis=1), ratio - 1])
         scatter = np.array([ratio, squares.std(axis=1) / (2 * ratio)])
         variance = 1 / smooth.moments.ess[:2] + 1 / entries.reference_size
-        reach = errors + levels.margin * scatter * np.sqrt(variance)
-    return np.asarray(np.fmax(*reach))
+        return np.array([errors, scatter * np.sqrt(variance)])
 
 
 def _findings(
@@ -274,4 +276,5 @@ def check_constant(labels: Sequence[str], series: Floats, exact: Floats) -> Outc
             sentence = f"{label} is exactly {value:g}, yet a draw is {wrong[0]:g}. {SAME_MODEL}"
             findings.append(Finding((label,), Check.OUTLIERS, Verdict.DISAGREE, sentence))
     none = np.zeros(len(labels))
-    return Outcome(findings, none + series[0].size, none, none)
+    errors = np.where(np.isin(labels, [finding.labels[0] for finding in findings]), math.inf, 0)
+    return Outcome(findings, none + series[0].size, none, none, errors[None], none[None])

@@ -73,5 +73,5 @@ def check_states(
 
     # In sds of a state too rare to be seen, any error is huge and none matters.
     sd = np.sqrt(np.maximum(exact * (1 - exact), _FEWEST_VISITS / size))
-    error = np.abs(share - exact) / sd + levels.margin * np.sqrt(1 / ess + 1 / worth)
-    return Outcome(findings, ess, error, unlikely)
+    error, mcse = np.abs(share - exact) / sd, np.sqrt(1 / ess + 1 / worth)
+    return Outcome(findings, ess, error + levels.margin * mcse, unlikely, error[None], mcse[None])

@@ -39,6 +39,8 @@ class Draws:
     """Whether what has no draws was left out on purpose, so that the rest may still agree."""
     resampled: bool = False
     """Whether the draws are particles, whose copies may lie anywhere in a chain."""
+    approximate: bool = False
+    """Whether they come from an approximation, such as ADVI, and not from Markov chains."""
     log_weights: Floats | None = None
     """Of shape (chain, draw), up to one constant for all chains."""
     particle_weights: Floats | None = None

@@ -28,6 +28,7 @@ class Check(StrEnum):
     GAP = "gap"
     STATE = "state"
     JOINT = "joint"
+    TOLERANCE = "tolerance"
     MIXING = "mixing"
     WEIGHTS = "weights"
     FROZEN = "frozen"

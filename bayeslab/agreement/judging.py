@@ -1,7 +1,9 @@
 """From a reference posterior and draws to a verdict."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,9 +18,12 @@ from bayeslab.agreement.quantity_draws import QuantityDraws
 from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.significance import Levels, adjective
 from bayeslab.agreement.strays import Strays
+from bayeslab.agreement.tolerance import allow_for_tolerance, errors_of
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.errors import DataError, listing
 from bayeslab.common.quantities import Quantity, select
+
+_ADVICE_ON_CHAINS = re.compile(r"Run longer (chains|ones)[^.]*\.$")
 
 
 def judge(
@@ -28,12 +33,14 @@ def judge(
     error_rate: float = 0.001,
     only: Iterable[str] | None = None,
     seed: int = 0,
+    tolerance: float | None = None,
 ) -> Judgement:
     """Return whether the draws follow the reference posterior.
 
     Right draws get `disagree` with a probability of at most about `error_rate`, however many
     entries there are. `only` holds the names or labels to check; without it, anything that has no
-    draws makes the whole inconclusive.
+    draws makes the whole inconclusive. With a `tolerance` in posterior sds, only the size of the
+    error in each mean and sd is judged.
     """
     rng = np.random.default_rng([seed, *b"verdict"])  # Never the stream that made the draws.
     chosen = select(reference.quantities, only or None)
@@ -53,6 +60,14 @@ def judge(
         findings = strays.doubted([*findings, *strays.outliers(levels.outliers)])
     labels = (label for batch in tested for label in batch.sampled.labels(batch.rows))
     findings = allow_for_weights(findings, prepared, labels)
+    errors = errors_of(tested, levels)
+    if tolerance is not None:
+        findings = allow_for_tolerance(findings, errors, tolerance)
+    if draws.approximate:
+        findings = [
+            replace(f, sentence=_ADVICE_ON_CHAINS.sub("Take more draws.", f.sentence))
+            for f in findings
+        ]
     if not (draws.spot_check and tested):
         for sampled in (each for each in every if not each.quantity.value_of):
             lacking = np.setdiff1d(np.flatnonzero(chosen[sampled.quantity.name]), sampled.entries)
@@ -63,8 +78,18 @@ def judge(
     entries.update(_entries(tested, findings, given))
     largest_error = max((float(batch.outcome.error.max()) for batch in tested), default=math.inf)
     checked = sum(len(batch.rows) for batch in tested)
+    if tolerance is not None and 0 < len(errors) == checked:
+        largest_error = max(error.most for error in errors)
     pool = min((batch.sampled.pool for batch in tested), default=math.inf)
-    sentence = _summarise(findings, checked, len(entries), largest_error, adjective(pool))
+    sentence = _summarise(
+        findings, checked, len(entries), largest_error, adjective(pool), tolerance
+    )
+    # Nothing marks the draws of PyMC's approximations, but they come as one chain.
+    may_be_approximate = draws.approximate or draws.shape[0] == 1
+    if errors and (may_be_approximate if tolerance is None else not findings):
+        sentence += f" The worst error seen is {errors[0]}."
+        if findings and draws.approximate:
+            sentence += " To accept an approximation, say how many sds with --tolerance."
     if draws.notes and _faults_states(findings, reference.quantities):
         sentence += " If the draws number their states another way, give --count-from."
     return Judgement(
@@ -138,11 +163,21 @@ def _weighted(sampled: QuantityDraws, row: int, given: Draws) -> tuple[Floats, F
 
 
 def _summarise(
-    findings: Sequence[Finding], checked: int, entries: int, largest_error: float, kind: str
+    findings: Sequence[Finding],
+    checked: int,
+    entries: int,
+    largest_error: float,
+    kind: str,
+    tolerance: float | None,
 ) -> str:
     """Return the sentence of the worst of the sorted findings, or else that of agreement."""
     if not findings:
         scope = f" on the {checked:,} of {entries:,} entries checked" if checked < entries else ""
+        if tolerance is not None:
+            return (
+                f"The draws agree with the {kind} posterior{scope}, to within the {tolerance:g} "
+                "posterior sds allowed for each mean and sd. Shape and dependence are not judged."
+            )
         return (
             f"The draws agree with the {kind} posterior{scope}: any error left is under "
             f"{np.ceil(100 * largest_error) / 100:.2f} posterior sds. "

@@ -27,6 +27,7 @@ def judge_sequentially(
     error_rate: float = 0.001,
     only: Iterable[str] | None = None,
     seed: int = 0,
+    tolerance: float | None = None,
 ) -> tuple[Judgement, Draws]:
     """Return the judgement and the last draws of `sample(draws_per_chain, attempt)`.
 
@@ -46,7 +47,14 @@ def judge_sequentially(
     suspicions: list[Finding] = []
     clean_runs = 0
     for runs in itertools.count(1):
-        judgement = judge(reference, draws, error_rate=error_rate, only=only, seed=seed + runs - 1)
+        judgement = judge(
+            reference,
+            draws,
+            error_rate=error_rate,
+            only=only,
+            seed=seed + runs - 1,
+            tolerance=tolerance,
+        )
         if any(finding.test is Check.REFERENCE for finding in judgement.findings):
             return judgement, draws
         rejections = [f for f in judgement.findings if f.verdict is Verdict.DISAGREE]

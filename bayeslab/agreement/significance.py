@@ -62,6 +62,10 @@ class Outcome:
     error: Floats
     """The largest error still possible, in posterior sds."""
     strength: Floats
+    errors: Floats | None = None
+    """Those seen in the location and the spread, in posterior sds: (figure, entry)."""
+    mcse: Floats | None = None
+    """The standard error of each of those."""
 
 
 @dataclass(frozen=True)

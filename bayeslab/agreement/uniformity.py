@@ -38,10 +38,10 @@ class SmoothTest:
     ess: Floats
     """For each entry, that of the location, or twice that of the spread if this is less."""
 
-    def largest_error(self, margin: float) -> Floats:
-        """Return a bound on each entry's error of location or sd, in posterior sds."""
-        reach = np.abs(self.moments.mean[:2]) + margin * self.moments.error[:2]
-        return np.asarray((reach / _RESPONSE).max(axis=0))
+    def errors(self) -> Floats:
+        """Return the errors of location and scale in sds, and their MCSE: (2, 2, entry)."""
+        sizes = np.abs(self.moments.mean[:2]), self.moments.error[:2]
+        return np.array([each / _RESPONSE for each in sizes])
 
 
 def polynomials(u: Floats) -> Floats:

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
 
+    from bayeslab.backend.target import Target
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Fit):
@@ -216,6 +218,7 @@ class Posterior(Fit):
         rename: Mapping[str, str] | None = None,
         log_weights: Any = None,
         count_from: int | None = None,
+        tolerance: float | None = None,
     ) -> "Result":
         """Return the verdict on whether some draws follow this posterior.
 
@@ -233,16 +236,33 @@ class Posterior(Fit):
         rename, log_weights, count_from
             For `draws`: our name for each of theirs, a weight for each draw, and their number
             for a first state.
+        tolerance
+            For an approximation, the error to accept in each mean and sd, in posterior sds.
 
         >>> posterior.check(posterior.sample(chains=4)).verdict == "agree"
         True
         """
         from bayeslab.workflow.check import run_check
 
-        settings = Settings(seed, sampler, parametrisation, error_rate, only, rename, count_from)
+        settings = Settings(
+            seed, sampler, parametrisation, error_rate, only, rename, count_from, tolerance
+        )
         self.misses  # noqa: B018 (a faulty pin is reported before the time is spent)
         outcome = run_check(self.solution, settings, draws, self.accumulated.rows, log_weights)
         return Result(self, settings, *outcome)
+
+    def target(self) -> "Target":
+        """Return PyMC's log density of the model and its gradient, for a sampler of your own.
+
+        It has `dim`, `initial_point`, `logp_and_grad(x)` and `constrain(xs)`, whose result `check`
+        takes. It knows nothing of this posterior.
+
+        >>> posterior.target().constrain([[[0.0]]])["theta"].tolist()
+        [[0.5]]
+        """
+        from bayeslab.workflow.targets import spec_target
+
+        return spec_target(self.accumulated)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle what `save` writes, and the pins. A solution holds closures, so is made anew."""

@@ -66,6 +66,7 @@ def checked(spec: str, options: Namespace, save_draws: str | None = None) -> Res
         only=options.only,
         rename=dict(options.rename),
         count_from=options.count_from,
+        tolerance=options.tolerance,
     )
 
 

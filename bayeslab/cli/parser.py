@@ -239,11 +239,17 @@ def _add_checking(parser: ArgumentParser) -> None:
         help=f"how often right draws may disagree ({DEFAULT_ERROR_RATE})",
     )
     parser.add_argument(
+        "--tolerance",
+        metavar="SDS",
+        type=float,
+        help="accept errors of means and sds up to this, in posterior sds",
+    )
+    parser.add_argument(
         "--draws-from",
         metavar="FILE",
         nargs="+",
         action="extend",
-        help="judge these draws: netCDF, CmdStan CSV or CSV",
+        help="judge these draws: netCDF, zarr, CmdStan CSV or CSV",
     )
     parser.add_argument(
         "--rename",

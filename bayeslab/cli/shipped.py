@@ -7,13 +7,8 @@ from pathlib import Path
 
 from bayeslab.cli.status import Status
 from bayeslab.common.errors import printable
+from bayeslab.common.examples import examples_folder
 from bayeslab.common.writing import replacing, require_no_loss
-
-
-def examples_folder() -> Path:
-    """Return the wheel's copy of `models`, or in a checkout the folder itself."""
-    package = Path(__file__).parents[1]
-    return package / "examples" if (package / "examples").is_dir() else package.parent / "models"
 
 
 def copy_examples(folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:

@@ -1,5 +1,6 @@
 """The options of a check. The command line reads them without importing anything heavy."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -41,6 +42,7 @@ class Settings:
     only: Sequence[str] | None = None
     rename: Mapping[str, str] | None = None
     count_from: int | None = None
+    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         for kind, choice, options in (
@@ -53,6 +55,10 @@ class Settings:
             raise BayeslabError(
                 f"the {self.sampler} sampler takes the model as the spec writes it, "
                 "so it has no parametrisation to choose."
+            )
+        if self.tolerance is not None and not 0 < self.tolerance < math.inf:
+            raise BayeslabError(
+                f"the tolerance is {self.tolerance:g} sds. Give one above 0, such as 0.2."
             )
         if self.count_from not in (None, 0, 1):
             raise BayeslabError(f"count_from is {self.count_from!r}, but must be 0 or 1.")

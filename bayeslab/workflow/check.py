@@ -62,7 +62,7 @@ def given_draws(
 
 
 def _rule(settings: Settings) -> dict[str, Any]:
-    return {"error_rate": settings.error_rate, "only": settings.only, "seed": settings.seed}
+    return {name: getattr(settings, name) for name in ("error_rate", "only", "seed", "tolerance")}
 
 
 def _sample_and_judge(
@@ -99,7 +99,13 @@ def chosen_sampler(
     def sample(draws: int, attempt: int) -> Draws:
         seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
         run = sampler.run(draws, seed)
-        return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
+        return Draws(
+            run.values,
+            run.cells,
+            diverging=run.diverging,
+            resampled=run.resampled,
+            approximate=settings.sampler == "advi",
+        )
 
     return sampler.name, sample
 

@@ -1,4 +1,4 @@
-"""Draws in arrays: a mapping, an xarray object, or ArviZ's netCDF."""
+"""Draws in arrays: a mapping, an xarray object, or ArviZ's netCDF or zarr."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -20,17 +20,20 @@ _CELLS = 8
 _STANDARD_ERRORS = 6
 
 
-def read_netcdf(path: Path, roles: Roles) -> Run:
+def read_stored(path: Path, roles: Roles) -> Run:
+    """Return the run in a netCDF file, or in a folder that is a zarr store."""
     import xarray as xr
 
+    kind = "zarr" if path.is_dir() else "netCDF"
+    options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
     try:
-        with xr.open_datatree(path) as tree:
+        with xr.open_datatree(path, **options) as tree:
             return read_xarray(tree, roles, str(path))
     except DataError:
         raise
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise DataError(
-            f"Cannot read {path} as netCDF. See whether it was cut short, and save it again."
+            f"Cannot read {path} as {kind}. See whether it was cut short, and save it again."
         ) from error
 
 
@@ -119,6 +122,8 @@ def _unlabelled(origin: str, name: str, value: Any) -> Array:
 
 
 def _text(coord: Any) -> str:
+    if isinstance(coord, np.datetime64):
+        return str(np.datetime_as_string(coord, unit="auto"))
     return coord.decode(errors="replace") if isinstance(coord, bytes) else str(coord)
 
 

@@ -1,9 +1,12 @@
 """A foreign variable's axes and values, matched to a quantity's cells and states."""
 
+import contextlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from bayeslab.agreement.draws import cell_keys
 from bayeslab.agreement.foreign.run import Axis, Run, Variable
@@ -12,6 +15,7 @@ from bayeslab.common.errors import DataError, listing
 from bayeslab.common.quantities import Quantity, are_integers, tight
 
 _EXTRA = -1
+_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d.*)?)?")
 
 
 @dataclass(frozen=True)
@@ -129,14 +133,23 @@ def _match_axis(axis: Axis, states: Sequence[str], rename: Mapping[str, str]) ->
 def _by_label(words: Sequence[str], states: Sequence[str], rename: Mapping[str, str]) -> Ints:
     exact = {state: at for at, state in enumerate(states)}
     normalised = {_normalised(state): at for at, state in enumerate(states)}
-    renamed = (rename.get(word, word) for word in words)
-    return np.array(
-        [exact.get(w, normalised.get(_normalised(w), _EXTRA)) for w in renamed], dtype=int
-    )
+
+    def find(word: str, otherwise: int = _EXTRA) -> int:
+        return exact.get(word, normalised.get(_normalised(word), otherwise))
+
+    # A rename to no state is meant for a variable of the same name, as in `x=coef[x]`.
+    found = (find(rename[w], find(w)) if w in rename else find(w) for w in words)
+    return np.fromiter(found, dtype=int)
 
 
 def _normalised(label: str) -> str:
-    """Return a label without the case, spaces, quotes and `.0` that writers add."""
+    """Return a label without the case, spaces, quotes and `.0` that writers add.
+
+    A date or a time comes back in one form, whichever of ISO 8601's it had.
+    """
+    if _DATE.fullmatch(label):
+        with contextlib.suppress(ValueError):
+            return str(pd.to_datetime(label, format="ISO8601", utc=True))
     return tight(label).strip("'\"").casefold().removesuffix(".0")
 
 

@@ -36,7 +36,7 @@ def read_draws(
     """Return the draws in a source, matched to the quantities. Extra variables are ignored.
 
     `source` is a DataTree or Dataset, `{name or label: array (chain, draw, ...)}`, a data frame
-    with `chain` and `draw` columns, or paths of netCDF, CmdStan or plain CSV files, each of which
+    with `chain` and `draw` columns, or paths of netCDF, zarr, CmdStan or plain CSV, each of which
     adds its chains. `rename` maps a variable, column, dimension or coordinate of the source to the
     model's name for it. `log_weights` is (chain, draw), or flat in the order of a table's rows.
     `count_from` is the number of a discrete parameter's first state.
@@ -68,8 +68,11 @@ def read_draws(
 
 
 def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str]) -> list[Run]:
+    # An array is read whole, even if only one of its entries is renamed to something of ours.
+    by_entry = {split_label(theirs)[0]: split_label(ours)[0] for theirs, ours in rename.items()}
+
     def role(label: str) -> Role | None:
-        quantity = named.get(_target(label, rename))
+        quantity = named.get(_target(label, rename)) or named.get(by_entry.get(label, ""))
         if quantity is None:
             is_single = split_label(label)[1] is None
             return "number" if is_single and names_weights(_target(label, rename)) else None
@@ -110,7 +113,9 @@ def _match_run(run: Run, named: Mapping[str, Quantity], rename: Mapping[str, str
             values[quantity.name] = found.values.reshape(*found.values.shape[:2], *quantity.shape)
         else:
             values[quantity.name], cells[quantity.name] = found.values, found.cells
-    ignored = (split_label(name)[0] for name in run.names if _target(name, rename) not in named)
+    by_entry = {split_label(theirs)[0] for theirs in rename}
+    unused = (name for name in run.names if _target(name, rename) not in named)
+    ignored = (split_label(name)[0] for name in unused if name not in by_entry)
     if extras := [
         name for name in dict.fromkeys(ignored) if not _is_bookkeeping(rename.get(name, name))
     ]:
@@ -188,4 +193,9 @@ def combine(
     draws = concatenate(parts, axis=0) if len(parts) > 1 else first
     require_chains_first(draws.values.values(), runs[0].origin)
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
-    return replace(draws, notes=notes, log_weights=read_log_weights(runs, extra, given))
+    draws = replace(draws, notes=notes, log_weights=read_log_weights(runs, extra, given))
+    if not all(run.is_approximate for run in runs):
+        return draws
+    # Pathfinder lists its draws path by path, which would pass for a chain that has not mixed.
+    order = np.random.default_rng(0).permutation(np.prod(draws.shape)).reshape(draws.shape)
+    return replace(draws.take(np.unravel_index(order, draws.shape)), approximate=True)

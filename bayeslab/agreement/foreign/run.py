@@ -72,6 +72,13 @@ class Run:
     """Whether that holds for a Bernoulli or a DiscreteUniform too, in place of its own values."""
     holds_values: bool = False
     """Whether states that are whole numbers come as themselves, and not as their positions."""
+    fitted_params: str | None = None
+    """For Stan's generated quantities, the name of the file whose draws they were made from."""
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether the draws come with their density under an approximation of Stan's."""
+        return not {"lp_approx__", "log_g__", "log_q__"}.isdisjoint(self.names)
 
 
 def split_label(label: str) -> tuple[str, str | None]:

@@ -1,8 +1,10 @@
-"""CmdStan's CSV files, which hold a chain each."""
+"""CmdStan's CSV files, which hold a chain each, or the draws of an approximation."""
 
 import math
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -11,18 +13,23 @@ from bayeslab.agreement.foreign.tables import CHAIN_COLUMNS
 from bayeslab.common.errors import DataError
 from bayeslab.data import DEFAULT_ENCODING, text_lines
 
-_SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\w+)")
+_SETTING = re.compile(r"#\s*(\w+)\s*=\s*(.*?)\s*(\(Default\))?\s*$")
 _END_OF_WARM_UP = "Adaptation terminated"
 
 
 def is_stan_csv(path: Path) -> bool:
-    lines = text_lines(path, DEFAULT_ENCODING)
+    """Return whether a file has Stan's own columns, or its comment on generated quantities."""
+    is_generated = False
     try:
-        header = next((line for line in lines if line.strip() and line[0] != "#"), "")
+        for line in text_lines(path, DEFAULT_ENCODING):
+            if line.strip() and line[0] != "#":
+                names = {name.casefold() for name in _names(line)}
+                is_stans = is_generated or not names.isdisjoint(("lp__", "log_p__"))
+                return is_stans and names.isdisjoint(CHAIN_COLUMNS)
+            is_generated |= line.split() == ["#", "method", "=", "generate_quantities"]
     except DataError:
-        return False  # Perhaps a workbook. If not, the reader of tables says what is wrong.
-    names = _names(header)
-    return "lp__" in names and not set(CHAIN_COLUMNS) & set(names)
+        pass  # Perhaps a workbook. If not, the reader of tables says what is wrong.
+    return False
 
 
 def read_stan_csv(path: Path, roles: Roles) -> Run:
@@ -37,6 +44,10 @@ def read_stan_csv(path: Path, roles: Roles) -> Run:
         elif setting := _SETTING.match(line):
             settings.setdefault(setting[1], setting[2])
     names = _names(rows[0][1])
+    if settings.get("method") == "optimize":
+        raise DataError(f"{path} holds a mode, not draws. Stan's `laplace` draws around one.")
+    if settings.get("method") == "variational":
+        warm_up = 1  # The first row is the approximation's mean.
     rows = rows[1 + (_saved_warm_up(settings) if warm_up is None else warm_up) :]
     require_equal_lengths(str(path), [len(rows)])
 
@@ -55,7 +66,30 @@ def read_stan_csv(path: Path, roles: Roles) -> Run:
             raise DataError(f"{path}, line {number}: a cell is not a number.") from None
     columns = {names[at]: column[None] for at, column in zip(wanted, table.T, strict=True)}
     diverging = columns.pop("divergent__") == 1 if "divergent__" in columns else None
-    return Run(str(path), "table", gather(str(path), columns), names, diverging, count_from=1)
+    run = Run(str(path), "table", gather(str(path), columns), names, diverging, count_from=1)
+    return replace(run, fitted_params=settings.get("fitted_params"))
+
+
+def with_generated(runs: Sequence[Run]) -> list[Run]:
+    """Return the runs, with any generated quantities beside the draws that they were made from."""
+    joined = dict(enumerate(runs))
+    for at, run in enumerate(runs):
+        name = _file_name(run.fitted_params or "")
+        fits = [k for k in joined if k != at and _file_name(joined[k].origin) == name]
+        if len(fits) != 1:
+            continue
+        fit, _ = joined[fits[0]], joined.pop(at)
+        # A fit may hold generated quantities of its own, which the newer ones replace.
+        variables = [*{v.name: v for v in (*fit.variables, *run.variables)}.values()]
+        if lengths := [variable.values.shape[1] for variable in variables]:
+            require_equal_lengths(f"{fit.origin} and {run.origin}", lengths)
+        joined[fits[0]] = replace(fit, variables=variables, names=[*fit.names, *run.names])
+    return [*joined.values()]
+
+
+def _file_name(path: str) -> str:
+    """Return the last part of a path from any system, as it was before compression."""
+    return PureWindowsPath(path).name.removesuffix(".gz")
 
 
 def _names(header: str) -> list[str]:

@@ -11,7 +11,7 @@ from bayeslab.common.errors import DataError, listing
 from bayeslab.data import Request, concatenate, open_source
 
 CHAIN_COLUMNS = ("chain", ".chain", "chain__")
-_DRAW_COLUMNS = ("draw", ".iteration", ".draw", "iter__", "draw__", "iteration")
+_DRAW_COLUMNS = ("draw", ".iteration", ".draw", "iter__", "draw__", "iteration", "iter")
 _DIVERGING_COLUMNS = ("diverging", "divergent__")
 _R_OR_STAN_COLUMNS = (".chain", ".iteration", ".draw", "chain__", "iter__", "draw__", "lp__")
 _TRUTH = {"false": 0.0, "true": 1.0, "": np.nan}
@@ -47,7 +47,8 @@ def read_table(table: Any, roles: Roles, origin: str) -> Run:
     order = _order(origin, columns.pop(chain), columns.pop(draw))
     columns = {name: columns[name][order] for name in names if name in columns}
     diverged = columns.pop(diverging) == 1 if diverging else None
-    count_from = 1 if set(names) & set(_R_OR_STAN_COLUMNS) else None
+    is_coda = (chain, draw) == ("CHAIN", "ITER")
+    count_from = 1 if is_coda or set(names) & set(_R_OR_STAN_COLUMNS) else None
     variables = gather(origin, columns)
     return Run(origin, "table", variables, names, diverged, rows=order, count_from=count_from)
 

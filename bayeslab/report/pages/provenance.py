@@ -87,7 +87,7 @@ def _command(check: Check, spec: str, view: View) -> Iterator[str]:
         yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
     for name, value in _set_anew(check.fit.spec.document).items():
         yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
-    for name in ("sampler", "parametrisation", "error_rate", "count_from"):
+    for name in ("sampler", "parametrisation", "error_rate", "count_from", "tolerance"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
     if accumulated.accuracy.precision != DEFAULT_PRECISION:
