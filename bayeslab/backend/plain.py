@@ -152,6 +152,10 @@ class _Builder:
         with pm.Model(coords=coords, model=None) as model:
             for parameter in self.plan.parameters:
                 self.declare(parameter)
+            for term in spec.potentials:
+                value = self.tensors(self.plan.scope.along(term.dims)).wide(term.expression)
+                name = pymc_name(term.name)
+                pm.Potential(f"{name}_potential" if self.dim(name) != name else name, value)
             if rows:
                 for observation in spec.observations:
                     self.observe(observation, rows)

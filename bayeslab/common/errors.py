@@ -22,6 +22,10 @@ class UnsolvableError(BayeslabError):
     """The model is sound, but bayeslab has no exact answer for it."""
 
 
+class ImproperError(BayeslabError):
+    """The model has no posterior, since its density has no finite integral."""
+
+
 class LimitError(BayeslabError):
     """The input is past a stated limit."""
 

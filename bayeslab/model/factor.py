@@ -126,6 +126,8 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
             whitener, log_determinant = whitening(form.arguments, factor.likelihood.event, scope)
             residuals = whitened(deviations(factor, scope), whitener)
             return total("rows") * log_determinant - 0.5 * (residuals**2).sum((-1, -2))
+        case "potential":
+            return total("rows") * scope(form.arguments["term"])
         case "rows":
             arguments = {name: scope(expr) for name, expr in form.arguments.items()}
             observed = scope.lift(factor.table.numbers[form.observation.columns[0]])

@@ -76,7 +76,7 @@ class LogDensity:
     @np.errstate(all="ignore")
     def at_values(self, values: Values) -> Floats:
         """Return the log density in the spec's own parameters: shape (batch,)."""
-        logp = log_density(self.members, self.plan.factors, values)
+        logp = log_density(self.members, (*self.plan.factors, *self.plan.potentials), values)
         return np.where(np.isnan(logp), -np.inf, logp)
 
     @np.errstate(all="ignore")
@@ -87,9 +87,12 @@ class LogDensity:
 
 
 def prior_draws(members: Iterable[ParameterCells], size: int, rng: np.random.Generator) -> Values:
-    """Return draws of parameters, each after those that its prior mentions: shape (size, ...)."""
+    """Return draws of parameters, each after those that its prior mentions: shape (size, ...).
+
+    A flat prior's come from its stand-in.
+    """
     values: Values = {}
-    for cells in members:
+    for cells in (each.proper for each in members):
         parameter = cells.parameter
         arguments = {
             k: np.broadcast_to(v, (size, *v.shape[1:])) for k, v in cells.prior(values).items()

@@ -7,7 +7,7 @@ one cell, which keeps the cost linear in the number of cells. The others are *sh
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.common.grouping import Grouping
 from bayeslab.distributions.continuous import NORMAL
+from bayeslab.distributions.flat import FLAT
 from bayeslab.distributions.multivariate import MV_NORMAL
 from bayeslab.model.factor import Factor, factor_of, whitened, whitening
 from bayeslab.model.probing import probe
@@ -27,6 +28,8 @@ from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.spec.algebra import is_affine
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.expression import (
+    ONE,
+    ZERO,
     Apply,
     Dim,
     Expr,
@@ -40,9 +43,9 @@ from bayeslab.spec.records import Observation, Parameter
 
 
 def jointly_normal(parameters: Iterable[Parameter], forms: Iterable[Form]) -> set[str]:
-    """Return the parameters with Normal priors that enter only Normal means, and linearly."""
+    """Return the parameters with Normal or flat priors that enter only Normal means, linearly."""
     parameters, forms = list(parameters), list(forms)
-    names = {p.first.name for p in parameters if p.prior.definition in (NORMAL, MV_NORMAL)}
+    names = {p.first.name for p in parameters if p.prior.definition in (NORMAL, MV_NORMAL, FLAT)}
     while True:
         means: list[Expr] = []
         others: list[Expr] = []
@@ -240,7 +243,8 @@ class Normals:
         count = first // depth
         # Measured from its prior mean, a local cell keeps its digits however tight the prior is.
         own = local.columns[..., :depth]
-        prior_line = local.columns[..., depth:] / own.sum(-1, keepdims=True)
+        weight = own.sum(-1, keepdims=True)
+        prior_line = local.columns[..., depth:] / np.where(weight == 0, 1, weight)
         columns = _stacked(
             [
                 np.concatenate([own, np.zeros_like(prior_line)], axis=-1),
@@ -305,8 +309,14 @@ def _stacked(columns: list[Floats]) -> Floats:
 
 
 def prior_as_factor(cells: ParameterCells) -> Factor:
-    """Return a Normal prior as an observation of 0 in each cell, whose mean is `mu` less it."""
+    """Return a Normal prior as an observation of 0 in each cell, whose mean is `mu` less it.
+
+    A flat prior is such an observation with no weight.
+    """
     parameter, prior = cells.parameter, cells.parameter.prior
+    weight = 0.0 if prior.is_flat else 1.0
+    if prior.is_flat:
+        prior = replace(prior, name=NORMAL.name, arguments={"mu": ZERO, "sigma": ONE})
     variable = parameter.first
     grid = cells.prior_scope.flattened()
     (size,), width = grid.shape, math.prod(len(grid.states[dim]) for dim in prior.event[:1])
@@ -316,10 +326,11 @@ def prior_as_factor(cells: ParameterCells) -> Factor:
         form = Form(observation, "vector", {**prior.arguments, "mu": gap})
     else:
         form = Form(observation, "normal", {"offset": gap, "sigma": prior.arguments["sigma"]})
-    moments = Moments(np.ones(size), np.zeros((size, width)), np.zeros((size, 0, width)))
-    constant = -0.5 * size * width * math.log(2 * math.pi)
+    rows = np.full(size, weight)
+    moments = Moments(rows, np.zeros((size, width)), np.zeros((size, 0, width)))
+    constant = -0.5 * rows.sum() * width * math.log(2 * math.pi)
     return factor_of(
         form,
-        StatisticsTable(grid.codes, {}, {"rows": np.ones(size)}, constant, moments),
+        StatisticsTable(grid.codes, {}, {"rows": rows}, constant, moments),
         cells.scope,
     )

@@ -14,6 +14,7 @@ from bayeslab.common.grouping import Grouping
 from bayeslab.common.quantities import Quantity, are_integers, value_name
 from bayeslab.data import Chunk
 from bayeslab.model.factor import Factor, factor_of
+from bayeslab.model.potentials import potential_as_factor
 from bayeslab.model.ranges import check_distribution, check_lists
 from bayeslab.model.states import positions, resolve_states
 from bayeslab.model.statistics.predictors import PredictorValues, predictor_values, with_predictors
@@ -41,6 +42,10 @@ class Plan:
     @cached_property
     def scope(self) -> Scope:
         return Scope(self.states, self.spec.variables)
+
+    @cached_property
+    def potentials(self) -> tuple[Factor, ...]:
+        return tuple(potential_as_factor(each, self.scope) for each in self.spec.potentials)
 
     @cached_property
     def quantities(self) -> Mapping[str, Quantity]:

@@ -14,19 +14,21 @@ A conjugate family is a prior and a role. Each role has its own statistics:
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from bayeslab.common.arrays import Array, Ints, Values
 from bayeslab.distributions.definition import Events, Trials
+from bayeslab.distributions.flat import STAND_INS
 from bayeslab.model.probing import probe
 from bayeslab.model.statistics.forms import Form
 from bayeslab.spec.algebra import factors, is_affine
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Dim, Expr, Index, Ref, parameters_in, refs_to
 from bayeslab.spec.records import DistributionSpec, Parameter
+from bayeslab.spec.syntax import number
 
 type Role = Literal[
     "trials", "rate", "scale", "tally", "bound", "regression", "vector", "covariance", "precision"
@@ -119,6 +121,15 @@ class ParameterCells:
     @property
     def size(self) -> int:
         return int(np.prod(self.scope.shape))
+
+    @property
+    def proper(self) -> "ParameterCells":
+        """The same cells, with a proper stand-in if their prior is flat."""
+        if not (prior := self.parameter.prior).is_flat:
+            return self
+        name, numbers = STAND_INS[prior.definition]
+        prior = replace(prior, name=name, arguments={k: number(v) for k, v in numbers.items()})
+        return replace(self, parameter=replace(self.parameter, prior=prior))
 
     def shape(self, position: int = 0) -> tuple[int, ...]:
         """Return the shape of the value of one of the parameter's variables."""

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.arrays import Bools, Floats, Values
 from bayeslab.distributions.ranges import COVARIANCE, SIMPLEX
 from bayeslab.distributions.transforms import CovarianceTransform, SimplexTransform, Transform
 from bayeslab.model.roles import ParameterCells
@@ -76,6 +76,14 @@ class ParameterSpace:
     @property
     def dim(self) -> int:
         return self.variables[-1].columns.stop if self.members else 0
+
+    def is_linear(self, given: Values) -> Bools:
+        """Return whether each coordinate is a value itself, and not its log or its logit."""
+        is_linear = np.zeros(self.dim, dtype=bool)
+        for variable in self.variables:
+            if isinstance(transform := variable.transform(given), Transform):
+                is_linear[variable.columns] = not any(transform.bounded)
+        return is_linear
 
     def constrain(self, points: Floats, given: Values) -> tuple[Values, Floats]:
         """Return `given` with the values at points of shape (batch, dim), and the log Jacobian."""

@@ -85,7 +85,7 @@ class Component:
     """Each after those that its prior mentions."""
     blocks: tuple[Block | Normals | Switched, ...]
     outer_factors: tuple[Factor, ...]
-    """The observations that use outer variables alone."""
+    """The observations and the potentials that use outer variables alone."""
     pinned: Mapping[str, int] = field(default_factory=dict)
 
     @property
@@ -95,6 +95,25 @@ class Component:
     @property
     def factors(self) -> tuple[Factor, ...]:
         return (*self.outer_factors, *(use for block in self.blocks for use in block.uses))
+
+    @property
+    def observed(self) -> tuple[Factor, ...]:
+        return tuple(factor for factor in self.factors if factor.form.kernel != "potential")
+
+    @property
+    def potentials(self) -> tuple[Factor, ...]:
+        return tuple(factor for factor in self.outer_factors if factor.form.kernel == "potential")
+
+    @property
+    def unnormalised(self) -> list[str]:
+        """The variables that have a flat prior or are in a potential."""
+        flat = [c.parameter.first.name for c in self.members if c.parameter.prior.is_flat]
+        return [*flat, *(name for each in self.potentials for name in each.form.parameters)]
+
+    @property
+    def normals(self) -> list[Normals]:
+        parts = (b.parts if isinstance(b, Switched) else (b,) for b in self.blocks)
+        return [part for part in itertools.chain(*parts) if isinstance(part, Normals)]
 
     @property
     def continuous_outer(self) -> list[ParameterCells]:
@@ -154,12 +173,13 @@ def split(plan: Plan, families: Collection[tuple[str, Role]], *, coupled: bool) 
     If `coupled`, a rate or a scale may share its likelihood with outer variables, and discrete
     states may share out the rows among blocks.
     """
-    group = _linked(plan.parameters, plan.factors, plan.spec.variables)
+    every = (*plan.factors, *plan.potentials)
+    group = _linked(plan.parameters, every, plan.spec.variables)
     members: dict[str | None, list[ParameterCells]] = {}
     factors: dict[str | None, list[Factor]] = {}
     for parameter in plan.parameters:
         members.setdefault(group[parameter.first.name][0], []).append(cells_of(plan, parameter))
-    for factor in plan.factors:
+    for factor in every:
         name = next((group[name][0] for name in factor.form.parameters), None)
         factors.setdefault(name, []).append(factor)
     components = [
@@ -177,14 +197,14 @@ def _by_regime(plan: Plan, whole: Component, families: Collection[tuple[str, Rol
     discrete = {name for name in outer if plan.spec.variables[name].discrete}
     found = [
         (factor, None if discrete.issuperset(factor.form.parameters) else pieces_of(factor))
-        for factor in whole.factors
+        for factor in whole.observed
     ]
     divided = tuple(factor for factor, pieces in found if pieces is not None)
     factors = [
         each for factor, pieces in found for each in ((factor,) if pieces is None else pieces)
     ]
     members = sorted(whole.members, key=lambda cells: plan.parameters.index(cells.parameter))
-    inner = _component(members, factors, families, coupled=True)
+    inner = _component(members, [*factors, *whole.potentials], families, coupled=True)
 
     mentioned = {name for factor in divided for name in factor.form.parameters}
     blocks = [block for block in inner.blocks if not isinstance(block, Switched)]

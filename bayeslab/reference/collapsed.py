@@ -50,9 +50,10 @@ def profile_likelihood(component: Component, outer: Values) -> Floats:
     """Return the log likelihood of the outer variables, with each block at its maximum."""
     moved = [b for b in component.blocks if any(outer.keys() & u.form.parameters for u in b.uses)]
     blocks = solve_blocks(replace(component, blocks=tuple(moved)), outer)
+    observed = replace(component, blocks=()).observed
     greatest = sum(
         (block.greatest_log_likelihood() for block in blocks),
-        log_density((), component.outer_factors, outer),
+        log_density((), observed, outer),
     )
     return np.broadcast_to(greatest, max(map(len, outer.values()), default=1))
 

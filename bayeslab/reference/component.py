@@ -1,7 +1,7 @@
 """The posterior of one independent component of a model, whichever method found it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal, Protocol
@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeslab.common import limits
 from bayeslab.common.arrays import Floats, Ints, Values
-from bayeslab.common.errors import DataError, listing
+from bayeslab.common.errors import DataError, ImproperError, listing
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import mixed
 from bayeslab.distributions.discrete import Indicator
@@ -117,7 +117,7 @@ class ComponentPosterior:
             for cells in self.component.members
             for position, name in enumerate(cells.parameter.names)
         }
-        observed = {n for f in self.component.factors if f.table.size for n in f.form.parameters}
+        observed = {n for f in self.component.observed if f.table.size for n in f.form.parameters}
         outer = [name for cells in self.component.outer for name in cells.parameter.names]
         names = [name for name in outer if estimator == "map" or name in observed]
         density = collapsed.at_block_modes if estimator == "map" else collapsed.profile_likelihood
@@ -214,7 +214,12 @@ def require_valid_arguments(component: Component, typical: Values) -> None:
 
 def impossible(component: Component) -> DataError:
     """Return the error for a component whose density is 0 everywhere."""
-    factors = [factor for factor in component.factors if factor.table.size]
+    factors = [factor for factor in component.observed if factor.table.size]
+    for potential in component.potentials:
+        return DataError(
+            f"{potential.likelihood.where}: the density is 0 everywhere. Check that the potential "
+            "has a finite value wherever the priors and the data allow."
+        )
     if not factors:
         prior = component.members[0].parameter.prior
         return DataError(
@@ -230,4 +235,21 @@ def impossible(component: Component) -> DataError:
     return DataError(
         f"{factors[0].likelihood.where}: the data in {columns} is impossible {under} some row "
         "probability 0. Check the rows, or add a hypothesis that allows them all."
+    )
+
+
+def improper(component: Component, names: Collection[str], cause: str) -> ImproperError:
+    """Return the error for some parameters. Flat ones are named in preference to others."""
+    blamed = [c for c in component.members if set(c.parameter.names) & set(names)]
+    blamed = [c for c in blamed if c.parameter.first.name in component.unnormalised] or blamed
+    states = blamed[0].scope.states
+    within = listing(f"{dim} is {states[dim][code]}" for dim, code in component.pinned.items())
+    if not any(factor.table.size for factor in component.observed):
+        cause = "no row of data bears on it"
+    return ImproperError(
+        f"{blamed[0].parameter.prior.where}: the posterior of "
+        f"{listing(c.parameter.key for c in blamed)} is improper"
+        f"{within and f' where {within}'}: {cause}. "
+        f"Give {'them proper priors' if blamed[1:] else 'it a proper prior'}"
+        f"{' with no potential' if component.potentials else ''}, or add data that settles it."
     )

@@ -13,6 +13,8 @@ from bayeslab.model.structure import Block, Component, Switched, split
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.conjugate.families import FAMILIES
 from bayeslab.reference.enumeration import by_enumeration, discrete_nodes
+from bayeslab.reference.propriety import require_proper
+from bayeslab.reference.propriety.rays import require_light_tails
 from bayeslab.reference.quadrature.density import obstacle_to_quadrature
 from bayeslab.reference.quadrature.posterior import by_quadrature
 
@@ -27,6 +29,13 @@ def solve_component(component: Component, accuracy: Accuracy) -> ComponentPoster
     for block in component.blocks:
         what = f"{block.members[0].parameter.prior.where}: {{}} Normal values depend on each other"
         limits.require_at_most(limits.JOINT_NORMALS, getattr(block, "width", 0), what)
+    require_proper(component)
+    posterior = _by_best_method(component, accuracy)
+    require_light_tails(posterior)
+    return posterior
+
+
+def _by_best_method(component: Component, accuracy: Accuracy) -> ComponentPosterior:
     if not component.continuous_outer:
         return by_enumeration(component)
     if _suits_quadrature(component):

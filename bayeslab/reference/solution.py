@@ -57,13 +57,17 @@ class Solution:
         return list(self.plan.quantities.values())
 
     @property
-    def log_evidence(self) -> float:
+    def log_evidence(self) -> float | None:
+        """None under a flat prior or a potential, which leave its constant arbitrary."""
+        if not self.plan.spec.has_normalised_prior:
+            return None
         return math.fsum(component.log_evidence for component in self.components)
 
     @property
     def log_evidence_mcse(self) -> float | None:
         """The standard error of the log evidence, if any of it comes from sampling."""
-        return math.hypot(*(solved.log_evidence_error for solved in self.components)) or None
+        error = math.hypot(*(solved.log_evidence_error for solved in self.components))
+        return error if error and self.plan.spec.has_normalised_prior else None
 
     @property
     def quadrature_error(self) -> float | None:

@@ -13,7 +13,6 @@ from functools import cached_property
 import numpy as np
 
 from bayeslab.common.arrays import Bools, Floats, Values, concatenated
-from bayeslab.distributions.transforms import Transform
 from bayeslab.model.space import ParameterSpace
 from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
@@ -54,6 +53,14 @@ class Tails:
         return np.asarray(
             np.min([_orders(mass, log_size(values)) for values, mass in rays], axis=0)
         )
+
+    @np.errstate(all="ignore")
+    def without_end(self) -> list[str]:
+        """Return the variables that move along a ray on which the mass never falls."""
+        values, log_mass = self._every[-1].outward
+        rays = np.flatnonzero(never_falls(log_mass))[:1]
+        far = {name: value.reshape(*log_mass.shape, -1)[1:, rays] for name, value in values.items()}
+        return [name for name, (before, after) in far.items() if (before != after).any()]
 
     def orders_of(self, name: str) -> Floats:
         """Return the same for the cells of a parameter."""
@@ -114,13 +121,7 @@ class _Rays:
 
     @cached_property
     def _is_linear(self) -> Bools:
-        """Whether each coordinate is a value itself, and not its log or its logit."""
-        is_linear = np.zeros(self._space.dim, dtype=bool)
-        for variable in self._space.variables:
-            transform = variable.transform(self.draws)
-            if isinstance(transform, Transform):
-                is_linear[variable.columns] = not any(transform.bounded)
-        return is_linear
+        return self._space.is_linear(self.draws)
 
     @cached_property
     def _starts(self) -> list[tuple[Floats, Values]]:
@@ -218,6 +219,12 @@ class _Rays:
 def has_moment(orders: Floats, order: int) -> Bools:
     """Return whether the moment of an order exists, given `Tails.orders`."""
     return np.asarray(orders > order * (1 + _TOLERANCE))
+
+
+def never_falls(log_mass: Floats) -> Bools:
+    """Return whether the mass on each ray, of shape (3, rays), is level or rises with no let-up."""
+    near, far = np.diff(log_mass, axis=0)
+    return np.asarray(np.isfinite(near) & (far > -1e-4) & (far > 0.9 * near - 0.01))
 
 
 def _is_power_law(log_mass: Floats) -> Bools:

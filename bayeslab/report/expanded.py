@@ -36,6 +36,7 @@ def expanded_record(plan: Plan) -> dict[str, Any]:
         "states": {dim: list(plan.states[dim]) for dim in columns if dim not in vectors},
         "constants": fields.constants,
         "parameters": {parameter.key: parameter.prior.text for parameter in plan.parameters},
+        "potentials": fields.potentials,
         "observed": {key_of(o.columns, ()): o.likelihood.text for o in spec.observations},
         "derived": {derived.name: derived.text for derived in spec.derived},
     }

@@ -73,8 +73,10 @@ def paired_cells(entry: Mapping[str, float | None], sampled: "Diagnostics") -> l
     return [centre, figure(drawn, spread), entry_figure(entry, "sd"), figure(sampled.sd, spread)]
 
 
-def evidence_text(log_evidence: float, error: float | None) -> str:
+def evidence_text(log_evidence: float | None, error: float | None) -> str:
     """Return a log evidence with its standard error, if it has one."""
+    if log_evidence is None:
+        return "undefined"
     if not error:
         return f"{log_evidence:.4f}"
     decimals = max(0, -_exponent(float(f"{error:.0e}")))

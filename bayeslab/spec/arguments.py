@@ -24,8 +24,6 @@ def definition_of(call: Call, use: str) -> Definition:
     """The definition of a distribution that is used as a `prior` or as a `likelihood`."""
     usable = [name for name, entry in CATALOGUE.items() if entry.use in (use, "either")]
     name = call.function
-    if name in ("Flat", "HalfFlat"):
-        raise SpecError(f"{name} is improper. Use a wide proper prior, such as Normal(0, 1000).")
     if name not in CATALOGUE and name in PYMC_DISTRIBUTIONS:
         raise SpecError(
             f"{name} is a PyMC distribution that bayeslab lacks. Choose from: {', '.join(usable)}."
@@ -60,6 +58,8 @@ def bind_distribution(
 
 def _by_name(call: Call, definition: Definition) -> dict[str, Node]:
     names = list(definition.ranges)
+    if not names and (call.arguments or call.keywords):
+        raise SpecError(f"{call.function} takes no arguments. Write {call.function}().")
     if len(call.arguments) > len(names):
         raise SpecError(f"{call.function} is given too many arguments. It takes {listing(names)}.")
     given = dict(zip(names, call.arguments, strict=False))

@@ -23,9 +23,11 @@ from bayeslab.spec.expression import (
     Choice,
     Dim,
     Expr,
+    Extreme,
     Linear,
     columns_in,
     dims_in,
+    parameters_in,
     walk,
 )
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
@@ -71,11 +73,22 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     # Users of a parameter come first, since they name its axes.
     parameters = tuple(reversed([_parameter(line, names) for line in reversed(priors)]))
     derived = tuple(filter(None, (_derived(document, key, names) for key in fields.derived)))
+    potentials = tuple(_potential(document, name, names) for name in fields.potentials)
     _check_observations(observations, parameters)
     _declare_states(document, names.domains)
     domains = names.domains.resolve(fields.constants)
     inlined, preparation = tuple(names.inlined), names.preparer.finished()
-    return Spec(document, survey, parameters, observations, derived, domains, inlined, preparation)
+    return Spec(
+        document,
+        survey,
+        parameters,
+        observations,
+        derived,
+        domains,
+        inlined,
+        preparation,
+        potentials,
+    )
 
 
 def _declare(document: Document, survey: Survey, priors: list[Line], observed: list[Line]) -> Names:
@@ -178,7 +191,7 @@ def _parameter(line: Line, names: Names) -> Parameter:
         if definition.support is STATE:
             event = (first,)
             names.domains.join(first)
-        elif rank := max(allowed.rank for allowed in definition.ranges.values()):
+        elif rank := max((allowed.rank for allowed in definition.ranges.values()), default=0):
             event = (own[0], f"{own[0]}_bis")[:rank]
             names.domains.join(own[0], event[-1])
         cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
@@ -236,6 +249,19 @@ def _derived(document: Document, key: str, names: Names) -> Derived | None:
         if index and index != dims:
             raise SpecError(f"{name} varies with {listing(dims) or 'no axis'}. Index it so.")
     return Derived(name, dims, expression, text, where)
+
+
+def _potential(document: Document, name: str, names: Names) -> Derived:
+    where, text = document.where("potentials", name), document.fields.potentials[name]
+    with located(where):
+        expression = Binder(names, where, deriving=True).bind(syntax.parse(text))
+        if columns_in(expression) or any(isinstance(node, Linear) for node in walk(expression)):
+            raise SpecError("a potential cannot differ by row. Write a likelihood under observed.")
+        if not parameters_in(expression):
+            raise SpecError(f"the potential {name} mentions no parameter. Remove it.")
+        if any(isinstance(node, Extreme) for node in walk(expression)):
+            raise SpecError("a potential cannot take min or max over an axis. Name the entries.")
+    return Derived(name, free_dims(expression), expression, text, where)
 
 
 def _check_observations(

@@ -8,6 +8,7 @@ from functools import cached_property
 from bayeslab.common.errors import SpecError
 from bayeslab.distributions.catalogue import CATALOGUE
 from bayeslab.distributions.definition import Definition
+from bayeslab.distributions.flat import STAND_INS
 from bayeslab.distributions.ranges import FLAG, STATE, WORDS
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Expr, Term, columns_in, dims_in, parameters_in
@@ -34,6 +35,10 @@ class DistributionSpec:
     @property
     def definition(self) -> Definition:
         return CATALOGUE[self.name]
+
+    @property
+    def is_flat(self) -> bool:
+        return self.definition in STAND_INS
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
@@ -185,6 +190,8 @@ class Spec:
     inlined: tuple[str, ...] = ()
     """The derived names that priors and likelihoods use."""
     preparation: Preparation = field(default_factory=Preparation)
+    potentials: tuple[Derived, ...] = ()
+    """The sum of the entries of each is added to the log density."""
 
     @cached_property
     def variables(self) -> Mapping[str, Variable]:
@@ -194,6 +201,22 @@ class Spec:
     def count(self) -> str | None:
         """The column that says how many rows each row stands for."""
         return self.document.fields.count or self.document.fields.weight
+
+    @property
+    def has_normalised_prior(self) -> bool:
+        """Whether the prior is known to integrate to 1, so that there is an evidence."""
+        return not (self.potentials or any(p.prior.is_flat for p in self.parameters))
+
+    def require_normalised_prior(self, lacking: str) -> None:
+        causes = [
+            (p.prior.where, f"{p.key} has a flat prior") for p in self.parameters if p.prior.is_flat
+        ]
+        causes += ((each.where, f"{each.name} is a potential") for each in self.potentials)
+        for where, cause in causes:
+            raise SpecError(
+                f"{where}: {cause}, so the model has no {lacking}. "
+                "Use proper priors, not improper ones or potentials."
+            )
 
     def require_parameters(self, verb: str) -> None:
         if not self.parameters:

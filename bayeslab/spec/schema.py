@@ -78,6 +78,7 @@ class Fields(Struct, frozen=True, forbid_unknown_fields=True):
     states: Annotated[dict[str, list[str]], _about("The labels of each column, in order.")] = {}
     constants: Annotated[dict[str, Any], _about("Named numbers, lists, matrices and tables.")] = {}
     parameters: Annotated[dict[str, str], _about("name[index]: Prior(...)")] = {}
+    potentials: Annotated[dict[str, str], _about("name: a term added to the log density")] = {}
     observed: Annotated[dict[str, str], _about("column: Likelihood(...)")] = {}
     derived: Annotated[dict[str, str], _about("name: expression over parameters")] = {}
     expect: Annotated[

@@ -37,6 +37,7 @@ def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
     if len(fits) < 2:
         raise BayeslabError("give two or more models to compare.")
     for name, fit in fits:
+        fit.spec.require_normalised_prior("evidence to compare")
         if scaled := [p.scaled_to for p in fit.plan.parameters if p.scaled_to]:
             raise SpecError(
                 f"{name}: the default priors of {listing(scaled)} were scaled to the data, so its "
@@ -49,11 +50,13 @@ def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
                 f"{name} and {other_name} {cause}. "
                 "Evidence compares only models of the same rows and columns."
             )
-    evidences = np.array([fit.log_evidence for _, fit in fits])
+    evidences = np.array([fit.log_evidence for _, fit in fits], float)
     gaps, shares = (evidences - evidences.max()).tolist(), special.softmax(evidences).tolist()
     return [
-        Evidence(name, fit.log_evidence, gap, math.exp(gap), share, fit.log_evidence_mcse)
-        for (name, fit), gap, share in zip(fits, gaps, shares, strict=True)
+        Evidence(name, evidence, gap, math.exp(gap), share, fit.log_evidence_mcse)
+        for (name, fit), evidence, gap, share in zip(
+            fits, evidences.tolist(), gaps, shares, strict=True
+        )
     ]
 
 

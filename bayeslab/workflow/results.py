@@ -64,8 +64,11 @@ class Fit:
         return as_count(self.accumulated.statistics.rows)
 
     @property
-    def log_evidence(self) -> float:
-        """The natural log of the probability of the rows in their order."""
+    def log_evidence(self) -> float | None:
+        """The natural log of the probability of the rows in their order.
+
+        It is None under a flat prior or a potential.
+        """
         return self.solution.log_evidence
 
     @property

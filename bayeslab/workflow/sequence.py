@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.errors import UnsolvableError
+from bayeslab.common.errors import ImproperError, UnsolvableError
 from bayeslab.common.progress import progress
 from bayeslab.common.settings import Accuracy
 from bayeslab.data import Chunk
@@ -38,13 +38,13 @@ def steps(
 ) -> Iterator[Step]:
     """Yield the posterior after each of `stops` rows, with the states and the priors of `plan`.
 
-    A stop at which no reference can be trusted, as under a very vague prior, is passed over.
+    A stop at which the posterior is improper, or no reference can be trusted, is passed over.
     """
     statistics, done = reducer.nothing, 0
     with progress("Updating", len(stops)) as advance:
         for stop in stops:
             more = reducer.reduce(rows.take(np.arange(done, stop)), keep_rows=False)
             statistics, done = merge(reducer.spec, [statistics, more]), stop
-            with contextlib.suppress(UnsolvableError):
+            with contextlib.suppress(ImproperError, UnsolvableError):
                 yield Step(stop, solve(plan.on(statistics), accuracy), reducer)
             advance(1)

@@ -11,6 +11,7 @@ from bayeslab.workflow.accumulation import Accumulated
 
 def solve_prior(accumulated: Accumulated) -> Solution:
     """Return the model before any rows, with the states and the default priors of its data."""
+    accumulated.reducer.spec.require_normalised_prior("prior to draw from")
     return solve(accumulated.plan().on(accumulated.reducer.nothing), accumulated.accuracy)
 
 

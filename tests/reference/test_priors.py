@@ -6,6 +6,7 @@ from reference.oracles import Dense, assert_figures, figures, fit, line, logits,
 from scipy import special, stats
 
 from bayeslab.distributions.catalogue import CATALOGUE
+from bayeslab.distributions.flat import STAND_INS
 
 NONE = np.nan
 
@@ -71,6 +72,7 @@ def test_every_continuous_scalar_prior_is_listed():
         if definition.use != "likelihood"
         and not any(each.rank or each.whole for each in definition.supports)
         and len(definition.supports) == 1
+        and definition not in STAND_INS
     }
     assert scalar == {prior.partition("(")[0] for prior, *_ in PRIORS}
 

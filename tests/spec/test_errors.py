@@ -28,7 +28,7 @@ observed:
         ("theta: Beta", "theta ~ Beta", ["line 2", "`name: value`"]),
         ("Bernoulli(theta)", "Binomial(theta, 0.5)", ["line 5", "theta is continuous"]),
         ("(theta)", "(q[toss])\nderived: {q: theta}", ["line 5", "q has 0 axes"]),
-        ("Beta(2, 2)", "Flat()", ["line 3", "improper"]),
+        ("Beta(2, 2)", "Flat(0, 1)", ["line 3", "takes no arguments"]),
         ("Beta(2, 2)", "Beta(theta, 2)", ["line 3", "cycle"]),
         ("Bernoulli(theta)", "Bernoulli(thetta)", ["line 5", "'theta'"]),
         ("parameters:\n  theta: Beta(2, 2)", "parameters: {theta: Beta(2, 2)}", ["quotes"]),

@@ -11,7 +11,7 @@ from bayeslab.spec.expression import ONE, Expr, Linear, columns_in, dims_in, par
 from bayeslab.spec.records import Observation
 from bayeslab.spec.syntax import Number
 
-type Kernel = Literal["trials", "events", "tally", "normal", "vector", "bound", "rows"]
+type Kernel = Literal["trials", "events", "tally", "normal", "vector", "bound", "rows", "potential"]
 """The shape of a likelihood as a function of its arguments, beside a constant:
 
     trials   p ** successes * (1 - p) ** failures
@@ -21,6 +21,8 @@ type Kernel = Literal["trials", "events", "tally", "normal", "vector", "bound", 
     vector   a multivariate Normal, through the moments of its columns
     bound    upper ** -rows, where no value is above upper
     rows     any other: the distinct rows and their counts
+
+A `potential` is no likelihood, but a term of the log density as it stands.
 """
 
 

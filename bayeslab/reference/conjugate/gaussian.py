@@ -89,7 +89,7 @@ class NormalPosterior:
         squares += (self.precision * noise**2).sum((1, 2))
         return np.asarray(self.peak() - squares / 2)
 
-    def _least_squares(self) -> tuple[Values, Values, Floats]:
+    def least_squares(self) -> tuple[Values, Values, Floats]:
         """Return a maximum of the likelihood, where it is not the only one, and its residual."""
         columns, (count, depth) = self.data.columns, self.precision.shape[1:]
         rest, precision, line = eliminate(columns, self.data.cells, count, depth, _ROUNDING**2)
@@ -111,10 +111,10 @@ class NormalPosterior:
         return self.block.unpack(local, shared), is_open, squares
 
     def greatest_log_likelihood(self) -> Floats:
-        return self.data.log_normaliser - self._least_squares()[2] / 2
+        return self.data.log_normaliser - self.least_squares()[2] / 2
 
     def ml(self) -> Values:
-        values, is_open, _ = self._least_squares()
+        values, is_open, _ = self.least_squares()
         return {name: np.where(is_open[name], np.nan, value) for name, value in values.items()}
 
     def draw(self, nodes: Ints, rng: np.random.Generator) -> Values:

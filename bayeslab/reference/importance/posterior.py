@@ -17,6 +17,7 @@ from bayeslab.reference.component import (
     IMPORTANCE,
     ComponentPosterior,
     impossible,
+    improper,
     require_valid_arguments,
 )
 from bayeslab.reference.enumeration import discrete_nodes
@@ -106,11 +107,15 @@ def by_importance_sampling(
 ) -> ImportancePosterior:
     """Return the posterior by the first target that gives a sample which can be trusted."""
     reason = f"more than {_MOST_COORDINATES} continuous values depend on each other"
+    is_tried = False
     for target in _targets(component):
         try:
             return _sampled(component, target, precision, rng)
         except UnsolvableError as error:
-            reason = str(error)
+            reason, is_tried = str(error), True
+    outer = {name for cells in component.continuous_outer for name in cells.parameter.names}
+    if is_tried and (names := outer.intersection(component.unnormalised)):
+        raise improper(component, names, f"so it must be presumed, since {reason}")
     parameters = [cells.parameter for cells in component.continuous_outer]
     keys = listing(parameter.key for parameter in parameters)
     raise UnsolvableError(

@@ -124,9 +124,11 @@ class ComponentTarget:
 
     @np.errstate(all="ignore")
     def log_prior(self, points: Floats) -> Floats:
+        members = [cells.proper for cells in self.component.outer]
+
         def by_state(points: Floats) -> Floats:
             values, log_jacobian = self._at_every_state(points)
-            logp = log_jacobian + log_density(self.component.outer, (), values)
+            logp = log_jacobian + log_density(members, (), values)
             return _possible(logp).reshape(len(points), -1)
 
         priors = ComponentTarget(replace(self.component, blocks=(), outer_factors=()))
@@ -157,6 +159,7 @@ class ComponentTarget:
         hints = np.where(np.isfinite(hints), hints, 0)
         return np.vstack([hints, supported_points(self.component, self._states[0], hints)])
 
+    @np.errstate(all="ignore")
     def has_unresolved_scale(self, points: Floats, weights: Floats) -> bool:
         """Return whether a scale of the effects spreads so far that rounding may cut it short."""
         members = self.effects.members if self.effects else ()

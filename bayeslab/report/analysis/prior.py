@@ -34,7 +34,7 @@ class Conflict:
 
 @memoised
 def prior_of(fit: Fit) -> Solution | None:
-    """Return the model before any rows. None if it is too vague to be solved."""
+    """Return the model before any rows. None if it is not normalised, or too vague to solve."""
     if not fit.rows:
         return fit.solution
     try:

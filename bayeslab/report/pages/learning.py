@@ -50,8 +50,8 @@ def methods(check: Check, view: View) -> Iterator[Block]:
         row = NextRow.of(fit, target)
         if "bayes" in (predictions := row.predictions(fit.solution, interval)):
             yield _prediction_table(row, predictions, interval)
-    if fit.rows:
-        yield _evidence_table(fit)
+    if fit.rows and fit.log_evidence is not None:
+        yield _evidence_table(fit, fit.log_evidence)
 
 
 def _prediction_table(
@@ -86,10 +86,10 @@ def _given(row: NextRow) -> str:
     return f"The next row is taken to have {', '.join(cells)}." if cells else ""
 
 
-def _evidence_table(fit: Fit) -> TableBlock:
+def _evidence_table(fit: Fit, log_evidence: float) -> TableBlock:
     rows = [
-        ("Log evidence, in nats", fit.log_evidence),
-        ("The data under Bayes, in bits", bits(fit.log_evidence)),
+        ("Log evidence, in nats", log_evidence),
+        ("The data under Bayes, in bits", bits(log_evidence)),
     ]
     caption = "The evidence is the probability of the data before it was seen. "
     if length := description_length(fit):

@@ -104,6 +104,7 @@ def equations(
             (f"{p.key} ~ {p.prior.text}", f"prior; {ways[p.key]}" if ways else "prior")
             for p in parameters
         ),
+        *((f"{each.name}: {each.text}", "potential") for each in spec.potentials),
         *((f"{o.key} ~ {o.likelihood.text}", "likelihood") for o in spec.observations),
         *((f"{derived.name} = {derived.text}", "derived") for derived in spec.derived),
     ]

@@ -38,11 +38,13 @@ def overlays(check: Check, most: int) -> list[Gallery]:
     order = [*worst[: math.ceil(most / 2)], *headlines, *worst]
     shown, has_ecdf, name = [], False, reference_name(check.fit)
     chosen = distinct_cells(check.fit, order, most)
+    has_prior = check.fit.spec.has_normalised_prior
+    title = f"{'Prior, ' * has_prior}{name} and draws".capitalize()
     for entry in sorted(chosen, key=lambda each: worst.index(each.label)):
-        shown += pictures(f"Prior, {name} and draws", partial(figures.density, check, entry.label))
+        shown += pictures(title, partial(figures.density, check, entry.label))
         ecdf = pictures(f"Draws less {name}", partial(figures.ecdf_difference, check, entry.label))
         shown, has_ecdf = shown + ecdf, has_ecdf or bool(ecdf)
-    caption = f"The prior, the {name} posterior and the draws, worst first."
+    caption = f"The {'prior, the ' * has_prior}{name} posterior and the draws, worst first."
     if has_ecdf:
         caption += (
             f" The ECDF difference is the share of the draws below each {name} quantile, less the"
