@@ -167,3 +167,13 @@ def test_pareto_k_is_that_of_arviz(shape):
     terms = stats.genpareto.rvs(shape, size=4000, random_state=1)
     _, expected = array_stats.psislw(-np.log(terms))
     assert pareto_k(terms) == pytest.approx(float(expected), abs=1e-6)
+
+
+def test_a_non_centred_hierarchy_with_vague_priors_is_the_centred_one():
+    rng = np.random.default_rng(3)
+    data = {"g": np.arange(60) % 6, "y": rng.poisson(np.exp(1.5 + np.arange(60) % 6 / 4))}
+    vague = {"m": "Normal(0, 100)", "t": "HalfNormal(100)"}
+    centred = fit(vague | {"u[g]": "Normal(m, t)"}, {"y": "Poisson(exp(u[g]))"}, data)
+    other = fit(vague | {"z[g]": "Normal(0, 1)"}, {"y": "Poisson(exp(m + t * z[g]))"}, data)
+    assert other.log_evidence == pytest.approx(centred.log_evidence, abs=0.02)
+    assert other["t"].median() == pytest.approx(centred["t"].median(), rel=0.02)

@@ -29,6 +29,7 @@ from bayeslab.reference.importance.sample import Sample
 from bayeslab.reference.importance.target import ComponentTarget
 from bayeslab.reference.optimum import maxima
 from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, has_moment
+from bayeslab.spec.expression import Apply, parameters_in, walk
 
 _FEW = 12
 _MOST_COORDINATES = 250
@@ -127,24 +128,35 @@ def by_importance_sampling(
 def _targets(component: Component) -> Iterator[ComponentTarget]:
     """Yield the ways to split a component into points and effects, the likeliest to serve first."""
     plain = ComponentTarget.of(component)
-    continuous = {name for cells in component.continuous_outer for name in cells.parameter.names}
-
-    def has_hierarchy(target: ComponentTarget) -> bool:
-        members = target.component.continuous_outer
-        return any(c.size > 1 and continuous & set(c.parameter.prior.parameters) for c in members)
-
     groups, field = group_effects(component), latent_field(component)
-    is_plain = not has_hierarchy(plain) and (
+    is_plain = not _has_hierarchy(plain.component) and (
         plain.dim <= _FEW or all(c.size == 1 for c in component.continuous_outer)
     )
     split = [ComponentTarget.of(component, effects) for effects in (groups, field) if effects]
     # Quadrature has almost no error of its own, but its cost grows as a power of a group's width.
+    # A few groups leave the shared terms in a funnel with their scale, which a field takes in.
     if groups and (
-        groups.width > 1 or has_hierarchy(split[0]) or split[0].dim > _MOST_COORDINATES // 5
+        groups.width > 1
+        or groups.size <= _FEW
+        or _has_hierarchy(split[0].component)
+        or split[0].dim > _MOST_COORDINATES // 5
     ):
         split.reverse()
     ordered = [plain, *split] if is_plain else [*split, plain]
     return (target for target in ordered if target.dim <= _MOST_COORDINATES)
+
+
+def _has_hierarchy(component: Component) -> bool:
+    """Return whether an outer parameter scales several others, by their prior or as a factor."""
+    continuous = {name for cells in component.continuous_outer for name in cells.parameter.names}
+    nodes = (node for f in component.outer_factors for e in f.form.shared for node in walk(e))
+    products = [parameters_in(n) for n in nodes if isinstance(n, Apply) and n.function == "*"]
+    for cells in (cells for cells in component.continuous_outer if cells.size > 1):
+        name = cells.parameter.first.name
+        others = {other for names in products if name in names for other in names} - {name}
+        if continuous & {*others, *cells.parameter.prior.parameters}:
+            return True
+    return False
 
 
 def _sampled(
