@@ -15,15 +15,17 @@ from pymc.initial_point import make_initial_point_expression
 
 from bayeslab.backend.families import REPARAMETERISATIONS
 from bayeslab.backend.pymc_distributions import matrix_variable, pymc_arguments, pymc_dist
+from bayeslab.backend.starts import typical_values
 from bayeslab.backend.tensors import TensorScope, interpret
 from bayeslab.common.arrays import Array, Floats, Values
 from bayeslab.data import Chunk
 from bayeslab.distributions import multivariate
 from bayeslab.distributions.discrete import BERNOULLI
+from bayeslab.model.ordering import log_order_term
 from bayeslab.model.plan import Plan
 from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.reduction import in_vocabulary, items_of
-from bayeslab.model.structure import Block, split
+from bayeslab.model.structure import Block, cells_of, split
 from bayeslab.spec.evaluation import Scope, Tensor
 from bayeslab.spec.expression import Dim, Expr, Index, Linear, Ref
 from bayeslab.spec.records import Derived, DistributionSpec, Observation, Parameter
@@ -73,7 +75,7 @@ def _start_at_finite_density(model: pm.Model, plan: Plan) -> None:
     support_points = make_initial_point_expression(
         free_rvs=model.free_RVs,
         rvs_to_transforms=model.rvs_to_transforms,
-        initval_strategies={},
+        initval_strategies=model.rvs_to_initial_values,
         return_transformed=True,
     )
     [starts] = interpret(support_points, [], [[]])
@@ -178,7 +180,11 @@ class _Builder:
         return _PlainScope.of(scope, self.values)
 
     def declare(self, parameter: Parameter) -> None:
-        prior, plan = parameter.prior, self.plan
+        prior, plan, least = (
+            parameter.prior.source or parameter.prior,
+            self.plan,
+            parameter.prior.least,
+        )
         if prior.least is not None and prior.written:
             prior = replace(prior, name=BERNOULLI.name)
         given = self.tensors(plan.scope.along(parameter.cell_dims)).written(prior)
@@ -204,20 +210,45 @@ class _Builder:
             case multivariate.NORMAL_INVERSE_WISHART:
                 cov = add(1, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True)
                 add(0, pm.MvNormal, mu=given["mu"], cov=cov / given["kappa"][..., None, None])
-            case multivariate.CATEGORICAL if prior.least:
+            case _ if least or (least == 0 and parameter.prior.source):
                 last = len(plan.states[parameter.first.name]) - 1
-                number = add(0, pm.DiscreteUniform, lower=prior.least, upper=prior.least + last)
+                if parameter.prior.source:
+                    number = add(0, getattr(pm, prior.name), **given)
+                else:
+                    number = add(0, pm.DiscreteUniform, lower=least, upper=least + last)
                 # Tables are indexed by position, and Metropolis proposes numbers out of range.
-                self.values[parameter.first.name] = pt.clip(number - prior.least, 0, last)
+                self.values[parameter.first.name] = pt.clip(number - least, 0, last)
             case multivariate.INVERSE_WISHART:
                 add(0, matrix_variable, nu=given["nu"], scale=given["psi"], inverse=True)
             case multivariate.WISHART:
                 add(0, matrix_variable, nu=given["nu"], scale=given["V"], inverse=False)
+            case _ if prior.ordered:
+                add(
+                    0,
+                    getattr(pm, prior.name),
+                    **pymc_arguments(prior, given),
+                    **self._order(parameter),
+                )
+                term = pt.constant(log_order_term(cells_of(plan, parameter)), dtype="float64")
+                pm.Potential(f"{pymc_name(parameter.first.name)}_order", term)
             case _:
                 add(0, getattr(pm, prior.name), **pymc_arguments(prior, given))
 
+    def _order(self, parameter: Parameter) -> dict[str, Any]:
+        """Return the transform and the start of an ordered variable, if the model has those."""
+        if "default_transform" in self.options:
+            return {}
+        earlier = self.plan.parameters[: self.plan.parameters.index(parameter) + 1]
+        members = [cells_of(self.plan, each) for each in earlier if not each.names[1:]]
+        start = typical_values(members)[0][parameter.first.name][0]
+        # Under an upper bound alone, PyMC's coordinate falls as the value rises.
+        lower, upper = parameter.prior.bounds
+        order = pm.distributions.transforms.Ordered(ascending=bool(lower or not upper))
+        return {"transform": order, "initval": start}
+
     def observe(self, observation: Observation, rows: Chunk) -> None:
-        plan, likelihood, name = self.plan, observation.likelihood, pymc_name(observation.key)
+        plan, name = self.plan, pymc_name(observation.key)
+        likelihood = observation.likelihood.source or observation.likelihood
         counts = rows.numbers[plan.spec.count] if plan.spec.count else np.ones(rows.size)
         gaps = gaps_in(rows).get(observation.columns[0], False)
         kept = np.flatnonzero((counts > 0) & np.logical_not(gaps))
@@ -240,6 +271,7 @@ class _Builder:
             upper = pt.where(given["censored"], observed, np.inf)
             make, arguments = pm.Censored, {"dist": pymc_dist(likelihood, given), "upper": upper}
         if weights is None:
+            arguments |= {"compute_p": False} if "cutpoints" in arguments else {}
             make(name, **arguments, observed=observed)
         else:
             pm.Potential(name, weights * pm.logp(make.dist(**arguments), observed))

@@ -7,23 +7,17 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import CholeskyCovTransform
-from pymc.logprob.abstract import _logccdf
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import graph_replace
 
+from bayeslab.backend.survival import register_survivals
 from bayeslab.common.arrays import Floats
 from bayeslab.distributions.multivariate import MV_NORMAL
 from bayeslab.spec.evaluation import Tensor
 from bayeslab.spec.records import DistributionSpec
 from bayeslab.spec.syntax import Number
 
-# PyMC takes these two log survivals from the log CDF, which gives -inf for any below -745.
-_logccdf.register(pm.Weibull.rv_type)(
-    lambda _op, x, _rng, _size, alpha, beta: -((pt.maximum(x, 0) / beta) ** alpha)
-)
-_logccdf.register(pm.Exponential.rv_type)(
-    lambda _op, x, _rng, _size, scale: -pt.maximum(x, 0) / scale
-)
+register_survivals()
 
 
 def pymc_arguments(

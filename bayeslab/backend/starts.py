@@ -89,7 +89,7 @@ def place_unpacked(
 
 def _uncentred(cells: ParameterCells, places: Ints, choice: Parametrisation) -> UnpackedParameter:
     """Return a parameter on its own coordinates. The groups of a hierarchy begin non-centred."""
-    if choice == "centred" or not has_funnel(cells, len(places)):
+    if choice == "centred" or cells.parameter.prior.ordered or not has_funnel(cells, len(places)):
         return UnpackedParameter(cells, places)
     return UnpackedParameter(
         cells,

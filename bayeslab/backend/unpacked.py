@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.transforms import CholeskyCovTransform, Interval
+from pymc.distributions.transforms import CholeskyCovTransform, Interval, ordered
 
 from bayeslab.backend.centring import PseudoObservations, location_and_scale
 from bayeslab.backend.coordinates import Coordinates
@@ -17,6 +17,7 @@ from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.distributions import multivariate
 from bayeslab.model.factor import log_likelihood
 from bayeslab.model.normals import prior_as_factor
+from bayeslab.model.ordering import log_order_term
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.space import ParameterSpace
 from bayeslab.spec.evaluation import Scope, Tensor
@@ -133,7 +134,8 @@ def _log_prior(
         rows = log_likelihood(factor, DataScope.of(factor.scope, values), row_density)
         return rows.sum() + data(factor.table.constant)
     if not prior.event:
-        return row_density(prior, scope.arguments(prior), flat).sum()
+        density = row_density(prior, scope.arguments(prior), flat).sum()
+        return density + data(log_order_term(cells)) if prior.ordered else density
     given = DataScope.of(cells.prior_scope, values).arguments(prior)
     each = flat.reshape((-1, *cells.own_shape()))
     if prior.definition is multivariate.DIRICHLET:
@@ -157,10 +159,14 @@ def _constrained(u: Tensor, cells: ParameterCells, scope: Scope) -> tuple[Tensor
         transform = CholeskyCovTransform(cells.own_shape()[0])
         u = u.reshape((cells.size, space.dim // cells.size))
         return transform.backward(u).ravel(), transform.log_jac_det(u).sum()
+    log_jacobian = 0.0
+    if prior.ordered:
+        u = u.reshape((-1, cells.shape()[-1]))
+        u, log_jacobian = ordered.backward(u).ravel(), ordered.log_jac_det(u).sum()
     if not any(bounds := prior.bounds):
-        return u, 0.0
+        return u, log_jacobian
     lower, upper = (end and scope.wide(end) for end in bounds)
     transform = Interval(bounds_fn=lambda: (lower, upper))
     # Under an upper bound alone, PyMC's coordinate runs the other way from ours.
     u = -u if lower is None else u
-    return transform.backward(u), transform.log_jac_det(u).sum()
+    return transform.backward(u), log_jacobian + transform.log_jac_det(u).sum()

@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping
 
-from bayeslab.distributions import continuous, discrete, elementary, flat, multivariate, transformed
+from bayeslab.distributions import (
+    continuous,
+    discrete,
+    elementary,
+    flat,
+    mixtures,
+    multivariate,
+    transformed,
+)
 from bayeslab.distributions.definition import Definition
 
 _DEFINITIONS = (
     member
-    for module in (continuous, discrete, elementary, flat, multivariate, transformed)
+    for module in (continuous, discrete, elementary, flat, mixtures, multivariate, transformed)
     for member in vars(module).values()
     if isinstance(member, Definition)
 )

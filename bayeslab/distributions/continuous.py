@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayeslab.common.arrays import Floats, compact
 from bayeslab.distributions.base import Distribution, existing, within
 from bayeslab.distributions.definition import Definition, Events, Gaussian
-from bayeslab.distributions.ranges import FLAG, FRACTION, NON_NEGATIVE, POSITIVE, REAL
+from bayeslab.distributions.ranges import FRACTION, NON_NEGATIVE, POSITIVE, REAL
 from bayeslab.distributions.transforms import Transform
 
 SHAPES = {"alpha": POSITIVE, "beta": POSITIVE}
@@ -109,14 +110,15 @@ GAMMA = Definition(
 EXPONENTIAL = Definition(
     "Exponential",
     lambda lam: Gamma(ONE, lam),
-    {"lam": POSITIVE, "scale": POSITIVE, "censored": FLAG},
+    {"lam": POSITIVE, "scale": POSITIVE},
     NON_NEGATIVE,
-    formulas={"lam": ("1 / scale", "1"), "censored": ("0",)},
+    formulas={"lam": ("1 / scale", "1")},
     alternatives=("scale",),
     sufficient=Events(
         "lam",
-        lambda y, a: (1 - a["censored"], y, 0.0),
+        lambda y, a: (1 - a.get("censored", 0.0), y, 0.0),
         lambda alpha, beta, _: BetaPrime(ONE, alpha, beta),
+        if_censored=True,
     ),
 )
 CHI_SQUARED = Definition(
@@ -200,6 +202,9 @@ class Normal(Distribution):
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return np.asarray(special.ndtr((self.mu - x if upper else x - self.mu) / self.sigma))
+
+    def logsf(self, x: ArrayLike) -> Floats:
+        return np.asarray(special.log_ndtr((self.mu - np.asarray(x)) / self.sigma))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         return np.asarray(self.mu + (-1 if upper else 1) * self.sigma * special.ndtri(q))

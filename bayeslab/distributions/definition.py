@@ -8,7 +8,8 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 from bayeslab.distributions.base import Distribution
-from bayeslab.distributions.ranges import Range
+from bayeslab.distributions.ranges import FLAG, Range
+from bayeslab.distributions.survival import log_survival
 from bayeslab.distributions.transforms import Transform
 
 type Arguments = Mapping[str, Any]
@@ -39,6 +40,8 @@ class Events:
     """Returns the events, the exposure and the log constant of each observed value."""
     predictive: Callable[[Floats, Floats, Arguments], Distribution]
     """Returns the distribution of a new value where the rate is Gamma(alpha, beta)."""
+    if_censored: bool = False
+    """Whether a censored row has that form too."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,17 @@ class Gaussian:
     """A likelihood that is Normal(mu, sigma) once `transform` has unconstrained the value."""
 
     transform: Transform = field(default_factory=Transform)
+
+
+@dataclass(frozen=True)
+class Hurdle:
+    """A likelihood that is one of whether a value is 0, times one of the other values."""
+
+    positive: "Definition | None" = None
+    """That of the other values, if it has a name of its own."""
+
+
+type Sufficient = Trials | Events | Gaussian | Hurdle | Literal["tally", "vector", "bound"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +82,20 @@ class Definition:
     """For a canonical argument, one that may stand in its place and that no formula can convert."""
     bounds: tuple[str | None, str | None] = (None, None)
     """The arguments that set the lower and the upper end of the support."""
-    sufficient: Trials | Events | Gaussian | Literal["tally", "vector", "bound"] | None = None
+    sufficient: Sufficient | None = None
     """How rows reduce to sufficient statistics. Without that, the distinct rows are kept."""
     use: Literal["prior", "likelihood", "either"] = "either"
     second_support: Range | None = None
     """Of the second variable of a joint prior."""
 
+    def __post_init__(self) -> None:
+        is_continuous = not (self.support.whole or self.support.rank)
+        if is_continuous and self.use != "prior" and not isinstance(self.sufficient, Hurdle):
+            object.__setattr__(self, "ranges", {**self.ranges, "censored": FLAG})
+
     @property
     def canonical(self) -> tuple[str, ...]:
-        unused = (*self.alternatives, *self.substitutes.values())
+        unused = (*self.alternatives, *self.substitutes.values(), "censored")
         return tuple(name for name in self.ranges if name not in unused)
 
     @property
@@ -99,7 +118,7 @@ class Definition:
         with np.errstate(all="ignore"):
             logp = distribution.logpdf(*values)
             if np.any(censored := arguments.get("censored", 0)):
-                logp = np.where(censored, distribution.logsf(*values), logp)
+                logp = np.where(censored, log_survival(distribution, *values), logp)
         for name in self.ranges.keys() & arguments.keys():
             allowed = self.ranges[name]
             if not allowed.rank and not np.all(holds := allowed.holds(arguments[name])):

@@ -68,7 +68,6 @@ BINOMIAL = Definition(
         lambda y, a: (y, a["n"] - y, log_choose(a["n"], y)),
         lambda alpha, beta, a: BetaBinomial(a["n"], alpha, beta),
     ),
-    use="likelihood",
 )
 
 
@@ -100,7 +99,6 @@ POISSON = Definition(
         lambda y, _: (y, 1.0, -log_factorial(y)),
         lambda alpha, beta, _: NegativeBinomial(alpha, 1 / beta),
     ),
-    use="likelihood",
 )
 
 
@@ -146,7 +144,6 @@ NEGATIVE_BINOMIAL = Definition(
         lambda y, a: (a["n"], y, -np.log(y + a["n"]) - special.betaln(a["n"], y + 1)),
         lambda alpha, beta, a: BetaNegativeBinomial(a["n"], alpha, beta),
     ),
-    use="likelihood",
 )
 GEOMETRIC = Definition(
     "Geometric",
@@ -157,7 +154,6 @@ GEOMETRIC = Definition(
         lambda y, _: (1.0, y - 1, 0.0),
         lambda alpha, beta, _: BetaNegativeBinomial(ONE, alpha, beta, start=1),
     ),
-    use="likelihood",
 )
 
 
@@ -214,7 +210,7 @@ class BetaBinomial(_BetaCount):
 
 
 BETA_BINOMIAL = Definition(
-    "BetaBinomial", BetaBinomial, SHAPES | {"n": COUNT}, COUNT, bounds=(None, "n"), use="likelihood"
+    "BetaBinomial", BetaBinomial, SHAPES | {"n": COUNT}, COUNT, bounds=(None, "n")
 )
 
 

@@ -10,7 +10,8 @@ from bayeslab.common.arrays import Floats
 from bayeslab.distributions.base import Distribution, within
 from bayeslab.distributions.continuous import SHAPES, SIGMA_FORMULAS, Normal
 from bayeslab.distributions.definition import Definition
-from bayeslab.distributions.ranges import FLAG, LIMIT, POSITIVE, REAL
+from bayeslab.distributions.ranges import LIMIT, POSITIVE, REAL
+from bayeslab.distributions.survival import integrated_tail
 from bayeslab.distributions.transforms import Transform
 
 
@@ -163,6 +164,42 @@ GUMBEL = Definition("Gumbel", Gumbel, {"mu": REAL, "beta": POSITIVE}, REAL)
 
 
 @dataclass(frozen=True)
+class SkewNormal(Distribution):
+    alpha: Floats
+    mu: Floats
+    sigma: Floats
+
+    def _tail(self, x: Floats, upper: bool) -> Floats:
+        if not upper:
+            return SkewNormal(-self.alpha, -self.mu, self.sigma).sf(-x)
+        z = (x - self.mu) / self.sigma
+        plain = special.ndtr(-z)
+        tail = np.clip(plain + 2 * special.owens_t(z, self.alpha), 0, 1, out=np.empty(z.shape))
+        # On the short side, the two terms all but cancel.
+        is_lost = (z > 0) & (tail < 1e-3 * plain)
+        tail[is_lost] = np.exp(integrated_tail(self, x, is_lost))
+        return tail
+
+    def _logpdf(self, x: Floats) -> Floats:
+        skew = special.log_ndtr(self.alpha * (x - self.mu) / self.sigma)
+        return within(np.isfinite(x), np.log(2) + Normal(self.mu, self.sigma).logpdf(x) + skew)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        shift = np.sqrt(2 / np.pi) * self.alpha / np.hypot(1, self.alpha)
+        return self.mu + self.sigma * shift, self.sigma**2 * (1 - shift**2)
+
+
+SKEW_NORMAL = Definition(
+    "SkewNormal",
+    SkewNormal,
+    {"alpha": REAL, "mu": REAL, "sigma": POSITIVE, "tau": POSITIVE},
+    REAL,
+    formulas={"alpha": ("1",), "mu": ("0",), "sigma": SIGMA_FORMULAS},
+    alternatives=("tau",),
+)
+
+
+@dataclass(frozen=True)
 class Weibull(Distribution):
     alpha: Floats
     beta: Floats
@@ -189,9 +226,7 @@ class Weibull(Distribution):
         return mean, mean**2 * np.expm1(second - 2 * first)
 
 
-WEIBULL = Definition(
-    "Weibull", Weibull, SHAPES | {"censored": FLAG}, POSITIVE, formulas={"censored": ("0",)}
-)
+WEIBULL = Definition("Weibull", Weibull, SHAPES, POSITIVE)
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ def invert(
         stride = stride * 4
         z = np.where(done, z, np.where(trusted, newton, np.where(close, z, bisected)))
         done = done | close | np.isnan(miss) | (high - low <= 4 * np.spacing(np.abs(z)))
+        # A mass at the lower end, such as a hurdle's, holds every level up to its own.
+        done = done | ((miss > 0) & (x <= transform.lower))
         if done.all():
             break
     return transform.constrain(np.where(np.isfinite(target), z, target))

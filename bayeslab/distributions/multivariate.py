@@ -1,6 +1,6 @@
 """Distributions of vectors and matrices. Their fields and values have leading batch axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayeslab.distributions.ranges import (
     COUNT,
     COUNTS,
     COVARIANCE,
+    CUTPOINTS,
     POSITIVE,
     REAL,
     SIMPLEX,
@@ -23,7 +24,28 @@ from bayeslab.distributions.ranges import (
     WORDS,
 )
 
-CATEGORICAL = Definition("Categorical", None, {"p": SIMPLEX}, STATE, sufficient="tally")
+CATEGORICAL = Definition(
+    "Categorical",
+    None,
+    {"p": SIMPLEX, "logit_p": VECTOR},
+    STATE,
+    substitutes={"p": "logit_p"},
+    sufficient="tally",
+)
+ORDERED_LOGISTIC = Definition(
+    "OrderedLogistic",
+    None,
+    {"eta": REAL, "cutpoints": CUTPOINTS},
+    STATE,
+    sufficient="tally",
+    use="likelihood",
+)
+ORDERED_PROBIT = replace(
+    ORDERED_LOGISTIC,
+    name="OrderedProbit",
+    ranges={**ORDERED_LOGISTIC.ranges, "sigma": POSITIVE},
+    formulas={"sigma": ("1",)},
+)
 MULTINOMIAL = Definition(
     "Multinomial", None, {"n": COUNT, "p": SIMPLEX}, COUNTS, sufficient="tally", use="likelihood"
 )

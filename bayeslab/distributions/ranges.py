@@ -44,6 +44,7 @@ COUNTS = Range(COUNT.words, COUNT.holds, rank=1, whole=True)
 WORDS = Range("text", COUNT.holds, rank=1, whole=True)
 VECTOR = Range(REAL.words, REAL.holds, rank=1)
 WEIGHTS = Range(POSITIVE.words, POSITIVE.holds, rank=1)
+CUTPOINTS = Range("increasing", lambda x: (np.diff(x) > 0).all(-1), rank=1)
 SIMPLEX = Range(
     "probabilities that add up to 1",
     lambda p: (p >= 0).all(-1) & (np.abs(p.sum(-1) - 1) < 1e-9),

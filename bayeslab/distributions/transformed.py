@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayeslab.common.arrays import Floats
@@ -28,6 +29,9 @@ class Transformed(Distribution):
 
     def _tail(self, x: Floats, upper: bool) -> Floats:
         return self.base.tail(self.onto.unconstrain(x), upper)
+
+    def logsf(self, x: ArrayLike) -> Floats:
+        return self.base.logsf(self.onto.unconstrain(np.asarray(x, dtype=float)))
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         return self.onto.constrain(self.base.quantile(q, upper))

@@ -63,6 +63,30 @@ class Transform:
         return np.zeros_like(z)
 
 
+@dataclass(frozen=True)
+class OrderedTransform:
+    """The map onto values that increase along the last axis, from the first and the log gaps."""
+
+    interval: Transform
+    """It comes last, so the gaps are on its unbounded scale."""
+
+    def constrain(self, z: Floats) -> Floats:
+        return self.interval.constrain(self._increasing(z))
+
+    def unconstrain(self, x: Floats) -> Floats:
+        free = self.interval.unconstrain(x)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.concatenate([free[..., :1], np.log(np.diff(free))], axis=-1)
+
+    def log_jacobian(self, z: Floats) -> Floats:
+        return np.asarray(
+            self.interval.log_jacobian(self._increasing(z)).sum(-1) + z[..., 1:].sum(-1)
+        )
+
+    def _increasing(self, z: Floats) -> Floats:
+        return np.concatenate([z[..., :1], np.exp(z[..., 1:])], axis=-1).cumsum(-1)
+
+
 class SimplexTransform:
     """The additive log-ratio map from K - 1 coordinates to K shares, along the last axis."""
 

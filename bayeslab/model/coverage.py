@@ -19,6 +19,7 @@ def prior_only(plan: Plan) -> list[str]:
         cells, uses = cells_of(plan, parameter), users.get(parameter.names[-1], [])
         refs = [refs_to(parameter.names[-1], *use.form.shared) for use in uses]
         is_direct = all(len(each) == 1 and not parameters_in(*each.pop().indices) for each in refs)
+        is_direct &= not any(use.form.spanned for use in uses)
         if not uses or cells.size == 1 or not is_direct:
             continue
         reached = np.zeros(cells.size, dtype=bool)

@@ -129,7 +129,12 @@ def log_likelihood(factor: Factor, scope: Scope, row_density: RowDensity) -> Ten
         case "potential":
             return total("rows") * scope(form.arguments["term"])
         case "rows":
-            arguments = {name: scope(expr) for name, expr in form.arguments.items()}
+            arguments = {
+                name: scope.along(axes).wide(expr)
+                if (axes := factor.likelihood.axes(name))
+                else scope(expr)
+                for name, expr in form.arguments.items()
+            }
             observed = scope.lift(factor.table.numbers[form.observation.columns[0]])
             return total("rows") * row_density(factor.likelihood, arguments, observed)
 

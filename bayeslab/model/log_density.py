@@ -7,8 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayeslab.common.arrays import Array, Floats, Values
-from bayeslab.distributions.definition import Trials
 from bayeslab.model.factor import Factor, log_likelihood
+from bayeslab.model.ordering import log_order_term, ordered_draws
 from bayeslab.model.plan import Plan
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.space import ParameterSpace
@@ -29,7 +29,12 @@ def prior_terms(cells: ParameterCells, values: Values) -> Floats:
         terms = np.log(np.take_along_axis(arguments["p"], own[0][..., None], axis=-1))
     else:
         terms = parameter.prior.definition.logp(arguments, *own)
-    return np.asarray(terms.reshape(len(terms), cells.size, -1).sum(-1))
+    terms = terms.reshape(len(terms), cells.size, -1).sum(-1)
+    if parameter.prior.ordered:
+        value = values[parameter.first.name]
+        rises = (np.diff(value) >= 0).reshape(len(value), -1).all(1, keepdims=True)
+        terms = terms + np.where(rises, log_order_term(cells) / cells.size, -np.inf)
+    return np.asarray(terms)
 
 
 def likelihood_terms(factor: Factor, values: Values, columns: Values | None = None) -> Floats:
@@ -45,7 +50,7 @@ def likelihood_terms(factor: Factor, values: Values, columns: Values | None = No
 def _row_density(
     scope: Scope, likelihood: DistributionSpec, arguments: Mapping[str, Array], x: Floats
 ) -> Floats:
-    if isinstance(likelihood.definition.sufficient, Trials):
+    if "p" in arguments:
         arguments = {**arguments, "q": scope(complement(likelihood.arguments["p"]))}
     return likelihood.definition.logp(arguments, x)
 
@@ -97,10 +102,13 @@ def prior_draws(members: Iterable[ParameterCells], size: int, rng: np.random.Gen
         arguments = {
             k: np.broadcast_to(v, (size, *v.shape[1:])) for k, v in cells.prior(values).items()
         }
+        drawn: Array | tuple[Floats, ...]
         if parameter.first.discrete:
             drawn = (arguments["p"].cumsum(-1)[..., :-1] < rng.random((size, cells.size, 1))).sum(
                 -1
             )
+        elif parameter.prior.ordered:
+            drawn = ordered_draws(cells, arguments, rng)
         else:
             drawn = parameter.prior.definition(arguments).draw(rng)
         for at, value in enumerate(drawn if isinstance(drawn, tuple) else [drawn]):

@@ -46,6 +46,7 @@ def jointly_normal(parameters: Iterable[Parameter], forms: Iterable[Form]) -> se
     """Return the parameters with Normal or flat priors that enter only Normal means, linearly."""
     parameters, forms = list(parameters), list(forms)
     names = {p.first.name for p in parameters if p.prior.definition in (NORMAL, MV_NORMAL, FLAT)}
+    names -= {p.first.name for p in parameters if p.prior.ordered}
     while True:
         means: list[Expr] = []
         others: list[Expr] = []

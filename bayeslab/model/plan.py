@@ -109,7 +109,7 @@ class Plan:
         """Return the same model, with its states and priors, on the statistics of other rows."""
         places = positions(self.spec, self.states, statistics.labels)
         factors = tuple(
-            factor_of(f.form, statistics.tables[f.form.observation.key].recoded(places), self.scope)
+            factor_of(f.form, statistics.tables[f.form.key].recoded(places), self.scope)
             for f in self.factors
         )
         return replace(self, statistics=statistics, factors=factors)
@@ -126,9 +126,7 @@ def make_plan(
     predictors = predictors or predictor_values(spec, statistics.tables, statistics.labels)
     states = states or resolve_states(spec, statistics.labels)
     scope = Scope(states, spec.variables)
-    blank = tuple(
-        Factor(form, statistics.tables[form.observation.key], scope) for form in reducer.forms
-    )
+    blank = tuple(Factor(form, statistics.tables[form.key], scope) for form in reducer.parts)
     plan = Plan(spec, statistics, states, spec.parameters, blank, predictors).on(statistics)
     _check_size(plan)
     _check_labels(plan)

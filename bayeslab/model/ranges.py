@@ -8,7 +8,7 @@ from bayeslab.common import limits
 from bayeslab.common.arrays import Array, Values
 from bayeslab.common.errors import SpecError
 from bayeslab.common.quantities import are_integers
-from bayeslab.distributions.ranges import COVARIANCE, SIMPLEX
+from bayeslab.distributions.ranges import SIMPLEX
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope, States
 from bayeslab.spec.expression import Expr, Lookup, Ref, columns_in, dims_in, parameters_in, walk
@@ -18,6 +18,8 @@ from bayeslab.spec.syntax import Text
 
 def check_distribution(distribution: DistributionSpec, scope: Scope) -> None:
     """Check each argument that the scope determines, under every state of discrete parameters."""
+    if distribution.source:
+        check_distribution(distribution.source, scope)
     scope = _with_every_state(distribution, scope)
     # A Bernoulli prior is held as a Categorical, whose ranges are not those of what was written.
     written = distribution.written if distribution.least is None else {}
@@ -76,7 +78,7 @@ def _check_argument(distribution: DistributionSpec, name: str, value: Array) -> 
     shown = np.array2string(bad, precision=6, separator=", ", threshold=12).replace("\n", "")
     if allowed is SIMPLEX:
         shown += f", whose sum is {bad.sum():.6g}"
-    elif allowed is not COVARIANCE:
+    elif not bad.ndim:
         shown = f"{bad:.6g}"
     raise SpecError(f"in {distribution.text}, {name} must be {allowed.words}, but is {shown}.")
 

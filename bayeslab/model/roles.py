@@ -93,7 +93,7 @@ def _is_regression(form: Form, coefficients: str, variance: str) -> bool:
 
 def _role_in_rows(likelihood: DistributionSpec, name: str, cell: tuple[Index, ...]) -> Role | None:
     """Return the role beside a shape or a number of trials that is itself unknown."""
-    given, sufficient = likelihood.arguments, likelihood.definition.sufficient
+    given, sufficient = likelihood.arguments, likelihood.sufficient
     if not isinstance(sufficient, Trials | Events):
         return None
     own = given[sufficient.argument]

@@ -9,7 +9,12 @@ import numpy as np
 
 from bayeslab.common.arrays import Bools, Floats, Values
 from bayeslab.distributions.ranges import COVARIANCE, SIMPLEX
-from bayeslab.distributions.transforms import CovarianceTransform, SimplexTransform, Transform
+from bayeslab.distributions.transforms import (
+    CovarianceTransform,
+    OrderedTransform,
+    SimplexTransform,
+    Transform,
+)
 from bayeslab.model.roles import ParameterCells
 
 
@@ -20,6 +25,12 @@ def interval_of(cells: ParameterCells, given: Values) -> Transform:
     return Transform(
         scope.wide(lower) if lower else -np.inf, scope.wide(upper) if upper else np.inf
     )
+
+
+def transform_of(cells: ParameterCells, given: Values) -> Transform | OrderedTransform:
+    """Return the same, with the order of its entries if the prior has one."""
+    interval = interval_of(cells, given)
+    return OrderedTransform(interval) if cells.parameter.prior.ordered else interval
 
 
 @dataclass(frozen=True)
@@ -47,14 +58,16 @@ class VariableSpace:
     def columns(self) -> slice:
         return slice(self.start, self.start + math.prod(self.shape))
 
-    def transform(self, given: Values) -> Transform | SimplexTransform | CovarianceTransform:
+    def transform(
+        self, given: Values
+    ) -> Transform | OrderedTransform | SimplexTransform | CovarianceTransform:
         """Return the map onto the support, which may move with the values of earlier parameters."""
         support = self.cells.parameter.prior.definition.supports[self.position]
         if support is SIMPLEX:
             return SimplexTransform()
         if support is COVARIANCE:
             return CovarianceTransform(self.cells.shape(self.position)[-1])
-        return Transform(*support.bounds) if self.position else interval_of(self.cells, given)
+        return Transform(*support.bounds) if self.position else transform_of(self.cells, given)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The states of every axis, from the spec where it gives them and else from the data."""
 
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -16,14 +17,18 @@ def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
     """Return the states of each axis in order, given the `labels` that the data holds."""
     states: dict[str, tuple[str, ...]] = {}
     texts = {o.key for o in spec.observations if o.is_text}
-    # The terms of a regression are named after the states of other columns, so they come last.
-    for dim, domain in sorted(spec.domains.items(), key=lambda item: bool(item[1].terms)):
+    # Terms and cut points are named after the states of other columns, so they come last.
+    named_after = {dim for dim, domain in spec.domains.items() if domain.terms or domain.outcome}
+    for dim, domain in sorted(spec.domains.items(), key=lambda item: item[0] in named_after):
         if dim not in states:
             found = (
                 term_labels(domain.terms, states)
                 if domain.terms
                 else _states(domain, labels, texts)
             )
+            if domain.outcome:
+                cuts = _cuts(spec, domain.outcome, states)
+                found = domain.states or cuts
             if not found:
                 raise _stateless(spec, dim)
             if not (domain.states or domain.flag):
@@ -31,6 +36,18 @@ def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
                 found = tuple(dict.fromkeys([*filter(set(found).__contains__, order), *found]))
             states |= dict.fromkeys(domain.members, found)
     return states
+
+
+def _cuts(spec: Spec, column: str, states: States) -> tuple[str, ...]:
+    """Return a label for each pair of neighbours among the states of an ordered outcome."""
+    own = states[column]
+    has_order = spec.domains[column].states or column in spec.survey.orders
+    if len(own) < 2 or not (has_order or as_numbers(own) is not None):
+        raise SpecError(
+            f"{spec.document.name}: '{column}' is an ordered outcome. List its states from the "
+            f"lowest to the highest: `states: {{{column}: [low, middle, high]}}`."
+        )
+    return tuple(map("|".join, itertools.pairwise(own)))
 
 
 def _stateless(spec: Spec, dim: str) -> SpecError:

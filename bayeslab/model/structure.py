@@ -133,10 +133,13 @@ class Component:
         expressions += (expr for factor in self.factors for expr in factor.form.shared)
         refs = [node for expr in expressions for node in walk(expr) if isinstance(node, Ref)]
         index = {name: p.first.index for p in parameters for name in p.names}
+        tied = {p.first.dims[-1] for p in parameters if p.prior.ordered}
+        tied.update(dim for factor in self.factors for dim in factor.form.spanned)
         return [
             dim
             for dim in parameters[0].first.index
-            if all(dim in own for own in index.values())
+            if dim not in tied
+            and all(dim in own for own in index.values())
             and all(ref.indices[index[ref.name].index(dim)] == Dim(dim) for ref in refs)
         ]
 
@@ -260,7 +263,7 @@ def _component(
         fitting = [
             role for prior, role in families if prior == parameter.prior.name and roles <= {role}
         ]
-        if fitting and in_priors.isdisjoint(parameter.names):
+        if fitting and not parameter.prior.ordered and in_priors.isdisjoint(parameter.names):
             candidates.append(Block(cells, fitting[0], own))
 
     # An observation belongs to one block. The larger takes it, which leaves less to integrate.
@@ -284,7 +287,12 @@ def _linked(
 ) -> DisjointSets:
     """Return the sets of parameters, `among` some, that priors and observations tie together."""
     links = [(*p.names, *p.prior.parameters) for p in parameters]
-    links += (factor.form.parameters for factor in factors)
+    # The two parts of a hurdle stay together, since a prediction needs both.
+    by_observation: dict[object, list[str]] = {}
+    for form in (factor.form for factor in factors):
+        key = form.observation.key if form.part else id(form)
+        by_observation.setdefault(key, []).extend(form.parameters)
+    links += map(tuple, by_observation.values())
     linked = DisjointSets()
     for link in links:
         linked.join(*(name for name in link if name in among))

@@ -248,7 +248,7 @@ def _figures_of(
     moments = {"mean": distribution.mean(), "sd": distribution.std()}
     figures = moments | {"median": median, "lower": lower, "upper": upper}
     if at_least is not None:
-        below = np.ceil(at_least) - 1 if distribution.whole else at_least
+        below = np.ceil(at_least) - 1 if distribution.whole else np.nextafter(at_least, -np.inf)
         figures["at_least"] = distribution.sf(below)
     return figures
 

@@ -16,8 +16,11 @@ from bayeslab.common.arrays import Bools, Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
 from bayeslab.data import Chunk
 from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.mixtures import ZeroInflated
+from bayeslab.distributions.survival import log_survival
 from bayeslab.distributions.vectors import Elliptical, Predictive, Tallies
 from bayeslab.model.factor import whitening
+from bayeslab.model.statistics.forms import Form, parts_of
 from bayeslab.model.statistics.reduction import items_of
 from bayeslab.predict.thinning import FEW_NODES, MANY_NODES, thinned
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
@@ -64,7 +67,7 @@ class ObservationPredictive:
 
     def resolving(self, scope: Scope) -> "ObservationPredictive":
         """Return the same on nodes so close that no row's distribution function has stairs."""
-        if self.observation.likelihood.event:
+        if not self.observation.is_number:
             return self
 
         def refine(place: int, solved: ComponentPosterior) -> ComponentPosterior:
@@ -92,7 +95,7 @@ class ObservationPredictive:
     def has_moments(self, scope: Scope) -> Bools:
         """Return whether the tails allow each row a mean and a variance: shape (2, rows)."""
         likelihood = self.observation.likelihood
-        if likelihood.event:
+        if not self.observation.is_number:
             return np.ones((2, *scope.shape), dtype=bool)
 
         def log_norm(order: int, values: Values) -> Floats:
@@ -128,10 +131,20 @@ class ObservationPredictive:
                 )
 
     def _bayes(self, solved: ComponentPosterior, scope: Scope) -> Predictive:
-        for block in solved.blocks:
-            if any(use.form.observation is self.observation for use in block.block.uses):
-                return block.predictive(self.observation.likelihood, scope)
-        return likelihood_at(self.observation, scope)
+        def predictive(form: Form) -> Predictive:
+            for block in solved.blocks:
+                if any(use.form.key == form.key for use in block.block.uses):
+                    return block.predictive(form.observation.likelihood, scope)
+            return likelihood_at(form.observation, scope)
+
+        if len(parts := [predictive(form) for form in self._parts]) == 1:
+            return parts[0]
+        crossing, positive = cast(list[Distribution], parts)
+        return ZeroInflated(crossing.mean(), positive)
+
+    @cached_property
+    def _parts(self) -> tuple[Form, ...]:
+        return parts_of(self.observation)
 
     @cached_property
     def _estimates(self) -> Values:
@@ -181,7 +194,9 @@ class ObservationPredictive:
         censored = scope(arguments["censored"]) if "censored" in arguments else 0
         y = chunk.numbers[columns[0]]
         if np.any(censored):
-            return np.where(censored, predictive.logsf(y), predictive.logpdf(y))
+            is_conjugate = self.observation.likelihood.sufficient
+            survival = predictive.logsf(y) if is_conjugate else log_survival(predictive, y)
+            return np.where(censored, survival, predictive.logpdf(y))
         return predictive.logpdf(y)
 
 
@@ -224,7 +239,7 @@ def likelihood_at(observation: Observation, scope: Scope) -> Predictive:
         whitener, _ = whitening(likelihood.arguments, likelihood.event, scope)
         mean = scope.along(likelihood.event[:1]).wide(likelihood.arguments["mu"])
         return Elliptical(mean, np.linalg.inv(la.gram(whitener)))
-    if not likelihood.event:
+    if observation.is_number:
         uncensored = {k: expr for k, expr in likelihood.arguments.items() if k != "censored"}
         arguments = scope.arguments(replace(likelihood, arguments=uncensored))
         univariate: Distribution = likelihood.definition(arguments)
@@ -237,7 +252,7 @@ def likelihood_at(observation: Observation, scope: Scope) -> Predictive:
             keys = keys * len(scope.states[dim]) + scope.codes[dim]
         _, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
         scope = scope.take(firsts)
-    table = scope.along(likelihood.event).wide(likelihood.arguments["p"])
+    table = scope.along(likelihood.event[:1]).wide(likelihood.arguments["p"])
     return Tallies(table, cells, uncertain=False)
 
 

@@ -22,6 +22,7 @@ from bayeslab.reference.component import IMPORTANCE, ComponentPosterior, Estimat
 from bayeslab.reference.derived import derived_marginal, evaluate_derived
 from bayeslab.reference.methods import components_of, solve_component
 from bayeslab.reference.tails import TYPICAL_DRAWS, Tails
+from bayeslab.reference.truncation import require_whole_posterior
 from bayeslab.spec.expression import parameters_in
 
 _SEED = 20_260_101
@@ -183,7 +184,9 @@ class Solution:
         first = 0
         for solved in self.components:
             component, count = solved.component, 1
-            block = component.blocks[0] if component.blocks and not component.outer else None
+            block = (
+                component.blocks[0] if len(component.blocks) == 1 and not component.outer else None
+            )
             by_cell = isinstance(block, Block) or (isinstance(block, Normals) and not block.shared)
             for cells in component.members:
                 count = cells.size if by_cell else 1
@@ -270,5 +273,6 @@ def solve(plan: Plan, accuracy: Accuracy = DEFAULT_ACCURACY) -> Solution:
     with progress("Solving", len(components)) as advance:
         for component in components:
             solved.append(solve_component(component, accuracy))
+            require_whole_posterior(solved[-1])
             advance(1)
     return Solution(plan, solved, accuracy)

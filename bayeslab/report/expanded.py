@@ -19,9 +19,7 @@ def expanded_record(plan: Plan) -> dict[str, Any]:
         *fields.states,
     ]
     vectors = {
-        o.likelihood.event[0]
-        for o in spec.observations
-        if o.likelihood.event and not o.is_categorical
+        o.likelihood.event[0] for o in spec.observations if o.likelihood.definition.support.rank
     }
     record = {
         "title": spec.document.title,

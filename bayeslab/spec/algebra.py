@@ -12,6 +12,7 @@ from bayeslab.spec.expression import (
     Expr,
     Linear,
     Ref,
+    Share,
     columns_in,
     dims_in,
     parameters_in,
@@ -157,6 +158,8 @@ def other_trials(n: Expr, column: str) -> Expr | None:
 
 def replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
     """Return the expression with `new` wherever `old` is an operand, or the whole."""
+    if isinstance(expr, Share) and expr != old:
+        return Share(expr.link, replaced(expr.operand, old, new), expr.axis, expr.outcome)
     if isinstance(expr, Apply) and expr != old:
         return Apply(expr.function, tuple(replaced(each, old, new) for each in expr.operands))
     if isinstance(expr, Choice) and expr != old:

@@ -42,7 +42,7 @@ def bind_distribution(
     definition = CATALOGUE[call.function]
     written = {
         name: _bind_argument(node, definition.ranges[name], binder, event)
-        for name, node in _by_name(call, definition).items()
+        for name, node in by_name(call).items()
     }
     if "censored" in written and not columns:
         raise SpecError("only a likelihood can be censored.")
@@ -56,8 +56,8 @@ def bind_distribution(
     )
 
 
-def _by_name(call: Call, definition: Definition) -> dict[str, Node]:
-    names = list(definition.ranges)
+def by_name(call: Call) -> dict[str, Node]:
+    names = list(CATALOGUE[call.function].ranges)
     if not names and (call.arguments or call.keywords):
         raise SpecError(f"{call.function} takes no arguments. Write {call.function}().")
     if len(call.arguments) > len(names):
@@ -92,6 +92,7 @@ def _canonical(name: str, definition: Definition, written: dict[str, Expr]) -> d
         if other in written and argument not in written
     }
     wanted = tuple(standing_in.get(argument, argument) for argument in definition.canonical)
+    wanted += ("censored",) * ("censored" in written)
     arguments, used = {}, set(wanted)
     for argument in wanted:
         ways = (Name(argument), *map(syntax.parse, definition.formulas.get(argument, ())))

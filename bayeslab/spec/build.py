@@ -7,9 +7,10 @@ from bayeslab.common import limits
 from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.data import is_known_encoding
 from bayeslab.distributions.discrete import DISCRETE_UNIFORM
+from bayeslab.distributions.mixtures import NORMAL_MIXTURE
 from bayeslab.distributions.multivariate import CATEGORICAL, NORMAL_INVERSE_GAMMA
 from bayeslab.distributions.ranges import COUNTS, FLAG, STATE, VECTOR, WORDS
-from bayeslab.spec import shorthands, syntax
+from bayeslab.spec import shorthands, syntax, vectors
 from bayeslab.spec.algebra import other_trials, sole_power
 from bayeslab.spec.arguments import bind_distribution, definition_of
 from bayeslab.spec.binding import Binder, Names, free_dims
@@ -30,6 +31,7 @@ from bayeslab.spec.expression import (
     parameters_in,
     walk,
 )
+from bayeslab.spec.integers import over_counts
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
 from bayeslab.spec.preparation import Preparer
 from bayeslab.spec.records import (
@@ -75,6 +77,7 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     derived = tuple(filter(None, (_derived(document, key, names) for key in fields.derived)))
     potentials = tuple(_potential(document, name, names) for name in fields.potentials)
     _check_observations(observations, parameters)
+    vectors.require_order(observations, parameters)
     _declare_states(document, names.domains)
     domains = names.domains.resolve(fields.constants)
     inlined, preparation = tuple(names.inlined), names.preparer.finished()
@@ -135,7 +138,9 @@ def _declare_variables(line: Line, names: Names) -> None:
         if name in names.variables or name in names.constants:
             raise SpecError(f"the name '{name}' is already taken. Choose another.")
         names.variables[name] = Variable(name, line.index, discrete=values.whole)
-        names.ranks[name] = values.rank
+        names.ranks[name] = values.rank or int(
+            vectors.is_ordered(line.distribution) and not line.index
+        )
     for dim in line.index:
         names.domains.join(dim)
 
@@ -153,7 +158,8 @@ def _in_order(priors: list[Line], names: Names) -> list[Line]:
 def _observation(line: Line, names: Names, shadowed: set[str]) -> Observation:
     call, columns = line.distribution, line.names
     with located(line.where):
-        support = definition_of(call, "likelihood").support
+        definition = definition_of(call, "likelihood")
+        support = definition.support
         event: tuple[str, ...] = ()
         if support.rank and support is not WORDS:
             if len(columns) < 2:
@@ -172,11 +178,17 @@ def _observation(line: Line, names: Names, shadowed: set[str]) -> Observation:
         elif support in (STATE, WORDS):
             event = columns
             names.domains.join(columns[0])
+            if "cutpoints" in definition.ranges:
+                event = (vectors.cut_axis(call, columns[0], names),)
+        elif definition is NORMAL_MIXTURE:
+            event = (vectors.component_axis(call, columns[0], names),)
         elif support is FLAG:
             names.domains.join(columns[0])
             names.domains.flags.add(columns[0])
         binder = Binder(names, line.where, shadowed=shadowed)
         likelihood = bind_distribution(call, binder, event, columns)
+    if support is STATE:
+        likelihood = vectors.as_categorical(likelihood, columns[0])
     return Observation(columns, likelihood)
 
 
@@ -196,17 +208,23 @@ def _parameter(line: Line, names: Names) -> Parameter:
             names.domains.join(own[0], event[-1])
         cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
         binder = Binder(names, line.where, cells, has_columns=bool(line.index))
-        prior = bind_distribution(call, binder, event)
+        prior = bind_distribution(vectors.unordered(call), binder, event)
+        if vectors.is_ordered(call):
+            prior = vectors.in_order(prior, names.variables[first], syntax.unparse(call))
         if definition is NORMAL_INVERSE_GAMMA:
             _require_one_variance(prior, own)
-    if definition.support is FLAG:
+    if definition.support is STATE:
+        prior = vectors.as_categorical(prior, first)
+    elif definition.support is FLAG:
         names.domains.constrain(first, None, 2, "a Bernoulli prior", line.where)
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
         prior = replace(prior, name=CATEGORICAL.name, least=0)
         prior = replace(prior, arguments=shares, event=(first,))
-    if definition is DISCRETE_UNIFORM:
+    elif definition is DISCRETE_UNIFORM:
         prior = _over_whole_numbers(prior, first, names)
+    elif definition.support.whole:
+        prior = over_counts(prior, first, names.domains)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)
 
 

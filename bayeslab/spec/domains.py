@@ -1,7 +1,7 @@
 """Which columns and axes share their states, and what the spec says that those are."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bayeslab.common.disjoint_sets import DisjointSets
 from bayeslab.common.errors import SpecError, listing
@@ -30,6 +30,8 @@ class Domains:
     """Every axis so far, in a set with those that share its states."""
     flags: set[str] = field(default_factory=set)
     terms: dict[str, tuple[Term, ...]] = field(default_factory=dict)
+    outcomes: dict[str, str] = field(default_factory=dict)
+    """The ordered column of each axis of cut points."""
     _constraints: list[_Constraint] = field(default_factory=list)
 
     def join(self, *dims: str) -> None:
@@ -62,6 +64,9 @@ class Domains:
             first: self._resolve((first, *others), constraints.get(first, []))
             for first, *others in self.axes.sets()
         }
+        for axis, column in self.outcomes.items():
+            first = self.axes[axis][0]
+            resolved[first] = replace(resolved[first], outcome=column)
         return {dim: resolved[members[0]] for dim, members in self.axes.items()}
 
     def _resolve(self, members: tuple[str, ...], constraints: list[_Constraint]) -> Domain:

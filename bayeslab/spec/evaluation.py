@@ -25,11 +25,13 @@ from bayeslab.spec.expression import (
     Lookup,
     Ref,
     Same,
+    Share,
     Size,
     Term,
 )
 from bayeslab.spec.operations import OPERATIONS
 from bayeslab.spec.records import DistributionSpec, Variable
+from bayeslab.spec.shares import share
 from bayeslab.spec.syntax import Number, Text
 
 type States = Mapping[str, tuple[str, ...]]
@@ -156,6 +158,8 @@ class Scope:
                 every = replace(self, shape=(), codes={}).along(dims).wide(operand)
                 extreme = getattr(np, function)(every.reshape(len(every), -1), axis=1)
                 return extreme.reshape(-1, *[1] * len(self.shape))
+            case Share():
+                return share(self, expr)
             case Linear(_, terms):
                 columns = np.stack([self.numeric().wide(term.numeric)[0] for term in terms], -1)
                 return self.inner(self.coefficients(expr), self.lift(columns))

@@ -6,6 +6,7 @@ for each combination of the states and numbers of the columns that it mentions.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from bayeslab.common.arrays import Floats
 from bayeslab.spec.syntax import Number, Text
@@ -113,8 +114,21 @@ class Linear:
     terms: tuple[Term, ...]
 
 
+@dataclass(frozen=True)
+class Share:
+    """The probability of the outcome's state, from an operand that runs along `axis`.
+
+    The operand is the states' logits, or each cut point less the predictor.
+    """
+
+    link: Literal["softmax", "logit", "probit"]
+    operand: "Expr"
+    axis: str
+    outcome: Dim
+
+
 type Index = Dim | Ref | Text
-type Expr = Number | Column | Ref | Lookup | Choice | Apply | Same | Size | Extreme | Linear
+type Expr = Number | Column | Ref | Lookup | Choice | Apply | Same | Size | Extreme | Linear | Share
 
 ZERO = Number(0.0, "0")
 ONE = Number(1.0, "1")
@@ -135,6 +149,8 @@ def walk(node: Expr | Index) -> Iterator[Expr | Index]:
             parts = (left, right)
         case Extreme(_, operand):
             parts = (operand,)
+        case Share(_, operand, _, outcome):
+            parts = (operand, outcome)
         case Linear(coefficients, terms):
             parts = (coefficients, *(part for t in terms for part in (t.numeric, *t.dims)))
     for part in parts:
@@ -155,7 +171,9 @@ def columns_in(*nodes: Expr | Index) -> tuple[str, ...]:
 
 
 def dims_in(*nodes: Expr | Index) -> tuple[str, ...]:
-    return _names(Dim, nodes)
+    shares = (part for node in nodes for part in walk(node) if isinstance(part, Share))
+    cuts = {share.axis for share in shares if share.link != "softmax"}
+    return tuple(dim for dim in _names(Dim, nodes) if dim not in cuts)
 
 
 def refs_to(name: str, *nodes: Expr) -> set[Ref]:

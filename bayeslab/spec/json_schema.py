@@ -13,7 +13,7 @@ def json_schema() -> dict[str, Any]:
     sections = schema["$defs"]["Fields"]["properties"]
     for section, use in (("parameters", "prior"), ("observed", "likelihood")):
         sections[section]["additionalProperties"]["examples"] = [
-            f"{name}({', '.join(arg for arg in definition.canonical if arg != 'censored')})"
+            f"{name}({', '.join(definition.canonical)})"
             for name, definition in CATALOGUE.items()
             if definition.use in (use, "either")
         ]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bayeslab.common.errors import SpecError
 from bayeslab.distributions.catalogue import CATALOGUE
-from bayeslab.distributions.definition import Definition
+from bayeslab.distributions.definition import Definition, Events, Sufficient
 from bayeslab.distributions.flat import STAND_INS
 from bayeslab.distributions.ranges import FLAG, STATE, WORDS
 from bayeslab.spec.document import Document
@@ -30,7 +30,11 @@ class DistributionSpec:
     text: str = field(default="", compare=False)
     where: str = field(default="", compare=False)
     least: int | None = field(default=None, compare=False)
-    """For a Bernoulli or DiscreteUniform prior, the number that its first state stands for."""
+    """For a prior on whole numbers, the number that its first state stands for."""
+    ordered: bool = False
+    """Whether the entries of a prior increase along its last axis."""
+    source: "DistributionSpec | None" = field(default=None, compare=False)
+    """What was written, if that is held as a Categorical: a count, logits or cut points."""
 
     @property
     def definition(self) -> Definition:
@@ -39,6 +43,13 @@ class DistributionSpec:
     @property
     def is_flat(self) -> bool:
         return self.definition in STAND_INS
+
+    @property
+    def sufficient(self) -> Sufficient | None:
+        """That of its definition, unless censoring spoils it."""
+        own = self.definition.sufficient
+        survives = isinstance(own, Events) and own.if_censored
+        return own if survives or "censored" not in self.arguments else None
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
@@ -114,6 +125,12 @@ class Observation:
         return self.likelihood.definition.support in (FLAG, STATE)
 
     @property
+    def is_number(self) -> bool:
+        """Whether it is one number, or a Bernoulli."""
+        support = self.likelihood.definition.support
+        return not support.rank and support is not STATE
+
+    @property
     def is_text(self) -> bool:
         return self.likelihood.definition.support is WORDS
 
@@ -158,6 +175,8 @@ class Domain:
     """Whether a Bernoulli column among them must supply its own two states."""
     terms: tuple[Term, ...] = ()
     """The terms of `linear()`, whose coefficients are the states."""
+    outcome: str | None = None
+    """For cut points, the column between whose states they stand."""
 
 
 @dataclass(frozen=True)

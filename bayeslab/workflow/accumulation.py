@@ -243,7 +243,7 @@ def _reading(reducer: Reducer) -> dict[str, object]:
     spec, request = reducer.spec, reducer.request
     fields, shorthand = spec.document.fields, spec.document.fields.naive_bayes
     forms = {
-        form.observation.key: (
+        form.key: (
             form.observation.likelihood.name,
             form.kernel,
             form.inputs,
@@ -251,7 +251,7 @@ def _reading(reducer: Reducer) -> dict[str, object]:
             form.key_dims,
             form.key_numbers,
         )
-        for form in reducer.forms
+        for form in reducer.parts
     }
     columns = (*request.labels, *request.texts)
     return {

@@ -55,6 +55,10 @@ def parametrisations(definition):
                 raise
         else:
             yield pytest.param(definition, names, call, id=call)
+    if "censored" in definition.ranges:
+        names = (*definition.canonical, "censored")
+        written = ", ".join(f"{name}={value}" for name, value in numbers(definition, names))
+        yield pytest.param(definition, names, call := f"{definition.name}({written})", id=call)
 
 
 def numbers(definition, names):
@@ -111,6 +115,23 @@ OTHERS = {
         {"p": "Dirichlet([2, 3])"},
         {"state": "Categorical(p)"},
         SHARES + np.log([0.7, 0.3, 0.7]).sum(),
+    ),
+    "OrderedLogistic": (
+        {"mean": "Normal(0, 1)"},
+        {"a": "OrderedLogistic(mean, [-1, 2])"},
+        stats.norm.logpdf(0.4)
+        + np.log(np.diff(stats.logistic.cdf([-np.inf, -1, 2, np.inf], 0.4))).sum(),
+    ),
+    "OrderedProbit": (
+        {"mean": "Normal(0, 1)"},
+        {"a": "OrderedProbit(mean, [-1, 2], 3)"},
+        stats.norm.logpdf(0.4)
+        + np.log(np.diff(stats.norm.cdf([-np.inf, -1, 2, np.inf], 0.4, 3))).sum(),
+    ),
+    "NormalMixture": (
+        {"p": "Dirichlet([2, 3])"},
+        {"a": "NormalMixture(p, [0, 2], [1, 3])"},
+        SHARES + np.log(stats.norm.pdf(ROWS[:, :1], [0, 2], [1, 3]) @ POINT["p"]).sum(),
     ),
     "Multinomial": (
         {"p": "Dirichlet([2, 3])"},

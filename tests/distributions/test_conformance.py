@@ -9,6 +9,39 @@ from scipy import stats
 from bayeslab.distributions.catalogue import CATALOGUE
 from bayeslab.distributions.gammas import log_beta_ratio, log_dirichlet_peak, log_gamma_peak
 
+
+def with_zeros(psi, count, hurdle=False):
+    chances = count.pmf(np.arange(400))
+    chances[0] *= not hurdle
+    chances *= psi / chances.sum()
+    chances[0] += 1 - psi
+    return stats.rv_discrete(values=(np.arange(400), chances))()
+
+
+class PositiveOrZero:
+    def __init__(self, psi, positive):
+        self.psi, self.positive = psi, positive
+
+    def logpdf(self, x):
+        return np.where(x == 0, np.log(1 - self.psi), np.log(self.psi) + self.positive.logpdf(x))
+
+    def sf(self, x):
+        return np.where(x < 0, 1, self.psi * self.positive.sf(x))
+
+    def cdf(self, x):
+        return 1 - self.sf(x)
+
+    def isf(self, q):
+        return self.positive.isf(np.minimum(q / self.psi, 1))
+
+    def ppf(self, q):
+        return self.isf(1 - q)
+
+    def stats(self):
+        mean, square = (self.psi * self.positive.moment(order) for order in (1, 2))
+        return mean, square - mean**2
+
+
 CASES = [
     ("Bernoulli", [0.3], stats.bernoulli(0.3)),
     ("Beta", [2.5, 4], stats.beta(2.5, 4)),
@@ -34,6 +67,8 @@ CASES = [
     ("Normal", [1, 2], stats.norm(1, 2)),
     ("Pareto", [2.5, 2], stats.pareto(2.5, 0, 2)),
     ("Poisson", [6.5], stats.poisson(6.5)),
+    ("SkewNormal", [3, 1, 2], stats.skewnorm(3, 1, 2)),
+    ("SkewNormal", [-8, 1, 2], stats.skewnorm(-8, 1, 2)),
     ("StudentT", [2.5, 1, 2], stats.t(2.5, 1, 2)),
     ("Triangular", [-1, 3, 0], stats.triang(0.25, -1, 4)),
     ("Triangular", [-1, 3, 3], stats.triang(1, -1, 4)),
@@ -42,6 +77,17 @@ CASES = [
     ("TruncatedNormal", [1, 2, -np.inf, -19], stats.truncnorm(-np.inf, -10, 1, 2)),
     ("Uniform", [-1, 3], stats.uniform(-1, 4)),
     ("Weibull", [1.5, 3], stats.weibull_min(1.5, 0, 3)),
+    ("ZeroInflatedPoisson", [0.7, 6.5], with_zeros(0.7, stats.poisson(6.5))),
+    ("ZeroInflatedBinomial", [0.7, 30, 0.1], with_zeros(0.7, stats.binom(30, 0.1))),
+    ("ZeroInflatedNegativeBinomial", [0.7, 0.3, 2.5], with_zeros(0.7, stats.nbinom(2.5, 0.3))),
+    ("HurdlePoisson", [0.7, 1.5], with_zeros(0.7, stats.poisson(1.5), hurdle=True)),
+    (
+        "HurdleNegativeBinomial",
+        [0.7, 0.3, 2.5],
+        with_zeros(0.7, stats.nbinom(2.5, 0.3), hurdle=True),
+    ),
+    ("HurdleGamma", [0.7, 3, 2], PositiveOrZero(0.7, stats.gamma(3, 0, 0.5))),
+    ("HurdleLogNormal", [0.7, 1, 0.5], PositiveOrZero(0.7, stats.lognorm(0.5, 0, np.e))),
 ]
 
 
@@ -73,6 +119,32 @@ def test_a_distribution_answers_as_scipy_does(name, values, expected):
         (distribution.mean(), distribution.var()), expected.stats(), strict=True
     ):
         assert found == pytest.approx(moment) if np.isfinite(moment) else not np.isfinite(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "x", "expected"),
+    [
+        ("Normal", [1, 2], 201, stats.norm.logsf(100)),
+        ("LogNormal", [0, 0.01], np.e, stats.norm.logsf(100)),
+        ("HalfNormal", [2], 200, np.log(2) + stats.norm.logsf(100)),
+        ("SkewNormal", [-1, 0, 1], 60, 2 * stats.norm.logsf(60)),
+        ("SkewNormal", [-1, 0, 1], 6, 2 * stats.norm.logsf(6)),
+        ("Exponential", [2], 1e4, -2e4),
+        ("Gamma", [2, 1], 735, np.log(736) - 735),
+        ("Gumbel", [0, 1], 900, -900),
+        ("Laplace", [-900, 1], 0, -900 - np.log(2)),
+        ("Logistic", [0, 1], 900, -900),
+        ("Beta", [1, 5000], 0.5, 5000 * np.log(0.5)),
+        ("Pareto", [400, 1], 10, -400 * np.log(10)),
+        ("Uniform", [0, 1], 2, -np.inf),
+    ],
+)
+def test_a_censored_value_far_in_the_tail(name, values, x, expected):
+    definition = CATALOGUE[name]
+    arguments = dict(zip(definition.canonical, np.array(values, float), strict=True))
+    assert definition.logp(arguments | {"censored": 1}, np.array([x])) == pytest.approx(
+        expected, rel=1e-9
+    )
 
 
 @pytest.mark.parametrize("shape", [2e8, 1e11])

@@ -1,12 +1,12 @@
-"""Every scalar prior of the catalogue, alone and under a likelihood that is not conjugate."""
+"""The continuous scalar priors, alone and under a likelihood that is not conjugate."""
 
 import numpy as np
 import pytest
+from distributions.test_conformance import CASES
 from reference.oracles import Dense, assert_figures, figures, fit, line, logits, logs, maximum
 from scipy import special, stats
 
 from bayeslab.distributions.catalogue import CATALOGUE
-from bayeslab.distributions.flat import STAND_INS
 
 NONE = np.nan
 
@@ -65,16 +65,13 @@ each_prior = pytest.mark.parametrize(
 )
 
 
-def test_every_continuous_scalar_prior_is_listed():
-    scalar = {
-        name
-        for name, definition in CATALOGUE.items()
-        if definition.use != "likelihood"
-        and not any(each.rank or each.whole for each in definition.supports)
-        and len(definition.supports) == 1
-        and definition not in STAND_INS
-    }
-    assert scalar == {prior.partition("(")[0] for prior, *_ in PRIORS}
+# Any other continuous prior is taken from the conformance cases.
+LISTED = {prior.partition("(")[0] for prior, *_ in PRIORS}
+OTHERS = [
+    (f"{name}({', '.join(map(str, values))})", distribution)
+    for name, values, distribution in CASES
+    if name not in LISTED and CATALOGUE[name].use == "either" and not CATALOGUE[name].support.whole
+]
 
 
 @each_prior
@@ -116,9 +113,10 @@ def test_with_data_it_matches_a_dense_grid(prior, distribution, axis, mode):
         ("Gamma(0.1, 0.1)", stats.gamma(0.1, scale=10)),
         ("InverseGamma(2.3, 1)", stats.invgamma(2.3)),
         ("Beta(0.5, 0.5)", stats.beta(0.5, 0.5)),
+        *OTHERS,
     ],
 )
-def test_extreme_priors(prior, distribution):
+def test_extreme_and_other_priors(prior, distribution):
     posterior = fit({"x": prior}, {"y": "Logistic(x, 1)"})
     assert_figures(posterior.summary().loc["x"], figures(distribution), 1e-4)
 

@@ -114,9 +114,14 @@ def distributions(draw, arguments, use):
         if not any(values.rank for values in (*each.supports, *each.ranges.values()))
     ]
     name = draw(mostly(sorted(scalars), st.sampled_from(sorted(CATALOGUE))))
-    count = len(set(CATALOGUE[name].canonical) - {"censored"})
+    count = len(CATALOGUE[name].canonical)
     size = draw(mostly([count], st.just(max(1, count - 1))))
-    return f"{name}({', '.join(draw(arguments) for _ in range(size))})"
+    # Few plain numbers are probabilities or whole, so those arguments mostly get one that is.
+    fitting = (
+        mostly(["1"], arguments) if each.whole or each.bounds == (0, 1) else arguments
+        for each in list(CATALOGUE[name].ranges.values())[:size]
+    )
+    return f"{name}({', '.join(map(draw, fitting))})"
 
 
 @st.composite

@@ -1,13 +1,23 @@
 """How each observation reduces to sufficient statistics. The likelihood alone decides it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from bayeslab.distributions.definition import Events, Gaussian, Trials
+from bayeslab.distributions.definition import Events, Gaussian, Hurdle, Trials
+from bayeslab.distributions.discrete import BINOMIAL
 from bayeslab.spec.algebra import separate, summands, total
-from bayeslab.spec.expression import ONE, Expr, Linear, columns_in, dims_in, parameters_in
+from bayeslab.spec.expression import (
+    ONE,
+    Expr,
+    Linear,
+    Share,
+    columns_in,
+    dims_in,
+    parameters_in,
+    walk,
+)
 from bayeslab.spec.records import Observation
 from bayeslab.spec.syntax import Number
 
@@ -41,6 +51,13 @@ class Form:
     slopes: tuple[Expr, ...] = ()
     """The coefficients of `regressors`; a `Linear` holds one for each of its terms."""
     regressors: tuple[Expr, ...] = ()
+    part: Literal["hurdle", "positive"] | None = None
+    """Of a hurdle likelihood: whether a value is above 0, or the values that are."""
+
+    @property
+    def key(self) -> str:
+        """The name of its table."""
+        return self.observation.key + " > 0" * (self.part == "hurdle")
 
     @cached_property
     def shared(self) -> tuple[Expr, ...]:
@@ -51,10 +68,17 @@ class Form:
         return parameters_in(*self.shared)
 
     @cached_property
+    def spanned(self) -> frozenset[str]:
+        """The axes of which one row uses several states, as it does a mixture's components."""
+        nodes = (node for expr in self.shared for node in walk(expr))
+        components = self.observation.likelihood.event if self.kernel == "rows" else ()
+        return frozenset([*components, *(n.axis for n in nodes if isinstance(n, Share))])
+
+    @cached_property
     def key_dims(self) -> tuple[str, ...]:
         event = self.observation.likelihood.event
         dims = tuple(dim for dim in dims_in(*self.shared) if dim not in event)
-        return dims + event if self.kernel == "tally" else dims
+        return dims + event[:1] if self.kernel == "tally" else dims
 
     @cached_property
     def key_numbers(self) -> tuple[str, ...]:
@@ -72,7 +96,7 @@ def form_of(observation: Observation) -> Form:
     def only_unknown(argument: str) -> bool:
         return not parameters_in(*others(argument).values())
 
-    match observation.likelihood.definition.sufficient:
+    match observation.likelihood.sufficient:
         case Trials() if only_unknown("p"):
             return Form(observation, "trials", {"p": given["p"]}, others("p"))
         case Events(argument) if only_unknown(argument):
@@ -88,6 +112,25 @@ def form_of(observation: Observation) -> Form:
         case "bound" if isinstance(lower := given["lower"], Number) and lower.value == 0:
             return Form(observation, "bound", {"upper": given["upper"]})
     return Form(observation, "rows", given)
+
+
+def parts_of(observation: Observation) -> tuple[Form, ...]:
+    """Return the forms whose product is the likelihood: two for a hurdle, and else one."""
+    likelihood = observation.likelihood
+    if not isinstance(hurdle := likelihood.sufficient, Hurdle):
+        return (form_of(observation),)
+
+    def form(name: str, arguments: Mapping[str, Expr]) -> Form:
+        part = replace(likelihood, name=name, arguments=arguments, written={})
+        return form_of(replace(observation, likelihood=part))
+
+    others = {name: expr for name, expr in likelihood.arguments.items() if name != "psi"}
+    crossing = form(BINOMIAL.name, {"n": ONE, "p": likelihood.arguments["psi"]})
+    if hurdle.positive:
+        positive = form(hurdle.positive.name, others)
+    else:
+        positive = form(likelihood.name, {"psi": ONE, **others})
+    return replace(crossing, part="hurdle"), replace(positive, part="positive")
 
 
 def _normal(observation: Observation) -> Form:

@@ -14,7 +14,7 @@ from bayeslab.distributions.ranges import COUNT, NON_NEGATIVE
 from bayeslab.model.statistics import checks
 from bayeslab.model.statistics.completeness import complete_rows
 from bayeslab.model.statistics.contributions import Contributions, contributions
-from bayeslab.model.statistics.forms import Form, form_of
+from bayeslab.model.statistics.forms import Form, form_of, parts_of
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.predictors import Predictor, PredictorValues, predictors_of
 from bayeslab.model.statistics.record import KEPT_ROWS, Sample, Statistics, check_limits, merge
@@ -40,6 +40,11 @@ class Reducer:
     @cached_property
     def predictors(self) -> dict[Predictor, str]:
         return predictors_of(*self.spec.parameters)
+
+    @cached_property
+    def parts(self) -> tuple[Form, ...]:
+        """The form of each table. A hurdle has two."""
+        return tuple(form for each in self.spec.observations for form in parts_of(each))
 
     @cached_property
     def request(self) -> Request:
@@ -125,14 +130,14 @@ class Reducer:
         uncounted = counts == 0 if isinstance(counts, np.ndarray) and not counts.all() else None
         groups: dict[tuple[str, ...], Groups] = {}
         tables = {predictor.key: predictor.table(chunk) for predictor in self.predictors}
-        for form in self.forms:
+        for form in self.parts:
             skips = [s for s in (gaps.get(form.observation.columns[0]), uncounted) if s is not None]
             if skips:
                 kept = np.flatnonzero(~np.any(skips, axis=0))
                 rows = chunk.only({*form.observation.needs, spec.count}).take(kept)
-                tables[form.observation.key] = self._table(form, rows, labels, {})
+                tables[form.key] = self._table(form, rows, labels, {})
             else:
-                tables[form.observation.key] = self._table(form, chunk, labels, groups)
+                tables[form.key] = self._table(form, chunk, labels, groups)
         rows_used = _total(counts, np.ones(chunk.size, dtype=bool))
         missing = {key: count for key, count in missing.items() if count}
         samples = samples_of(chunk, seed) if keep_rows else ()
@@ -161,6 +166,8 @@ class Reducer:
         known_groups: dict[tuple[str, ...], Groups],
     ) -> StatisticsTable:
         observation = form.observation
+        if form.part:
+            chunk, known_groups = _rows_of_part(form, chunk), {}
         codes = {name: column.codes for name, column in chunk.labels.items()}
         scope = Scope(self._known_states, self.spec.variables, (chunk.size,), codes, chunk.numbers)
         with located(observation.likelihood.where):
@@ -169,7 +176,7 @@ class Reducer:
         checks.check_arguments(form, chunk, scope)
         checks.check_observed(form, chunk, scope, inputs)
         if form.key_numbers and chunk.size and not self.keeps_distinct_rows:
-            return self.nothing.tables[observation.key]
+            return self.nothing.tables[form.key]
         observed: list[Any] = [
             codes[column] if observation.is_categorical else chunk.numbers.get(column)
             for column in observation.columns
@@ -198,6 +205,15 @@ class Reducer:
             known_groups.clear()
             known_groups[key] = group_by(size, key_codes, sizes, numbers)
         return _summed(form, added, counts, known_groups[key], constant)
+
+
+def _rows_of_part(form: Form, chunk: Chunk) -> Chunk:
+    """The rows that one part of a hurdle counts, with the values that it sees."""
+    y = chunk.numbers[column := form.observation.key]
+    if form.part == "positive":
+        return chunk.take(np.flatnonzero(y))
+    checks.require_range(chunk, NON_NEGATIVE, f"column '{column}'", y, "a hurdle")
+    return replace(chunk, numbers={**chunk.numbers, column: np.sign(y)})
 
 
 def _summed(

@@ -57,6 +57,8 @@ def surveyed(draft: Spec, source: Source | None, *, glance: bool) -> Spec:
     if source and (columns := _term_columns(draft)):
         profiles = profile(source, columns, document.fields.missing, glance=True)
         text_terms = tuple(c for c in columns if not (profiles[c].numeric or profiles[c].empty))
+    if source:
+        _refuse_columns_as_components(draft, source)
     inlined = _not_columns(draft, source) if source else None
     survey = replace(draft.survey, features=features, text_terms=text_terms, inlined=inlined)
     spec = draft if survey == draft.survey else build_spec(document, survey)
@@ -84,6 +86,17 @@ def _not_columns(draft: Spec, source: Source) -> tuple[str, ...] | None:
 
 def _observed_parameters(spec: Spec) -> set[str]:
     return {name for each in spec.observations for name in each.likelihood.parameters}
+
+
+def _refuse_columns_as_components(spec: Spec, source: Source) -> None:
+    """Refuse a mixture over a column, whose rows would otherwise lose their own states."""
+    for mixture in (o for o in spec.observations if o.is_number and o.likelihood.event):
+        [axis] = mixture.likelihood.event
+        if axis.casefold() in map(str.casefold, source.names([mixture.key])):
+            raise SpecError(
+                f"{mixture.likelihood.where}: '{axis}' names the components, but is a column too. "
+                "Give the components their own key of states, as the last index of mu or sigma."
+            )
 
 
 def inferred_kinds(

@@ -252,6 +252,11 @@ def _indexed_by(component: Component, index: tuple[str, ...]) -> GroupEffects | 
     def cells_in(expressions: Sequence[Expr]) -> Iterator[tuple[object, ...]]:
         return (ref.indices[: len(index)] for name in names for ref in refs_to(name, *expressions))
 
+    spanned = {dim for factor in factors for dim in factor.form.spanned}
+    if any(c.parameter.prior.ordered for c in members) or any(
+        Dim(dim) in cell for f in factors for cell in cells_in(f.form.shared) for dim in spanned
+    ):
+        return None
     is_used_elsewhere = names & mentioned_outside(component, members)
     has_one_group_a_row = all(len(set(cells_in(factor.form.shared))) == 1 for factor in factors)
     is_picked_by_a_state = any(

@@ -355,6 +355,7 @@ def _gaussian(rows: Sequence[Rows], sites: Sequence[Site]) -> Gaussian:
 def latent_field(component: Component) -> LatentField | None:
     """Return the outer parameters with Normal priors that enter through one predictor a row."""
     members = [c for c in component.continuous_outer if c.parameter.prior.definition is NORMAL]
+    members = [cells for cells in members if not cells.parameter.prior.ordered]
     while members:
         names = {cells.parameter.first.name for cells in members}
         factors = tuple(f for f in component.outer_factors if names & set(f.form.parameters))
@@ -373,6 +374,7 @@ def latent_field(component: Component) -> LatentField | None:
             is_by_row = factor.form.kernel in ("trials", "events", "rows") or (
                 factor.form.kernel == "normal" and not factor.form.slopes
             )
+            is_by_row &= not factor.form.spanned
             unfit |= names & set(parameters_in(*parts[is_by_row:]))
             unfit |= names & set(parameters_in(*_irregular(parts[:1])))
         if not unfit:

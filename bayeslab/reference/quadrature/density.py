@@ -28,6 +28,8 @@ def obstacle_to_quadrature(component: Component) -> str | None:
         parameter, prior = cells.parameter, cells.parameter.prior
         if len(parameter.names) > 1 or prior.definition.support.rank:
             return f"{parameter.key} is not used in a way that is conjugate with {prior.name}"
+        if prior.ordered:
+            return f"the entries of {parameter.key} are ordered"
         if moving := names & set(parameters_in(*filter(None, prior.bounds))):
             return f"the range of {parameter.key} moves with {listing(moving)}"
     count = sum(math.prod(cells.shape()) for cells in continuous)
