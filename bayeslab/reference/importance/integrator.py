@@ -25,6 +25,8 @@ _DEFENSIVE_SHARE, _PRIOR_SHARE = 1 / 8, 1 / 32
 _FEWEST, _USUAL, _MOST = 1 << 12, 1 << 13, 1 << 20
 _MOST_WORK = 1.5e9
 _QUICK_WORK = 3e7
+_OVERHEAD = 400
+"""What a point costs beside its density, in the units of `Target.work`."""
 _MOST_HELD = 2e7
 _ADAPTATIONS = 14
 _RESTARTS = 3
@@ -179,7 +181,9 @@ def _sample_until(
     from scipy.stats import qmc
 
     engines = [qmc.Sobol(target.dim + 3, rng=rng) for _ in range(REPLICATES)]
-    size = _USUAL if _USUAL * target.work < _QUICK_WORK / 2 and most >= _USUAL else _FEWEST
+    # Where points are cheap, more than a mean needs sharpen the quantiles and the verdict.
+    affordable = min(_QUICK_WORK / 2 / (target.work + _OVERHEAD), most)
+    size = 1 << int(np.log2(np.clip(affordable, _FEWEST, 4 * _USUAL)))
     draws = int(np.clip(_MOST_HELD / 4 // (size * target.entries), 1, 8))
 
     def more(size: int) -> Sample:
