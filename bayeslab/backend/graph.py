@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.scalar import Cast, Reciprocal
+from pytensor.scalar import Cast, Reciprocal, Sub
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from bayeslab.backend.tensors import interpret
@@ -35,8 +35,13 @@ _RATES = {"Exponential": "lam", "Gamma": "beta"}
 def family_of(variable: Tensor) -> tuple[str, dict[str, Tensor]] | None:
     """Return the catalogue's name for a variable's distribution and its arguments, if any."""
     op = variable.owner.op
-    if isinstance(op, pm.Censored.rv_type):
-        return None
+    if isinstance(op, pm.Mixture.rv_type):
+        _, w, *components = variable.owner.inputs
+        name, arguments = family_of(components[0]) or ("", {})
+        is_normal = name == "Normal" and len(components) == 1
+        return ("NormalMixture", {"w": w, **arguments}) if is_normal else None
+    if isinstance(op, pm.Categorical) and (ordinal := _ordinal(variable.owner.inputs[-1])):
+        return ordinal
     for name, definition in CATALOGUE.items():
         kind = getattr(pm, name, None)
         if name != "Wishart" and isinstance(kind, type) and isinstance(op, kind):
@@ -46,6 +51,19 @@ def family_of(variable: Tensor) -> tuple[str, dict[str, Tensor]] | None:
             if rate := _RATES.get(name):
                 arguments[rate] = _reciprocal(arguments[rate])
             return name, arguments
+    return None
+
+
+def _ordinal(p: Tensor) -> tuple[str, dict[str, Tensor]] | None:
+    """Return the family whose probabilities seem to be p, which is all that PyMC keeps of it."""
+    for node in reversed([*toposort([p])]):
+        if isinstance(getattr(node.op, "scalar_op", None), Sub):
+            for name, step in (("OrderedLogistic", 1), ("OrderedProbit", -1)):
+                cutpoints, eta = node.inputs[::step]
+                shuffle = eta.owner and eta.owner.op
+                is_padded = isinstance(shuffle, DimShuffle) and shuffle.new_order[-1:] == ("x",)
+                if is_padded and cutpoints.broadcastable == (*[True] * (p.ndim - 1), False):
+                    return name, {"eta": eta.owner.inputs[0], "cutpoints": cutpoints}
     return None
 
 

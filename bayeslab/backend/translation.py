@@ -225,9 +225,12 @@ class _Line:
             values = self.draft.value(tensor).astype(float)
             if np.all(values == values.flat[0]) and rank == 1:
                 return _number(values.flat[0])
-            values = values.reshape(shape[-rank:]) if values.size == np.prod(shape[-rank:]) else values
+            if values.size == np.prod(shape[-rank:]):
+                values = values.reshape(shape[-rank:])
             return Name(self.draft.stored(self.draft.constants, self.stem, values))
         match self.read(tensor, (*batch, *[np.zeros((), int)] * rank)):
+            case shared if shape[-1] == 1:
+                return shared
             case Name(name, indices) if rank == 1:
                 return Name(name, indices[:-1])
         raise UnreadableError

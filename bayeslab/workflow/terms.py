@@ -19,6 +19,7 @@ _FROM_SPEC = 4
 """So many of the points come from the spec's support, and the others from the model's."""
 _LEAST_POINTS = 3
 _UNDERFLOW = -700.0
+_NEAR_1 = 1e-6
 
 
 @dataclass
@@ -230,12 +231,12 @@ class Comparison:
     def _total(self, name: str) -> Floats:
         """Return one of the model's terms, or NaN where 1 - p has lost its digits."""
         total = _or_impossible(self.model_terms[name].reshape(len(_RADII), -1).sum(1))
-        family = family_of(self.graph.model[name]) if name in self.graph.observed else None
-        if family and "p" in family[1]:
-            p = self.graph.at([family[1]["p"]], self.points)[0].reshape(len(_RADII), -1)
-            rest = np.minimum(p, 1 - p) if family[0] == "Categorical" else 1 - p
-            is_certain = (rest == 0).all(0)
-            total[((rest < 1e-6) & ~is_certain).any(1)] = np.nan
+        family, arguments = (name in self.graph.observed and family_of(self.graph.model[name])) or ("", {})
+        if family.startswith("Ordered"):
+            total[self.model_terms[name].reshape(len(_RADII), -1).min(1) < np.log(_NEAR_1)] = np.nan
+        elif "p" in arguments and family != "Categorical":
+            rest = 1 - self.graph.at([arguments["p"]], self.points)[0].reshape(len(_RADII), -1)
+            total[((rest < _NEAR_1) & rest.any(0)).any(1)] = np.nan
         return total
 
     def _log_jacobian(self, line: Parameter) -> Floats | None:
