@@ -76,14 +76,18 @@ def _reciprocal(tensor: Tensor) -> Tensor:
 
 
 def _in_double(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
-    """Return a copy without single precision, in which PyTensor takes log(2) and the like."""
+    """Return a copy whose real arithmetic takes and gives doubles.
+
+    PyTensor takes log(2) in single precision, and interpreted, the reciprocal of 4 may be 0.
+    """
     new: dict[Tensor, Tensor] = {}
     for node in toposort(outputs, blockers=inputs):
         given = [new.get(each, each) for each in node.inputs]
-        if isinstance(node.op, Elemwise) and node.outputs[0].dtype in _SINGLE:
+        if isinstance(node.op, Elemwise) and node.outputs[0].dtype.startswith("float"):
             given = [each.astype("float64") for each in given]
             is_cast = isinstance(node.op.scalar_op, Cast)
-            new[node.outputs[0]] = given[0] if is_cast else node.op(*given)
+            results = given if is_cast else node.op.make_node(*given).outputs
+            new.update(zip(node.outputs, results, strict=True))
         elif given != node.inputs:
             new.update(zip(node.outputs, node.op.make_node(*given).outputs, strict=True))
     return [new.get(each, each) for each in outputs]
@@ -113,7 +117,7 @@ class Graph:
             rvs_to_transforms=dict.fromkeys(self.model.free_RVs),
             initval_strategies={},
         )
-        [values] = interpret(points, [], [[]])
+        [values] = interpret(_in_double(points, []), [], [[]])
         return {name: value[None] for name, value in zip(self.free, values, strict=True)}
 
     @cached_property

@@ -105,7 +105,7 @@ class _Explainer:
             if not term.in_spec.any():
                 yield "the spec has no such term"
             return
-        if term.log_jacobian is not None:
+        if term.log_jacobian is not None and np.isfinite(term.gaps).sum() > 1:
             change = f"the change of variables to {line.key} (the model has {parts})"
             if term.is_constant(term.gaps + term.log_jacobian):
                 yield f"the Jacobian is missing from {change}"
