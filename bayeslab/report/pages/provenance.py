@@ -14,6 +14,7 @@ from bayeslab.common.settings import DEFAULT_PRECISION, Settings
 from bayeslab.common.version import __version__
 from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
+from bayeslab.model.statistics.collection import columns_read
 from bayeslab.report.analysis.digests import statistics_digest
 from bayeslab.report.expanded import as_yaml, expanded_record
 from bayeslab.report.pages.blocks import Block, Code, TableBlock, Text, View, clipped
@@ -71,7 +72,7 @@ def _quoted_spec(fit: Fit, view: View) -> str:
     if not isinstance(columns := tree.get("data"), dict):
         return as_yaml(tree)
     if view.with_data and fit.accumulated.is_own_data:
-        needed = set(map(fold, fit.accumulated.reducer.request.columns))
+        needed = set(map(fold, columns_read(fit.spec).columns))
         kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
         return as_yaml(tree | {"data": kept})
     del tree["data"]
@@ -86,7 +87,7 @@ def _command(check: Check, spec: str, view: View) -> Iterator[str]:
         yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
     for name, value in _set_anew(check.fit.spec.document).items():
         yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
-    for name in ("sampler", "parametrisation", "error_rate", "count_from"):
+    for name in ("sampler", "parametrisation", "error_rate", "count_from", "tolerance"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
     if accumulated.accuracy.precision != DEFAULT_PRECISION:
