@@ -260,7 +260,9 @@ class _Line:
         if isinstance(getattr(op, "core_op", op), Dot):
             left, right = inputs
             if draft.value(left).size * draft.value(right).shape[-1] <= limits.CELLS:
-                return self._sum(left[..., None] * right[..., None, :, :], [tensor.ndim - 1], places)
+                return self._sum(
+                    left[..., None] * right[..., None, :, :], [tensor.ndim - 1], places
+                )
         if isinstance(op, Sum):
             return self._sum(inputs[0], op.axis, places)
         raise UnreadableError
@@ -275,7 +277,9 @@ class _Line:
         line = replace(self, stem="x")
         operands = [line.read(each, self._broadcast(each, places)) for each in inputs]
         is_lossless = kind == "Cast" and np.can_cast(inputs[0].dtype, tensor.dtype)
-        return operands[0] if is_lossless or kind in ("Second", "Identity") else _apply(kind, operands)
+        return (
+            operands[0] if is_lossless or kind in ("Second", "Identity") else _apply(kind, operands)
+        )
 
     def _moved(self, tensor: Tensor, places: Places) -> Node:
         """Return the expression under an Op that only moves entries, by moving their numbers."""
@@ -294,7 +298,9 @@ class _Line:
         if others:
             raise UnreadableError
         shape = shapes[source]
-        return self.read(inputs[source], np.unravel_index(picks - starts[source], shape) if shape else ())
+        return self.read(
+            inputs[source], np.unravel_index(picks - starts[source], shape) if shape else ()
+        )
 
     def _sum(self, tensor: Tensor, axes: Sequence[int] | None, places: Places) -> Node:
         shape = self.draft.value(tensor).shape
@@ -362,7 +368,9 @@ def _apply(kind: str, operands: Sequence[Node]) -> Node:
         case "softplus", [x]:
             return Call("log1p", (Call("exp", (x,)),))
         case "erf" | "erfc", [x]:
-            twice = Call("*", (_number(2), Call("invprobit", (Call("*", (_number(-(2**0.5)), x)),))))
+            twice = Call(
+                "*", (_number(2), Call("invprobit", (Call("*", (_number(-(2**0.5)), x)),)))
+            )
             return twice if function == "erfc" else Call("-", (_ONE, twice))
     if function not in OPERATIONS:
         raise UnreadableError

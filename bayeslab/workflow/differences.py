@@ -118,7 +118,9 @@ class _Explainer:
         if others and term.is_constant(alone) and np.isfinite(alone).any():
             yield f"the model adds {listing(others)} to it"
         ours = line.prior if isinstance(line, Parameter) else line.likelihood
-        is_direct = own in self.graph.observed or (own in self.graph.free and term.log_jacobian is None)
+        is_direct = own in self.graph.observed or (
+            own in self.graph.free and term.log_jacobian is None
+        )
         if is_direct and not others:
             yield from self._in_distribution(line, ours, own)
         if term.ruled_out.any():
@@ -146,10 +148,14 @@ class _Explainer:
             return
         expected = scope.given(comparison.values).arguments(ours)
         found = {}
-        for key, value in zip(tensors, self.graph.at([*tensors.values()], comparison.points), strict=True):
+        for key, value in zip(
+            tensors, self.graph.at([*tensors.values()], comparison.points), strict=True
+        ):
             wide = _broadcast(value, expected[key].shape[1:], shape)
             if wide is not None:
-                found[key] = comparison.in_spec_order(name, wide) if name in self.graph.free else wide
+                found[key] = (
+                    comparison.in_spec_order(name, wide) if name in self.graph.free else wide
+                )
         if causes := [*_in_arguments(found, expected)]:
             yield ", and ".join(causes)
 
@@ -184,9 +190,13 @@ def _broadcast(value: Array, ours: tuple[int, ...], theirs: tuple[int, ...]) -> 
     """Return an argument of the model with the shape that it has in the spec, if it fits."""
     for shape in (theirs, ours):
         if np.prod(shape) == np.prod(ours) and value.ndim - 1 <= len(shape):
-            padded = value.reshape(len(value), *[1] * (len(shape) + 1 - value.ndim), *value.shape[1:])
+            padded = value.reshape(
+                len(value), *[1] * (len(shape) + 1 - value.ndim), *value.shape[1:]
+            )
             if all(a in (1, b) for a, b in zip(padded.shape[1:], shape, strict=True)):
-                return np.broadcast_to(padded, (len(value), *shape)).reshape(-1, *ours).astype(float)
+                return (
+                    np.broadcast_to(padded, (len(value), *shape)).reshape(-1, *ours).astype(float)
+                )
     return None
 
 

@@ -231,7 +231,10 @@ class Comparison:
     def _total(self, name: str) -> Floats:
         """Return one of the model's terms, or NaN where 1 - p has lost its digits."""
         total = _or_impossible(self.model_terms[name].reshape(len(_RADII), -1).sum(1))
-        family, arguments = (name in self.graph.observed and family_of(self.graph.model[name])) or ("", {})
+        family, arguments = (name in self.graph.observed and family_of(self.graph.model[name])) or (
+            "",
+            {},
+        )
         if family.startswith("Ordered"):
             total[self.model_terms[name].reshape(len(_RADII), -1).min(1) < np.log(_NEAR_1)] = np.nan
         elif "p" in arguments and family != "Categorical":

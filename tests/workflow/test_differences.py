@@ -94,12 +94,12 @@ RIGHT = {
     "truncated": {"sigma": lambda: pm.TruncatedNormal("sigma", 0, 3, lower=0)},
     "other arguments": {"tau": lambda: pm.Gamma("tau", mu=0.5, sigma=2**0.5 / 4)},
     "own transform": {"sigma": lambda: pm.HalfNormal("sigma", 3, default_transform=Log(1))},
-    "other name and order": {"y": lambda u, s: pm.Normal("obs", u[SITE[::-1]], s, observed=Y[::-1])},
+    "other name and order": {
+        "y": lambda u, s: pm.Normal("obs", u[SITE[::-1]], s, observed=Y[::-1])
+    },
     "potential": {"y": lambda u, s: pm.Potential("fit", -pt.log(s) - ((Y - u[SITE]) / s) ** 2 / 2)},
     "split": {
-        "y": lambda u, s: [
-            pm.Normal(f"y{k}", u[k], s, observed=Y[SITE == k]) for k in range(3)
-        ]
+        "y": lambda u, s: [pm.Normal(f"y{k}", u[k], s, observed=Y[SITE == k]) for k in range(3)]
     },
     "single precision": {"y": lambda u, s: pm.Normal("y", u[SITE], s, observed=Y.astype("f"))},
     "unused variable": {"more": lambda m: pm.Normal("y_new", m["mu"], m["sigma"])},
@@ -114,24 +114,54 @@ def test_the_same_posterior_is_not_faulted(name):
 
 WRONG = [
     ({"sigma": lambda: on_log_scale(0)}, "prior of sigma differs: the Jacobian is missing"),
-    ({"sigma": lambda: on_log_scale(-1)}, "prior of sigma differs: the Jacobian has the wrong sign"),
+    (
+        {"sigma": lambda: on_log_scale(-1)},
+        "prior of sigma differs: the Jacobian has the wrong sign",
+    ),
     ({"sigma": lambda: pm.HalfNormal("sigma", 3, default_transform=Log(0))}, "transform of sigma"),
-    ({"tau": lambda: pm.Gamma("tau", 2, 1 / 4)}, "prior of tau differs: beta is 0.25 .* rate and a scale"),
+    (
+        {"tau": lambda: pm.Gamma("tau", 2, 1 / 4)},
+        "prior of tau differs: beta is 0.25 .* rate and a scale",
+    ),
     ({"tau": lambda: pm.Gamma("tau", 4, 2)}, "alpha and beta are exchanged"),
     ({"tau": lambda: pm.Gamma("tau", 2, 4.01)}, "beta is 4.01 in the model and 4 in the spec"),
     ({"mu": lambda: pm.Normal("mu", 1, 25)}, "prior of mu .* a variance is given for an sd"),
-    ({"mu": lambda: pm.Cauchy("mu", 1, 5)}, r"a Cauchy in the model, and Normal\(1, 5\) in the spec"),
+    (
+        {"mu": lambda: pm.Cauchy("mu", 1, 5)},
+        r"a Cauchy in the model, and Normal\(1, 5\) in the spec",
+    ),
     ({"mu": lambda: pm.Flat("mu")}, "prior of mu differs: it is a Flat"),
     ({"mu": lambda: pm.Normal("mu", 1, 5, transform=Log(1))}, "prior of mu .* model rules out"),
     ({"u": lambda mu, tau: non_centred(mu, tau, 2)}, "prior of u.* through z"),
-    ({"u": lambda mu, tau: pm.Normal("u", mu + SHIFT[::-1], tau, dims="site")}, "prior of u.* mu is"),
+    (
+        {"u": lambda mu, tau: pm.Normal("u", mu + SHIFT[::-1], tau, dims="site")},
+        "prior of u.* mu is",
+    ),
     ({"u": lambda mu, tau: pm.Normal("u", mu, tau, shape=4)}, r"u has shape \(4,\)"),
-    ({"y": lambda u, s: pm.Normal("y", u[SITE], s**2, observed=Y)}, "likelihood of y .* a variance is given"),
-    ({"y": lambda u, s: pm.Normal("y", u[SITE], tau=s, observed=Y)}, "likelihood of y .* for a precision"),
-    ({"y": lambda u, s: pm.Normal("y", u[SITE[:-1]], s, observed=Y[:-1])}, "5 rows and the spec 6.* dropped.* row 6"),
-    ({"y": lambda u, s: pm.Normal("obs", u[SITE[1:]], s, observed=Y[1:])}, "5 rows and the spec 6.* dropped.* row 1"),
-    ({"y": lambda u, s: pm.Normal("y", u[SITE], s, observed=Y.round())}, "row 1 is 0 in the model and 0.5"),
-    ({"y": lambda u, s: pm.Normal("y", u[SITE - 1], s, observed=Y)}, "likelihood of y .* mu is computed"),
+    (
+        {"y": lambda u, s: pm.Normal("y", u[SITE], s**2, observed=Y)},
+        "likelihood of y .* a variance is given",
+    ),
+    (
+        {"y": lambda u, s: pm.Normal("y", u[SITE], tau=s, observed=Y)},
+        "likelihood of y .* for a precision",
+    ),
+    (
+        {"y": lambda u, s: pm.Normal("y", u[SITE[:-1]], s, observed=Y[:-1])},
+        "5 rows and the spec 6.* dropped.* row 6",
+    ),
+    (
+        {"y": lambda u, s: pm.Normal("obs", u[SITE[1:]], s, observed=Y[1:])},
+        "5 rows and the spec 6.* dropped.* row 1",
+    ),
+    (
+        {"y": lambda u, s: pm.Normal("y", u[SITE], s, observed=Y.round())},
+        "row 1 is 0 in the model and 0.5",
+    ),
+    (
+        {"y": lambda u, s: pm.Normal("y", u[SITE - 1], s, observed=Y)},
+        "likelihood of y .* mu is computed",
+    ),
     ({"y": lambda u, s: pm.Laplace("y", u[SITE], s, observed=Y)}, "likelihood of y .* a Laplace"),
     ({"y": lambda u, s: None}, "likelihood of y differs: the model lacks it"),
     ({"more": lambda m: pm.Potential("extra", pt.log(m["tau"]))}, "term extra .* no such term"),
@@ -147,7 +177,10 @@ def test_one_bug_is_named_and_nothing_else(changes, cause):
 
 def test_two_bugs_are_both_named():
     sentences = found(mu=lambda: pm.Normal("mu", 0, 5), sigma=lambda: on_log_scale(0))
-    assert [each.split(" differs")[0] for each in sentences] == ["The prior of mu", "The prior of sigma"]
+    assert [each.split(" differs")[0] for each in sentences] == [
+        "The prior of mu",
+        "The prior of sigma",
+    ]
 
 
 def test_a_parameter_that_the_model_lacks_is_an_error():
