@@ -33,11 +33,9 @@ from bayeslab.spec.syntax import Call, Name, Node, Number, Text, quote, unparse
 type Places = tuple[Ints, ...]
 
 _MOVES = (DimShuffle, Subtensor, AdvancedSubtensor, Reshape, Alloc, SpecifyShape)
-_FUNCTIONS = {
-    **{"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "Pow": "**", "Switch": "where"},
-    **{"LT": "<", "LE": "<=", "GT": ">", "GE": ">=", "EQ": "==", "NEQ": "!="},
-    **{"Maximum": "max", "Minimum": "min", "Sigmoid": "invlogit"},
-}
+_FUNCTIONS = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "Pow": "**", "Switch": "where"}
+_FUNCTIONS |= {"LT": "<", "LE": "<=", "GT": ">", "GE": ">=", "EQ": "==", "NEQ": "!="}
+_FUNCTIONS |= {"Maximum": "max", "Minimum": "min", "Sigmoid": "invlogit"}
 """The spec's function for each scalar Op whose own name, in lower case, is not that."""
 _ZERO, _ONE = Number(0.0, "0"), Number(1.0, "1")
 

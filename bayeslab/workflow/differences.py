@@ -36,7 +36,8 @@ def differences(plan: Plan, model: Any, all_rows: Callable[[], Chunk | None]) ->
         comparison = Comparison(plan, Graph(model))
         if shapes := comparison.misshapen():
             return [
-                f"{name} has shape {shape} in the model, and {plan.quantities[name].shape} in the spec."
+                f"{name} has shape {shape} in the model, and {plan.quantities[name].shape} "
+                "in the spec."
                 for name, shape in shapes.items()
             ]
         return [*_Explainer(comparison, all_rows).sentences()]

@@ -15,7 +15,7 @@ def spec_of(model: Any) -> tuple[Spec, Any] | None:
         try:
             return checked_reading(model)
         # A graph may hold any Op, and a reading may be no valid spec. Its own density then serves.
-        except Exception:  # noqa: BLE001
+        except Exception:
             return None
 
 

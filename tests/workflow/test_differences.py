@@ -99,7 +99,7 @@ RIGHT = {
     },
     "potential": {"y": lambda u, s: pm.Potential("fit", -pt.log(s) - ((Y - u[SITE]) / s) ** 2 / 2)},
     "split": {
-        "y": lambda u, s: [pm.Normal(f"y{k}", u[k], s, observed=Y[SITE == k]) for k in range(3)]
+        "y": lambda u, s: [pm.Normal(f"y{k}", u[k], s, observed=Y[k == SITE]) for k in range(3)]
     },
     "single precision": {"y": lambda u, s: pm.Normal("y", u[SITE], s, observed=Y.astype("f"))},
     "unused variable": {"more": lambda m: pm.Normal("y_new", m["mu"], m["sigma"])},
@@ -184,5 +184,5 @@ def test_two_bugs_are_both_named():
 
 
 def test_a_parameter_that_the_model_lacks_is_an_error():
-    with pytest.raises(BayeslabError, match="no 'sigma'.*sigmaa"):
+    with pytest.raises(BayeslabError, match=r"no 'sigma'.*sigmaa"):
         found(sigma=lambda: pm.HalfNormal("sigmaa", 3))
