@@ -81,7 +81,8 @@ class _Explainer:
         names, sources = comparison.plan.spec.variables, comparison.sources
         latent = set(graph.free).difference(*sources.values())
         varying = [term for term in comparison.terms if not term.is_constant(term.gaps)]
-        whole = Term("", None, set(), sum(t.in_spec for t in varying), comparison.tolerance)
+        in_spec = sum((term.in_spec for term in varying), np.zeros(1))
+        whole = Term("", None, set(), in_spec, comparison.tolerance)
         whole.in_model = {term.title: term.gaps + term.in_spec for term in varying}
         # A model may factorise the same density in another way.
         cancel = len(varying) > 1 and np.isfinite(whole.gaps).sum() > 2
@@ -91,11 +92,23 @@ class _Explainer:
             # Only draws can tell what is left once further variables are integrated out.
             if any(latent & {name, *graph.parents(name, names)} for name in term.in_model):
                 return False
-            if isinstance(term.line, Parameter) and term.ruled_out.any():
+            # A likelihood may underflow on one side at some points, though not at all of them.
+            is_prior = isinstance(term.line, Parameter)
+            if term.ruled_out.any() and (is_prior or not np.isfinite(term.gaps).any()):
                 return True
-            return not (cancel or term.is_constant(term.gaps))
+            if term.is_constant(term.gaps):
+                return self._has_other_bounds(term)
+            return not cancel
 
         return [term for term in comparison.terms if is_unequal(term)]
+
+    def _has_other_bounds(self, term: Term) -> bool:
+        """Return whether two priors of one family differ by a constant, as their bounds make them."""
+        line = term.line
+        if not isinstance(line, Parameter) or [*term.in_model] != [line.first.name]:
+            return False
+        family, _ = family_of(self.graph.model[line.first.name]) or ("", {})
+        return family == line.prior.name and not (term.is_zero or term.is_confirmed)
 
     def _causes(self, term: Term) -> Iterator[str]:
         """Yield what would explain the difference, the most telling first."""

@@ -36,6 +36,8 @@ class Term:
     """By the name of each of the model's variables and potentials that make it up."""
     log_jacobian: Floats | None = None
     """Of the map from those variables to the spec's parameter, if that is a Deterministic."""
+    noise: Floats | float = 0.0
+    """How far the spec's term moves with the last digits of the parameters."""
 
     @property
     def gaps(self) -> Floats:
@@ -45,7 +47,8 @@ class Term:
 
     @property
     def allowed(self) -> Floats:
-        return self.tolerance * (100 + sum(map(np.abs, self.in_model.values())) + abs(self.in_spec))
+        size = 100 + sum(map(np.abs, self.in_model.values())) + abs(self.in_spec)
+        return self.tolerance * size + 30 * self.noise
 
     def is_constant(self, gaps: Floats) -> bool:
         """Return whether rounding explains how some gaps vary, where they are finite."""
@@ -188,7 +191,13 @@ class Comparison:
     @np.errstate(all="ignore")
     def terms(self) -> list[Term]:
         """The spec's terms, and then any of the model's that belongs to none of them."""
-        terms = self._spec_terms()
+        terms, rng = self._spec_terms(self.values), np.random.default_rng(0)
+        nudged = {
+            name: x + 4 * np.spacing(x) * rng.choice([-1, 1], x.shape) if x.dtype.kind == "f" else x
+            for name, x in self.values.items()
+        }
+        for term, moved in zip(terms, self._spec_terms(nudged), strict=True):
+            term.noise = np.nan_to_num(abs(moved.in_spec - term.in_spec), posinf=0)
         left = {name: self._total(name) for name in self.model_terms}
         for term in terms:
             if isinstance(term.line, Parameter):
@@ -209,8 +218,8 @@ class Comparison:
             owners[0].in_model[name] = total
         return terms
 
-    def _spec_terms(self) -> list[Term]:
-        plan, values, tolerance, terms = self.plan, self.values, self.tolerance, []
+    def _spec_terms(self, values: Values) -> list[Term]:
+        plan, tolerance, terms = self.plan, self.tolerance, []
         for cells in LogDensity(plan).members:
             line = cells.parameter
             total = _or_impossible(prior_terms(cells, values).sum(-1))
@@ -221,7 +230,7 @@ class Comparison:
             total = _or_impossible(likelihood_terms(factor, values).sum(-1) + factor.table.constant)
             title = f"the likelihood of {observation.key}"
             terms.append(Term(title, observation, names, total, tolerance))
-        for potential in getattr(plan.spec, "potentials", ()):
+        for potential in plan.spec.potentials:
             entries = plan.scope.along(potential.dims).given(values).wide(potential.expression)
             total = _or_impossible(entries.reshape(len(entries), -1).sum(1))
             names = set(parameters_in(potential.expression))

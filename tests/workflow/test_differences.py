@@ -186,3 +186,38 @@ def test_two_bugs_are_both_named():
 def test_a_parameter_that_the_model_lacks_is_an_error():
     with pytest.raises(BayeslabError, match=r"no 'sigma'.*sigmaa"):
         found(sigma=lambda: pm.HalfNormal("sigmaa", 3))
+
+
+def against(prior, likelihood, y, write):
+    with pm.Model() as model:
+        write()
+    spec = bl.load({"parameters": prior, "observed": {"y": likelihood}}).spec
+    accumulated = Accumulated.of(spec, {"y": y})
+    return differences(accumulated.plan(), model, accumulated.rows)
+
+
+def test_a_bound_that_no_point_passes_is_named():
+    def write():
+        pm.Normal("y", 0, pm.Uniform("s", 0, 99.999), observed=Y)
+
+    [sentence] = against({"s": "Uniform(0, 100)"}, "Normal(0, s)", Y, write)
+    assert "upper is 99.999 in the model and 100 in the spec" in sentence
+
+
+def test_rounding_in_data_far_from_zero_is_no_difference():
+    y = 1e6 + Y * 1e-4
+
+    def write():
+        pm.Normal("y", pm.Normal("m", 1e6, 10), pm.Uniform("s", 0, 1e-3), observed=y)
+
+    assert (
+        against({"m": "Normal(1e6, 10)", "s": "Uniform(0, 1e-3)"}, "Normal(m, s)", y, write) == []
+    )
+
+
+def test_data_that_the_model_cannot_explain_is_named():
+    def write():
+        pm.Exponential("y", pm.Gamma("rate", 2, 1), observed=Y - 1)
+
+    [sentence] = against({"rate": "Gamma(2, 1)"}, "Exponential(rate)", Y, write)
+    assert "row 1 is -0.5 in the model and 0.5 in the spec" in sentence
