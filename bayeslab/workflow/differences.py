@@ -103,7 +103,7 @@ class _Explainer:
         return [term for term in comparison.terms if is_unequal(term)]
 
     def _has_other_bounds(self, term: Term) -> bool:
-        """Return whether two priors of one family differ by a constant, as their bounds make them."""
+        """Return whether two priors of one family differ by a constant, which bounds cause."""
         line = term.line
         if not isinstance(line, Parameter) or [*term.in_model] != [line.first.name]:
             return False
