@@ -70,7 +70,7 @@ class Term:
     def is_confirmed(self) -> bool:
         """Whether the two sides were seen to be equal. The spec normalises an ordered prior."""
         is_prior = isinstance(self.line, Parameter)
-        is_ordered = isinstance(self.line, Parameter) and getattr(self.line.prior, "ordered", False)
+        is_ordered = isinstance(self.line, Parameter) and self.line.prior.ordered
         is_equal = self.is_constant(self.gaps) if is_ordered else self.is_zero
         is_seen = np.isfinite(self.gaps).sum() >= _LEAST_POINTS
         return bool(is_equal and is_seen and not (is_prior and self.ruled_out.any()))
