@@ -92,6 +92,11 @@ class _Draft:
 
         return not any(each in model.free_RVs for each in walk([tensor], operands))
 
+    def may_be_rows(self, tensor: Tensor) -> bool:
+        """Return whether a fixed tensor varies along more entries than any parameter has."""
+        values, centre = self.value(tensor), self.graph.centre.values()
+        return values.size > max(map(np.size, centre)) and bool(np.any(values != values.flat[0]))
+
     def axes(self, variable: Tensor) -> dict[str, tuple[str, ...]]:
         return self.graph.axes(variable.name, np.shape(self.value(variable)))
 
@@ -243,6 +248,9 @@ class _Line:
         """Return the expression for a tensor's entries at some places."""
         draft = self.draft
         if draft.is_fixed(tensor):
+            # Rows must stay data, since pages and saved posteriors show a spec's constants.
+            if self.dims is not None and draft.may_be_rows(tensor):
+                raise UnreadableError
             return self._data(tensor.name, draft.value(tensor)[places])
         if tensor in draft.graph.model.free_RVs:
             axes = draft.axes(tensor)

@@ -172,7 +172,7 @@ def mixture():
 READABLE = [
     *(non_centred, non_centred_without_coords, logistic_in_large_units, probit, precision),
     *(negative_binomial, two_indices_on_one_dim, matrix_of_effects, table_of_observations),
-    *(change_point, bounded, no_data, mean_of_each_row, flat_with_a_potential),
+    *(change_point, bounded, no_data, flat_with_a_potential),
     *(ordinal, ordinal_probit, mixture),
 ]
 
@@ -221,6 +221,10 @@ def scaled_likelihood():
     pm.Normal("y", pm.Normal("m"), observed=Y, total_size=60)
 
 
+def rows_in_a_potential():
+    pm.Potential("y", -abs(Y - pm.Normal("m")).sum())
+
+
 def censored_below():
     pm.Censored("y", pm.Normal.dist(pm.Normal("m")), lower=0.5, observed=Y)
 
@@ -234,6 +238,8 @@ def censored_below():
         unknown_function,
         scaled_likelihood,
         censored_below,
+        mean_of_each_row,
+        rows_in_a_potential,
     ],
 )
 def test_what_no_spec_says_is_not_read(write):
