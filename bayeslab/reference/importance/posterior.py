@@ -139,6 +139,7 @@ def _targets(component: Component) -> Iterator[ComponentTarget]:
         groups.width > 1
         or groups.size <= _FEW
         or _has_hierarchy(split[0].component)
+        or any(map(component.is_non_centred, split[0].component.outer))
         or split[0].dim > _MOST_COORDINATES // 5
     ):
         split.reverse()
