@@ -29,7 +29,6 @@ from bayeslab.reference.importance.sample import Sample
 from bayeslab.reference.importance.target import ComponentTarget
 from bayeslab.reference.optimum import maxima
 from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, has_moment
-from bayeslab.spec.expression import Apply, parameters_in, walk
 
 _FEW = 12
 _MOST_COORDINATES = 250
@@ -139,7 +138,6 @@ def _targets(component: Component) -> Iterator[ComponentTarget]:
         groups.width > 1
         or groups.size <= _FEW
         or _has_hierarchy(split[0].component)
-        or any(map(component.is_non_centred, split[0].component.outer))
         or split[0].dim > _MOST_COORDINATES // 5
     ):
         split.reverse()
@@ -150,14 +148,11 @@ def _targets(component: Component) -> Iterator[ComponentTarget]:
 def _has_hierarchy(component: Component) -> bool:
     """Return whether an outer parameter scales several others, by their prior or as a factor."""
     continuous = {name for cells in component.continuous_outer for name in cells.parameter.names}
-    nodes = (node for f in component.outer_factors for e in f.form.shared for node in walk(e))
-    products = [parameters_in(n) for n in nodes if isinstance(n, Apply) and n.function == "*"]
-    for cells in (cells for cells in component.continuous_outer if cells.size > 1):
-        name = cells.parameter.first.name
-        others = {other for names in products if name in names for other in names} - {name}
-        if continuous & {*others, *cells.parameter.prior.parameters}:
-            return True
-    return False
+    return any(
+        cells.size > 1
+        and (component.is_non_centred(cells) or continuous & set(cells.parameter.prior.parameters))
+        for cells in component.continuous_outer
+    )
 
 
 def _sampled(
