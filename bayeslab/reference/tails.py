@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from bayeslab.common.arrays import Bools, Floats, Values, concatenated
+from bayeslab.distributions.transforms import Transform
 from bayeslab.model.space import ParameterSpace
 from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
@@ -24,6 +26,8 @@ TYPICAL_DRAWS = 256
 _LOG_DISTANCES = np.array([20.0, 25.0, 30.0])
 _LOG_GAPS = np.array([-10.0, -14.0, -18.0])
 _TOLERANCE = 3e-3
+_PROFILE, _PROFILED_RAYS = np.arange(0.125, 12, 0.25), 80
+_SHIFT, _SHIFTED_AXES, _LEAST_LOGP = 8.0, 4, -1e10
 _MOST_STATES, _MOST_POLES = 8, 16
 _MOST_WORK, _AT_ONCE = 3_000_000, 400_000
 
@@ -50,9 +54,16 @@ class Tails:
     def orders(self, log_size: Function) -> Floats:
         """Return the order from which each entry's moments are infinite: shape (entries,)."""
         rays = (each.outward for each in self._every)
-        return np.asarray(
-            np.min([_orders(mass, log_size(values)) for values, mass in rays], axis=0)
-        )
+        orders = np.min([_orders(mass, log_size(values)) for values, mass in rays], axis=0)
+        values, mass = self._joint.shifted
+        # There a size may overflow for its start's sake, and an order may near 1 but never be 1.
+        sizes = np.nan_to_num(log_size(values), nan=np.nan, posinf=np.nan, neginf=-np.inf)
+        return np.asarray(np.minimum(orders, _orders(mass, sizes) * (1 + 2 * _TOLERANCE)))
+
+    @property
+    def profiles(self) -> tuple[Values, Floats]:
+        """Values along rays, as one batch, and their shares of each ray's mass: (points, rays)."""
+        return self._joint.profiles
 
     @np.errstate(all="ignore")
     def without_end(self) -> list[str]:
@@ -154,13 +165,20 @@ class _Rays:
             logp[start : start + stride] = own + log_jacobian
         return logp.reshape(points.shape[:-1])
 
-    def _directions(self, centre: Floats) -> Floats:
-        """Return axes, diagonals and the ways to the farthest draws: shape (rays, dim)."""
+    @cached_property
+    def _units(self) -> Floats:
+        """A step along each axis that the work allows: shape (axes, dim)."""
         dim, most = self._space.dim, max(8, _MOST_WORK // 6 // self._work // len(self._starts))
         # The variables with the fewest cells, such as the scale of a hierarchy, come first.
         variables = sorted(self._space.variables, key=lambda v: v.columns.stop - v.start)
         axes = np.concatenate([np.arange(v.start, v.columns.stop) for v in variables])[:most]
-        units = (axes[:, None] == np.arange(dim)) * np.where(self._is_linear, self._scales, 1)
+        return np.asarray(axes[:, None] == np.arange(dim)) * np.where(
+            self._is_linear, self._scales, 1
+        )
+
+    def _directions(self, centre: Floats) -> Floats:
+        """Return axes, diagonals and the ways to the farthest draws: shape (rays, dim)."""
+        units = self._units
         pairs = itertools.combinations(units[:5], 2)
         diagonals = [a + sign * b for a, b in pairs for sign in (1, -1)]
         # Under separation the heavy tail is a cone, which no axis need lie in.
@@ -174,6 +192,20 @@ class _Rays:
         distances = _LOG_DISTANCES[:, None, None]
         return np.asarray(directions * np.where(self._is_linear, np.exp(distances), distances))
 
+    def _far(self, starts: Floats, directions: Floats, state: Values) -> Floats:
+        """Return the points along rays, short of where a value would round to its bound."""
+        is_rounded = np.zeros(directions.shape, dtype=bool)
+        for variable in self._space.variables:
+            transform = variable.transform(self.draws)
+            if isinstance(transform, Transform) and all(transform.bounded):
+                own = directions[:, variable.columns]
+                is_rounded[:, variable.columns] = (own > 0) | np.any(transform.lower)
+        is_ahead = is_rounded & (starts * directions > 0)
+        points = np.where(is_ahead, 0, starts) + self._strides(directions)
+        # Each moves to the value that it rounds to, or its density and Jacobian would disagree.
+        held = self._space.unconstrain(self._constrained(points, state)[0]).reshape(points.shape)
+        return np.where(is_rounded & np.isfinite(held), held, points)
+
     @cached_property
     def outward(self) -> tuple[Values, Floats]:
         """The values along the rays, as one batch, and the log mass about them: shape (3, rays)."""
@@ -184,10 +216,41 @@ class _Rays:
         order = np.argsort(distance, kind="stable")
         return {name: value[order] for name, value in concatenated(values).items()}, log_mass
 
+    @cached_property
+    def shifted(self) -> tuple[Values, Floats]:
+        """The same along axes, from extreme values of another variable, which may set the order."""
+        (centre, state), units = self._starts[0], self._units
+        shifts = _SHIFT * np.maximum(units[:_SHIFTED_AXES], units[:_SHIFTED_AXES] > 0)
+        axes = units[: max(8, len(units) // 8)]
+        pairs = itertools.product([*shifts, *-shifts], [*axes, *-axes])
+        starts, directions = np.swapaxes(list(pairs), 0, 1)
+        points = self._far(centre + starts, directions, state)
+        logp = self._logp(points, state)
+        is_kept = (logp > _LEAST_LOGP).all(0) & ~(starts * directions).any(1)
+        volume = _LOG_DISTANCES[:, None] * (directions * self._is_linear).any(1)
+        return self._values(points, state), np.where(is_kept, logp + volume, np.nan)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def profiles(self) -> tuple[Values, Floats]:
+        centre, state = self._starts[0]
+        directions = self._directions(centre)
+        far = self._logp(centre + self._strides(directions)[0], state)
+        directions = directions[np.argsort(-far)[:_PROFILED_RAYS]]
+        # Steps start as a share of the posterior's width, and a scale keeps pace with a value.
+        steps = directions * np.where(self._is_linear, 1, self._scales)
+        steps = steps * np.sinh(_PROFILE)[:, None, None]
+        offsets = np.where(self._is_linear, steps, np.arcsinh(steps))
+        is_linear = (directions * self._is_linear).any(1, keepdims=True)
+        lengths = np.linalg.norm(np.where(is_linear, steps, offsets), axis=2)
+        log_mass = self._logp(centre + offsets, state) + np.log(np.gradient(lengths, axis=0))
+        shares = special.softmax(np.where(np.isfinite(log_mass), log_mass, -np.inf), axis=0)
+        return self._values(centre + offsets, state), np.nan_to_num(shares)
+
     def _rays_by_state(self) -> Iterator[tuple[Values, Floats]]:
         for centre, state in self._starts:
             directions = self._directions(centre)
-            points = centre + self._strides(directions)
+            points = self._far(centre, directions, state)
             logp = self._logp(points, state)
             is_kept = np.isfinite(logp).all(0)
             is_kept[0] = True

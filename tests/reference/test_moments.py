@@ -58,3 +58,20 @@ def test_a_log_normal_prediction(prior, moments):
     row = posterior.predict().iloc[0]
     assert count(row) == moments
     assert row["median"] == pytest.approx(np.exp(np.log(y).mean()), rel=1e-3)
+
+
+@pytest.mark.parametrize("trials", [1_000, 100_000])
+def test_the_log_odds_after_nothing_but_hits(trials):
+    derived, data = {"f": "log(a / (1 - a))", "odds": "a / (1 - a)"}, {"y": [trials]}
+    posterior = fit({"a": "Beta(1, 1)"}, {"y": f"Binomial({trials}, a)"}, data, derived=derived)
+    assert posterior["f"].mean() == pytest.approx(np.sum(1 / np.arange(1, trials + 1)), rel=1e-5)
+    assert not np.isfinite(posterior["odds"].mean())
+
+
+@pytest.mark.parametrize(("shape", "moments"), [("Gamma(3, 1)", 1), ("Uniform(1, 9)", 2)])
+def test_a_tail_whose_order_another_parameter_sets(shape, moments):
+    # Near 0 the density of b goes as b ** (6 a), so a / b has no variance for a below 1 / 6.
+    parameters, data = {"a": shape, "b": "HalfNormal(2)"}, {"y": [6, 3.9, 4.6, 0.7, 5.6, 1.1]}
+    posterior = fit(parameters, {"y": "Gamma(a, b)"}, data, derived={"mu": "a / b"})
+    assert count(posterior.summary().loc["mu"]) == moments
+    assert count(posterior.predict().iloc[0]) == moments

@@ -10,16 +10,17 @@ from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.distributions.base import Cost, Distribution
 from bayeslab.distributions.composite import joined
 from bayeslab.distributions.discrete import Finite, Indicator
-from bayeslab.distributions.empirical import Empirical
 from bayeslab.model.plan import Plan
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.derived.affine import normal_mixture
+from bayeslab.reference.derived.bounds import bounds
+from bayeslab.reference.derived.draws import PSEUDO_DRAWS, ExactDraws, Reach, moments_of
 from bayeslab.reference.derived.evaluation import LogScope, evaluate_derived
 from bayeslab.reference.derived.formula import Formula, cells_of
 from bayeslab.reference.derived.pushforward import Pushforward
 from bayeslab.reference.derived.scores import Scores
-from bayeslab.reference.importance.marginal import Sampled
-from bayeslab.reference.importance.sample import REPLICATES, Sample
+from bayeslab.reference.importance.marginal import Sampled, SampledChances
+from bayeslab.reference.importance.sample import REPLICATES, Moments, Sample
 from bayeslab.reference.tails import Function, Tails, has_moment
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope
@@ -69,6 +70,10 @@ class Chance(Indicator):
         return "absent"
 
 
+class ChanceByDraws(SampledChances, Chance):
+    """The same, known through draws."""
+
+
 class Outcomes(Finite):
     """A derived quantity of discrete parameters alone."""
 
@@ -98,7 +103,37 @@ def derived_marginal(solution: ParameterPosterior, derived: Derived) -> Distribu
     size = _draws_wanted(plan, derived)
     values = solution.seeded_draws(size, parameters_in(expression))
     draws = evaluate_derived(plan, derived, values, size).reshape(size, -1)
-    return Empirical(np.sort(draws, axis=0), has_moment(orders, 1), has_moment(orders, 2))
+    if _is_test(expression):
+        # The spread of a few hits, or of none, understates their error.
+        smoothed = (draws.sum(0) + PSEUDO_DRAWS) / (size + 2 * PSEUDO_DRAWS)
+        return ChanceByDraws(draws.mean(0), np.sqrt(smoothed * (1 - smoothed) / size))
+    draws = np.sort(draws, axis=0)
+    moments = _reach(solution, derived).allowed_for(moments_of(draws), draws, size)
+    return ExactDraws(draws, _trusted(moments, orders))
+
+
+def _trusted(moments: Moments, orders: Floats) -> Moments:
+    return moments.trusted(has_moment(orders, 1), has_moment(orders, 2))
+
+
+def _width(plan: Plan, expr: Expr) -> float:
+    low, high = bounds(plan, expr).tolist()
+    return float(high - low)
+
+
+def _reach(solution: ParameterPosterior, derived: Derived) -> Reach:
+    plan, expression = solution.plan, derived.expression
+    shares: Floats = np.zeros((1, 1))
+    values: Floats = np.full(plan.quantities[derived.name].entries, np.nan)
+    if _is_continuous(plan, expression):
+        points, shares = solution.tails(parameters_in(expression)).profiles
+        values = evaluate_derived(plan, derived, points, shares.size)
+    has_events = any(
+        _is_test(node) or not _is_continuous(plan, node)
+        for node in walk(expression)
+        if isinstance(node, Apply | Ref | Same) and parameters_in(node)
+    )
+    return Reach(shares, values.reshape(*shares.shape, -1), _width(plan, expression), has_events)
 
 
 def _is_test(expr: Expr) -> bool:
@@ -119,7 +154,7 @@ def _draws_wanted(plan: Plan, derived: Derived) -> int:
 def _orders(solution: ParameterPosterior, derived: Derived) -> Floats:
     """Return the order from which the moments of each entry are infinite."""
     plan, expression = solution.plan, derived.expression
-    if _is_test(expression) or not _is_continuous(plan, expression):
+    if not _is_continuous(plan, expression) or math.isfinite(_width(plan, expression)):
         return np.array(np.inf)
 
     def function(kind: type[Scope], expr: Expr, dims: tuple[str, ...]) -> Function:
@@ -212,8 +247,8 @@ def _formula(solution: ParameterPosterior, expression: Expr) -> Formula | None:
         return Column(name)
 
     marginals = [solution.marginal(name).take(np.array([place])) for name, place in continuous]
-    inputs = [Scores.of(marginal) for marginal in marginals]
-    if not all(map(Scores.follows, inputs, marginals)):
+    inputs = [scores for marginal in marginals if (scores := Scores.of(marginal))]
+    if len(inputs) < len(marginals):
         return None
     return Formula(rewritten(expression), inputs, columns, by_state, chances[chances > 0])
 
@@ -255,6 +290,12 @@ def _by_weighted_draws(
             drawn = draws[picks.ravel(), np.arange(size) % draws.shape[1]]
             values[name][:, *solution.window(name, solved)] = drawn
     draws = evaluate_derived(plan, derived, values, size).reshape(points, repeats, -1)
+    if _is_test(derived.expression):
+        chance, error = weights.chance(draws.mean(1))
+        # An event that no point meets may still hold as much mass as one point does.
+        return ChanceByDraws(chance, np.hypot(error, (chance * (1 - chance) < 1e-12) / weights.ess))
     with np.errstate(all="ignore"):
         moments = weights.moments(draws.mean(1), draws.var(1))
-    return Sampled(draws, weights, moments.trusted(has_moment(orders, 1), has_moment(orders, 2)))
+    held = draws[weights.normalised > 0].reshape(-1, draws.shape[-1])
+    moments = _reach(solution, derived).allowed_for(moments, held, weights.ess)
+    return Sampled(draws, weights, _trusted(moments, orders))

@@ -7,11 +7,14 @@ from scipy import special
 
 from bayeslab.common.arrays import Array, Floats
 from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.composite import Mixture, WithMoments
 from bayeslab.distributions.transforms import Transform
 from bayeslab.reference.derived.evaluation import to_log
 from bayeslab.reference.quadrature.tabulated import refined
 
 _TABLE_POINTS = 32_768
+_MOST_TERMS = 2_500_000
+"""Knots times the components of a mixture, each of which every step of an inversion sums."""
 _UNDERFLOWING, _ROUNDING = 600.0, 18.0
 
 
@@ -24,10 +27,12 @@ class Scores:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, distribution: Distribution) -> "Scores":
-        """Return the table for a batch of one distribution."""
+    def of(cls, distribution: Distribution) -> "Scores | None":
+        """Return the table for a batch of one distribution, unless it is too costly or untrue."""
         transform, (lowest, highest) = distribution.range, special.ndtri(distribution.tail_floors)
         for knots in (129, 1_025, 8_193):
+            if knots * _components(distribution) > _MOST_TERMS:
+                return None
             z = np.linspace(lowest, -highest, knots)
             free = _unconstrained(distribution, z)
             table = refined(free, _TABLE_POINTS // (knots - 1), 0)
@@ -36,10 +41,11 @@ class Scores:
             misses = distribution.cdf(transform.constrain(table[between, None]))[:, 0] - shares
             if np.abs(misses).max() < 1e-7:
                 break
-        return cls(transform, (lowest, -highest), table)
+        scores = cls(transform, (lowest, -highest), table)
+        return scores if scores._follows(distribution) else None
 
     @np.errstate(all="ignore")
-    def follows(self, distribution: Distribution) -> bool:
+    def _follows(self, distribution: Distribution) -> bool:
         """Return whether the table is true to a distribution, as it is not across a gap in one."""
         z = np.linspace(*self.ends, len(self.table))
         # The longest steps in the bulk, since a gap is far too narrow in z to be met by chance.
@@ -72,6 +78,12 @@ class Scores:
         if self.transform == Transform(0) and not is_complement:
             return free + 0j
         return to_log(self.value(free, is_complement=is_complement))
+
+
+def _components(distribution: Distribution) -> int:
+    if isinstance(distribution, WithMoments):
+        return _components(distribution.distribution)
+    return len(distribution.weights) if isinstance(distribution, Mixture) else 1
 
 
 def _unconstrained(distribution: Distribution, z: Floats) -> Floats:

@@ -7,12 +7,29 @@ from scipy import special
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.distributions.base import Cost, Distribution
+from bayeslab.distributions.discrete import Indicator
 from bayeslab.distributions.transforms import Transform
-from bayeslab.reference.importance.sample import Moments, Weights
+from bayeslab.reference.importance.sample import Moments, Weights, root_error
 
 _DENSITY_WINDOW = 0.02
 _ENOUGH_DRAWS = 1 << 17
 _LEVELS = np.concatenate([[0], special.ndtr(np.linspace(-4.5, 4.5, 1001)), [1]])
+
+
+@dataclass(frozen=True)
+class SampledChances(Indicator):
+    """The chances of some events, with their standard errors."""
+
+    error: Floats
+
+    @property
+    def mcse(self) -> Floats:
+        return self.error
+
+    def errors(self, quantiles: Floats) -> dict[str, Floats]:
+        variance_error = np.abs(1 - 2 * self.p) * self.error + self.error**2
+        sd_error = root_error(self.var(), variance_error)
+        return {"mcse": self.error, "mcse_sd": sd_error, "mcse_quantile": np.zeros(self.shape)}
 
 
 @dataclass(frozen=True)
@@ -62,11 +79,12 @@ class Sampled(Distribution):
 
     @np.errstate(all="ignore")
     def errors(self, quantiles: Floats) -> dict[str, Floats]:
-        quantile = (self.cdf_error(quantiles) / self.pdf(quantiles)).max(0)
+        is_atom = (self.quantiles == quantiles[..., None]).sum(-1) > 1
+        quantile = np.where(is_atom, 0, self.cdf_error(quantiles) / self.pdf(quantiles)).max(0)
         return {"mcse": self.mcse, "mcse_sd": self.estimates.sd_error, "mcse_quantile": quantile}
 
     def take(self, entries: Ints) -> "Sampled":
-        estimates = Moments._make(each[entries] for each in self.estimates)
+        estimates = self.estimates.take(entries)
         return Sampled(
             self.draws[..., entries], self.weights, estimates, self.support, self.quantiles[entries]
         )

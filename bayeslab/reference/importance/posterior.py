@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslab.common.arrays import Bools, Floats, Values
+from bayeslab.common.arrays import Bools, Values
 from bayeslab.common.errors import UnsolvableError, listing
 from bayeslab.distributions.base import Distribution
-from bayeslab.distributions.discrete import Indicator
 from bayeslab.distributions.transforms import Transform
 from bayeslab.model.structure import Component
 from bayeslab.reference.collapsed import BlockPosterior, Density
@@ -24,7 +23,7 @@ from bayeslab.reference.enumeration import discrete_nodes
 from bayeslab.reference.importance.groups import group_effects
 from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
 from bayeslab.reference.importance.latent import latent_field
-from bayeslab.reference.importance.marginal import Sampled
+from bayeslab.reference.importance.marginal import Sampled, SampledChances
 from bayeslab.reference.importance.sample import Sample
 from bayeslab.reference.importance.target import ComponentTarget
 from bayeslab.reference.optimum import maxima
@@ -32,17 +31,6 @@ from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, has_moment
 
 _FEW = 12
 _MOST_COORDINATES = 250
-
-
-@dataclass(frozen=True)
-class SampledChances(Indicator):
-    """The chances of the states of a discrete parameter, with their standard errors."""
-
-    error: Floats
-
-    @property
-    def mcse(self) -> Floats:
-        return self.error
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,13 @@ class Moments(NamedTuple):
     is_mean_sound: Bools
     is_sd_sound: Bools
 
+    def take(self, entries: Ints) -> "Moments":
+        return Moments._make(each[entries] for each in self)
+
     def trusted(self, has_mean: Bools, has_sd: Bools) -> "Moments":
         """Return the same, infinite where a moment does not exist and NaN where it is not sound."""
-        is_mean, is_sd = has_mean & self.is_mean_sound, has_sd & self.is_sd_sound
+        is_mean = has_mean & self.is_mean_sound & np.isfinite(self.mean_error)
+        is_sd = has_sd & self.is_sd_sound & np.isfinite(self.sd_error)
         figures = zip(self[:4], (is_mean, is_sd, is_mean, is_sd), strict=True)
         mean, sd, mean_error, sd_error = (np.where(has, each, np.nan) for each, has in figures)
         mean, sd = np.where(has_mean, mean, np.inf), np.where(has_sd, sd, np.inf)
@@ -121,7 +125,7 @@ class Weights:
         sd, is_sd_sound = np.sqrt(variance), is_sound(weights * squares)
         is_mean_sound = is_sd_sound.copy()
         is_mean_sound[~is_sd_sound] = is_sound(weights * gaps[:, ~is_sd_sound])
-        sd_error = np.where(sd > 0, variance_error / (2 * sd), 0)
+        sd_error = root_error(variance, variance_error)
         return Moments(mean, sd, mean_error, sd_error, is_mean_sound, is_sd_sound)
 
     def chance(self, chances: Floats) -> tuple[Floats, Floats]:
@@ -176,6 +180,12 @@ def resampled(shares: Floats, draws: int, rng: np.random.Generator) -> Ints:
     for below in np.moveaxis(shares.cumsum(1)[:, :-1], 1, 0):
         places += below[:, None] < levels
     return places
+
+
+@np.errstate(all="ignore")
+def root_error(variance: Floats, error: Floats) -> Floats:
+    """Return the error of an sd from that of its variance, which may be 0."""
+    return np.asarray(np.fmin(error / (2 * np.sqrt(variance)), np.sqrt(error)))
 
 
 def _error_of_sum(terms: Floats) -> Floats:
