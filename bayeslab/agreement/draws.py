@@ -13,13 +13,11 @@ from bayeslab.agreement.reference import Reference
 from bayeslab.agreement.rounding import unrounded
 from bayeslab.common.arrays import Array, Bools, Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
+from bayeslab.common.netcdf import HOLDS_VALUES
 from bayeslab.common.quantities import Quantity, are_integers
 
 if TYPE_CHECKING:
     from xarray import DataTree
-
-HOLDS_VALUES = "integer_states_are_values"
-"""An attribute of a `posterior` group. Without it, states are positions, as PyMC gives them."""
 
 
 @dataclass(frozen=True, eq=False)

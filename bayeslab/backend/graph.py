@@ -46,7 +46,9 @@ def family_of(variable: Tensor) -> tuple[str, dict[str, Tensor]] | None:
         kind = getattr(pm, name, None)
         if name != "Wishart" and isinstance(kind, type) and isinstance(op, kind):
             order = _STORED_AS.get(name, definition.canonical)
-            arguments = dict(zip(order, op.dist_params(variable.owner), strict=False))
+            arguments = dict(
+                zip(order, variable.owner.op.dist_params(variable.owner), strict=False)
+            )
             arguments.pop("", None)
             if rate := _RATES.get(name):
                 arguments[rate] = _reciprocal(arguments[rate])
@@ -124,7 +126,10 @@ class Graph:
     def is_single_precision(self) -> bool:
         """Whether any variable or array of data has been rounded to seven digits."""
         inputs = ancestors([*self.model.basic_RVs, *self.model.potentials])
-        given = [*self.free.values(), *(v for v in inputs if not v.owner and getattr(v, "ndim", 0))]
+        given = [
+            *self.free.values(),
+            *(v for v in inputs if not v.owner and getattr(v, "ndim", False)),
+        ]
         return any(each.dtype in _SINGLE for each in (*given, *self.observed.values()))
 
     def at(

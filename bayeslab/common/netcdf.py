@@ -13,6 +13,8 @@ from bayeslab.common.writing import replacing
 if TYPE_CHECKING:
     from xarray import DataTree
 
+HOLDS_VALUES = "integer_states_are_values"
+"""An attribute of a `posterior` group. Without it, states are positions, as PyMC gives them."""
 _RUN = "bayeslab_run"
 
 
@@ -41,7 +43,7 @@ def lost_draws(run: str | None, draws: "DataTree | None", path: Path) -> str | N
             xr.open_datatree(path, engine="h5netcdf") as old,
         ):
             notes = {name for group in old.subtree for name in group.attrs}
-            if "posterior" in old.children and notes <= {_RUN}:
+            if "posterior" in old.children and notes <= {_RUN, HOLDS_VALUES}:
                 is_same_run = not run or old.attrs.get(_RUN, run) == run
                 is_same = is_same_run if draws is None else old.equals(draws)
                 return None if is_same else "the other draws that it holds"

@@ -102,7 +102,7 @@ expressions = st.recursive(
 
 
 def mostly(plain, odd):
-    return st.integers(0, 4).flatmap(lambda n: odd if n == 4 else st.sampled_from(plain))
+    return st.integers(0, 9).flatmap(lambda n: odd if n == 5 else st.sampled_from(plain))
 
 
 @st.composite

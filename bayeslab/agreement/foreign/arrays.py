@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayeslab.agreement.diagnostics import FEWEST_DRAWS
-from bayeslab.agreement.draws import HOLDS_VALUES
 from bayeslab.agreement.foreign.run import WEIGHT, Axis, Roles, Run, Variable, gather, split_label
 from bayeslab.agreement.foreign.weights import names_weights
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError
+from bayeslab.common.netcdf import HOLDS_VALUES
 
 _SAMPLE_DIMS = ("chain", "draw")
 _MANY_CHAINS = 32
