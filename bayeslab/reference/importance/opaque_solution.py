@@ -1,0 +1,128 @@
+"""The posterior of a model that is known only by its log density."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from bayeslab.common.arrays import Bools, Floats, Ints, Values
+from bayeslab.common.errors import UnsolvableError
+from bayeslab.common.quantities import Quantity
+from bayeslab.common.settings import Accuracy
+from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.transforms import Transform
+from bayeslab.reference.component import IMPORTANCE, Estimator
+from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
+from bayeslab.reference.importance.marginal import Sampled
+from bayeslab.reference.importance.opaque import OpaqueDensity, OpaqueTarget
+from bayeslab.reference.importance.posterior import SampledChances
+from bayeslab.reference.importance.sample import Sample
+from bayeslab.reference.tails import has_moment
+
+
+@dataclass(frozen=True)
+class OpaqueSolution:
+    """Weighted draws of every quantity. The methods are those of `Solution`."""
+
+    density: OpaqueDensity
+    weighted: Sample
+    orders: Mapping[str, Floats]
+    """From which each entry's moments are infinite."""
+    accuracy: Accuracy
+    summaries: dict[tuple[str, float], Mapping[str, Floats]] = field(default_factory=dict)
+
+    @property
+    def quantities(self) -> Sequence[Quantity]:
+        return self.density.quantities
+
+    @property
+    def log_evidence(self) -> float | None:
+        return self.weighted.weights.log_evidence if self.density.is_normalised else None
+
+    @property
+    def log_evidence_mcse(self) -> float | None:
+        return self.weighted.weights.log_evidence_error if self.density.is_normalised else None
+
+    def method(self, name: str) -> str:
+        return IMPORTANCE
+
+    def effective_size(self, name: str) -> float:
+        return self.weighted.weights.ess
+
+    def dependence(self, name: str) -> Ints:
+        return np.zeros(self.weighted.given.draws[name][0].size, np.intp)
+
+    def estimate(self, estimator: Estimator) -> Values:
+        """Return NaN throughout: with no structure, nothing shows that a maximum is the highest."""
+        return {quantity.name: np.full(quantity.shape, np.nan) for quantity in self.quantities}
+
+    def marginal(self, name: str) -> Distribution:
+        return self._marginals[name]
+
+    @cached_property
+    def _marginals(self) -> dict[str, Distribution]:
+        given, weights = self.weighted.given, self.weighted.weights
+        found: dict[str, Distribution] = {
+            name: SampledChances(*weights.chance(each)) for name, each in given.chances.items()
+        }
+        for name, moments in self.weighted.moments.items():
+            draws = given.draws[name].reshape(len(weights.log_ratios), 1, -1)
+            trusted = moments.trusted(*(has_moment(self.orders[name], order) for order in (1, 2)))
+            support = Transform(*self.density.bounds.get(name, ()))
+            found[name] = Sampled(draws, weights, trusted, support)
+        return found
+
+    def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
+        weights = self.weighted.weights.normalised
+        order = rng.permutation(np.flatnonzero(weights))
+        levels = (rng.permutation(size) + rng.random()) / size
+        picks = order[np.searchsorted(weights[order].cumsum()[:-1], levels)]
+        return {name: self.weighted.given.draws[name][picks, 0] for name in names}
+
+    @np.errstate(all="ignore")
+    def log_density(self, values: Values) -> Floats:
+        positions = self.density.unconstrain(values)
+        logp = self.density.logp(positions) - self.density.constrain(positions)[1]
+        return np.where(np.isnan(logp), -np.inf, logp)
+
+    def derive(self, values: Values) -> Values:
+        size = max(map(len, values.values()))
+        others = self.sample(size, np.random.default_rng(0), [q.name for q in self.quantities])
+        found, _ = self.density.constrain(self.density.unconstrain(others | values))
+        derived = (quantity.name for quantity in self.quantities if quantity.derived)
+        return {name: found[name] for name in derived if {*self.density.parents(name)} <= {*values}}
+
+
+def solve_opaque(densities: Iterable[OpaqueDensity], accuracy: Accuracy) -> OpaqueSolution:
+    """Return the posterior by the first form of a density whose sample can be trusted."""
+    reason = ""
+    for density in densities:
+        try:
+            return _solved(density, accuracy)
+        except UnsolvableError as error:
+            reason = str(error)
+    raise UnsolvableError(f"no reference posterior can be trusted, since {reason}.")
+
+
+@np.errstate(all="ignore")
+def _solved(density: OpaqueDensity, accuracy: Accuracy) -> OpaqueSolution:
+    rng = np.random.default_rng([accuracy.seed, *b"reference"])
+    target = OpaqueTarget.of(density, rng)
+    if not (modes := find_modes(target, rng)):
+        raise UnsolvableError("no search found any density")
+    orders = target.tail_orders(modes[0].point, modes[0].sds)
+    derived = {quantity.name for quantity in density.quantities if quantity.derived}
+
+    def has_moments(sample: Sample) -> dict[str, tuple[Bools, Bools]]:
+        """No points are spent on a derived moment that may not exist. It is just not given."""
+        return {
+            name: (
+                has_moment(orders[name], 1) & (moments.is_mean_sound | (name not in derived)),
+                has_moment(orders[name], 2) & (moments.is_sd_sound | (name not in derived)),
+            )
+            for name, moments in sample.moments.items()
+        }
+
+    sample = integrate(target, modes, Goal(accuracy.precision, has_moments), rng)
+    return OpaqueSolution(density, sample, orders, accuracy)
