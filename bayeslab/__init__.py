@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bayeslab.api.classifier import NaiveBayes
     from bayeslab.api.model import Model, compare, load, load_posterior
     from bayeslab.api.posterior import Posterior, Result
+    from bayeslab.api.pymc_model import check, from_pymc
     from bayeslab.common.errors import (
         BayeslabError,
         DataError,
@@ -42,7 +43,9 @@ __all__ = [
     "SpecError",
     "UnsolvableError",
     "Verdict",
+    "check",
     "compare",
+    "from_pymc",
     "load",
     "load_posterior",
     "testing",
@@ -63,7 +66,9 @@ _MODULES = {
     "Result": "api.posterior",
     "Verdict": "agreement",
     "__version__": "common.version",
+    "check": "api.pymc_model",
     "compare": "api.model",
+    "from_pymc": "api.pymc_model",
     "load": "api.model",
     "load_posterior": "api.model",
 }

@@ -26,6 +26,7 @@ from bayeslab.workflow.accumulation import Accumulated
 from bayeslab.workflow.pins import ERROR_COLUMNS
 from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
+from bayeslab.workflow.written import is_pymc_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,8 +39,8 @@ class Posterior(Fit):
 
     def __getitem__(self, key: str) -> Marginal:
         """Return the marginal of a quantity, such as `theta`, or of an entry: `theta[A]`."""
-        quantity, position = locate(self.solution.quantities, key)
-        distribution = self.solution.marginal(quantity.name)
+        quantity, position = locate(self.reference.quantities, key)
+        distribution = self.reference.marginal(quantity.name)
         if position is not None:
             return Marginal(key, distribution.take(np.array([position])))
         return Marginal(key, distribution, tuple(map(len, quantity.entry_coords)), quantity.states)
@@ -63,8 +64,8 @@ class Posterior(Fit):
         """
         import pandas as pd
 
-        quantities = self.solution.quantities
-        tables = [summarise(self.solution, quantity, interval) for quantity in quantities]
+        quantities = self.reference.quantities
+        tables = [summarise(self.reference, quantity, interval) for quantity in quantities]
         names = [*COLUMNS, *(name for name in ERROR_COLUMNS if any(name in t for t in tables))]
         columns = {
             name: np.concatenate([t.get(name, t["mean"] * np.nan) for t in tables])
@@ -154,11 +155,11 @@ class Posterior(Fit):
 
         if draws < 1 or chains < 1:
             raise BayeslabError("ask for 1 or more draws and chains.")
-        values = self.solution.sample(chains * draws, np.random.default_rng(seed), self.names)
+        values = self.reference.sample(chains * draws, np.random.default_rng(seed), self.names)
         shaped = {
             name: value.reshape(chains, draws, *value.shape[1:]) for name, value in values.items()
         }
-        return to_datatree(Draws(shaped), self.solution.quantities)
+        return to_datatree(Draws(shaped), self.reference.quantities)
 
     def simulate(
         self,
@@ -208,6 +209,7 @@ class Posterior(Fit):
         self,
         draws: Any = None,
         *,
+        model: Any = None,
         seed: int = DEFAULT_SEED,
         sampler: str = "nutpie",
         parametrisation: str = "auto",
@@ -224,6 +226,9 @@ class Posterior(Fit):
         draws
             A DataTree, `{name: array (chain, draw, ...)}`, or paths of netCDF or CSV files.
             By default the model is sampled.
+        model
+            A `pm.Model` to hold against the spec term by term, and then to sample as it is
+            written. It may also be given in place of `draws`.
         sampler, parametrisation
             How it is sampled: the choices are those of `bayeslab check --help`.
         error_rate
@@ -241,8 +246,10 @@ class Posterior(Fit):
 
         settings = Settings(seed, sampler, parametrisation, error_rate, only, rename, count_from)
         self.misses  # noqa: B018 (a faulty pin is reported before the time is spent)
-        outcome = run_check(self.solution, settings, draws, self.accumulated.rows, log_weights)
-        return Result(self, settings, *outcome)
+        if is_pymc_model(draws):
+            draws, model = None, draws
+        outcome = run_check(self, settings, draws, log_weights, model)
+        return Result(self, settings, *outcome, has_own_model=model is not None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle what `save` writes, and the pins. A solution holds closures, so is made anew."""
@@ -274,7 +281,7 @@ class Result(Check):
         """The draws that were judged, derived quantities included, as ArviZ holds them."""
         from bayeslab.agreement import to_datatree, with_derived
 
-        solution = self.fit.solution
+        solution = self.fit.reference
         return to_datatree(with_derived(solution, self.chains), solution.quantities)
 
     def summary(self, interval: float = 0.95) -> "pd.DataFrame":
@@ -298,8 +305,10 @@ class Result(Check):
 
         >>> result.save_draws("coin.nc")
         """
-        run = run_digest(self.fit.plan, self.settings.seed, self.settings.sampler)
-        write_draws(self.draws, None if self.is_foreign else run, path, overwrite=overwrite)
+        settings, run = self.settings, None
+        if not (self.is_foreign or self.fit.written or self.has_own_model):
+            run = run_digest(self.fit.plan, settings.seed, settings.sampler)
+        write_draws(self.draws, run, path, overwrite=overwrite)
 
     def report(
         self,

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
 
+    from bayeslab.backend.written import WrittenModel
+
 _DRAWS = 1000
 
 
@@ -96,6 +98,29 @@ class Unsolved:
         title, chains = plan.spec.document.title, with_derived(model, chains)
         return Unjudged(
             title, model.quantities, chains, self.reason, settings, sampler, plan.spec, run
+        )
+
+
+@dataclass(frozen=True)
+class UnsolvedWritten:
+    """A user's own PyMC model, and the reason why it has no reference."""
+
+    written: "WrittenModel"
+    reason: str
+
+    def check(self, draws: Any = None, *, log_weights: Any = None, **options: Any) -> Unjudged:
+        """Return the same as `Unsolved.check`."""
+        from bayeslab.backend.environment import isolated
+        from bayeslab.workflow.check import given_draws, written_sampler
+
+        written, settings, sampler = self.written, Settings(**options), None
+        select(quantities := written.quantities, settings.only)
+        if not (chains := given_draws(quantities, settings, draws, log_weights)):
+            with isolated():
+                sampler, sample = written_sampler(written, quantities, settings)
+                chains = sample(_DRAWS, 0)
+        return Unjudged(
+            written.title, quantities, chains, self.reason, settings, sampler, written=written
         )
 
 

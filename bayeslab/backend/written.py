@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -41,7 +42,7 @@ class WrittenModel:
     def of(cls, model: Any, source: str | None = None) -> "WrittenModel":
         if not isinstance(model, pm.Model):
             raise BayeslabError(f"expected a pm.Model, but got a {type(model).__name__}.")
-        title = model.name or source or "PyMC model"
+        title = model.name or (Path(source).name if source else "PyMC model")
         if not model.free_RVs:
             raise BayeslabError(f"{title} has no free variable, so it has no posterior.")
         return cls(copied(model), title, source)

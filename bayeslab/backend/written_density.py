@@ -15,6 +15,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.logprob import transforms as elementary
+from pymc.util import get_transformed_name
 from pytensor.compile import SharedVariable
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
@@ -67,7 +68,9 @@ def densities(written: WrittenModel) -> Iterator["WrittenDensity"]:
     ]
     if effects:
         # Points seldom reach the neck of a funnel, and these coordinates have none.
-        model.rvs_to_transforms.update(dict.fromkeys(effects, _NonCentred()))
+        for rv in effects:
+            model.rvs_to_transforms[rv] = transform = _NonCentred()
+            model.rvs_to_values[rv].name = get_transformed_name(rv.name, transform)
         yield WrittenDensity(WrittenModel(model, written.title))
     yield WrittenDensity(written)
 

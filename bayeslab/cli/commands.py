@@ -8,8 +8,10 @@ from argparse import Namespace
 
 from bayeslab.api.model import Model, load
 from bayeslab.api.posterior import Posterior, Result
-from bayeslab.api.unjudged import Unjudged, attempt
+from bayeslab.api.pymc_model import PyMCModel
+from bayeslab.api.unjudged import Unjudged, Unsolved, attempt
 from bayeslab.cli.output import as_json, print_csv, print_json, print_json_list
+from bayeslab.cli.scripts import is_script, model_in
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.common.netcdf import lost_draws
@@ -26,10 +28,24 @@ from bayeslab.workflow.evaluation import validation
 from bayeslab.workflow.pinning import write_pins
 from bayeslab.workflow.saving import locked
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
+from bayeslab.workflow.written import accumulated_reading, written_model
 
 
 def model_of(spec: str, options: Namespace) -> Model:
+    if is_script(spec):
+        raise BayeslabError(
+            f"{options.command} needs a spec. For a PyMC model, `bayeslab show {spec}` prints "
+            "the spec that it is read as, if there is one."
+        )
     return load(spec, constants=dict(options.set))
+
+
+def pymc_model_of(script: str, options: Namespace) -> PyMCModel:
+    """Return the model that FILE.py:NAME gives."""
+    for option in ("data", "set", "scheduler", "resume", "save", "sequence", "model"):
+        if getattr(options, option, None):
+            raise BayeslabError(f"--{option} needs a spec, and {script} is a PyMC model.")
+    return PyMCModel(written_model(model_in(script), script))
 
 
 def accumulated_of(spec: str, options: Namespace) -> Accumulated:
@@ -52,13 +68,22 @@ def warn_of_gaps(accumulated: Accumulated) -> None:
 
 def checked(spec: str, options: Namespace, save_draws: str | None = None) -> Result | Unjudged:
     """Return the result of a check. No time is spent on draws that could not be saved."""
-    subject = attempt(accumulated_of(spec, options))
+    subject: Posterior | Unsolved | PyMCModel
+    if is_script(spec):
+        subject, run = pymc_model_of(spec, options), None
+        more = {"precision": options.precision}
+    elif options.model:
+        subject, run = posterior_of(spec, options), None
+        more = {"model": model_in(options.model)}
+    else:
+        subject, more = attempt(accumulated_of(spec, options)), {}
+        run = run_digest(subject.plan, options.seed, options.sampler) if save_draws else None
     if save_draws:
-        run = run_digest(subject.plan, options.seed, options.sampler)
         loss = functools.partial(lost_draws, None if options.draws_from else run, None)
         require_no_loss(save_draws, loss, overwrite=options.overwrite)
     return subject.check(
         options.draws_from,
+        **more,
         seed=options.seed,
         sampler=options.sampler,
         parametrisation=options.parametrisation,
@@ -76,6 +101,10 @@ def status_of(result: Result | Unjudged) -> Status:
 
 
 def fit(options: Namespace) -> Status:
+    if is_script(options.spec):
+        written = pymc_model_of(options.spec, options)
+        print(_fit_text(written.fit(precision=options.precision, seed=options.seed), options))
+        return Status.DONE
     model = model_of(options.spec, options)
     # From the read to the write, so that processes which resume one file take turns.
     with locked(options.save) if options.save else contextlib.nullcontext():
@@ -215,7 +244,15 @@ def simulate(options: Namespace) -> Status:
 
 
 def show(options: Namespace) -> Status:
-    plan = model_of(options.spec, options).plan(options.data, allow_repeats=options.allow_repeats)
+    if not is_script(options.spec):
+        model = model_of(options.spec, options)
+        plan = model.plan(options.data, allow_repeats=options.allow_repeats)
+    elif reading := accumulated_reading(written := pymc_model_of(options.spec, options).written):
+        plan = reading.plan()
+    else:
+        record = records.equations_record(written)
+        print(as_json(record) if options.json else terminal.written_text(written))
+        return Status.DONE
     if options.json:
         print_json(expanded_record(plan) | {"solved": planned_methods(plan)})
     else:

@@ -87,7 +87,7 @@ def _command(
         "specs" if several else "spec",
         metavar="SPEC",
         nargs="+" if several else None,
-        help="a YAML model",
+        help="a YAML model; fit, check, report and show take a PyMC model too, as FILE.py:NAME",
     )
     own.add_argument("--data", metavar="FILE", help="a file or glob that replaces the spec's data")
     own.add_argument(
@@ -222,6 +222,9 @@ def _add_simulate(commands: Commands) -> None:
 
 def _add_checking(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=_whole, default=DEFAULT_SEED, help=f"({DEFAULT_SEED})")
+    parser.add_argument(
+        "--model", metavar="FILE.py:NAME", help="hold this PyMC model against the spec"
+    )
     parser.add_argument(
         "--sampler",
         choices=SAMPLERS,

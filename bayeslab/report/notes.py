@@ -81,6 +81,12 @@ def evidence_text(log_evidence: float, error: float | None) -> str:
     return f"{log_evidence:.{decimals}f} ± {error:.{decimals}f}"
 
 
+def size_and_evidence(fit: Fit) -> str:
+    """Return the number of rows, where a spec counts them, and the log evidence."""
+    evidence = f"log evidence {evidence_text(fit.log_evidence, fit.log_evidence_mcse)}"
+    return f"{counted(fit.rows, 'row')}, {evidence}" if fit.has_spec else evidence
+
+
 def reference_name(fit: Fit) -> str:
     """Return "exact", or "reference" if any figure has a Monte Carlo error."""
     is_exact = set(fit.methods.values()) <= {"closed form", "by quadrature"}
@@ -89,6 +95,8 @@ def reference_name(fit: Fit) -> str:
 
 def without_ml(fit: Fit) -> set[str]:
     """Return the labels to which ML does not apply, since no row's likelihood has their value."""
+    if not fit.has_spec:
+        return set()
     spec, ml = fit.spec, fit.solution.estimate("ml")
     used = {name for o in spec.observations for name in o.likelihood.parameters if fit.rows}
     needs = {d.name: parameters_in(d.expression) for d in fit.plan.derived.values()}
@@ -146,6 +154,8 @@ def gap_notes(accumulated: Accumulated) -> list[str]:
 
 def data_notes(fit: Fit) -> list[str]:
     """Return sentences on what was missing, dropped or inferred."""
+    if not fit.has_spec:
+        return []
     plan, notes = fit.plan, gap_notes(fit.accumulated)
     for kind in ("categorical", "normal"):
         if columns := [column for column, own in plan.spec.survey.features.items() if own == kind]:
@@ -167,6 +177,8 @@ def data_notes(fit: Fit) -> list[str]:
 
 def method_notes(fit: Fit) -> list[str]:
     """Return sentences on the figures that are not in closed form."""
+    if fit.written and not fit.has_spec:
+        return [*_importance_notes(fit), *_written_notes(fit.written.left_out)]
     solution, methods, notes = fit.solution, fit.methods, _importance_notes(fit)
     if (error := solution.quadrature_error) is not None:
         names = [name for name in solution.owners if methods[name] == "by quadrature"]
@@ -187,10 +199,17 @@ def method_notes(fit: Fit) -> list[str]:
     return notes
 
 
+def _written_notes(left_out: Sequence[str]) -> list[str]:
+    notes = ["It comes from the model's own log density, for which ML and MAP are not sought."]
+    if left_out:
+        notes.append(f"Deterministics left out, as too large or random: {listing(left_out)}.")
+    return notes
+
+
 def _importance_notes(fit: Fit) -> list[str]:
     if not (errors := fit.errors_in_sds):
         return []
-    quantities, accuracy = fit.plan.quantities, fit.solution.accuracy
+    quantities, accuracy = {q.name: q for q in fit.reference.quantities}, fit.reference.accuracy
 
     def titles(names: Iterable[str]) -> str:
         return listing(dict.fromkeys(quantities[name].title for name in names))
@@ -210,6 +229,8 @@ def sampling_notes(check: Check | Diagnosis) -> list[str]:
     """Return sentences on where the draws came from, and which cells have them."""
     draws, settings = check.chains, check.settings
     chains, length = draws.shape
+    if not chains:
+        return ["No draws were judged."]
     origin = "from elsewhere" if check.is_foreign else f"by {check.sampler}, seed {settings.seed}"
     divergences = (
         "" if draws.divergences is None else f", {counted(draws.divergences, 'divergence')}"
@@ -252,7 +273,7 @@ def diagnosis_table(
 def unlikely_states(fit: Fit) -> set[str]:
     """Return the labels of the states of integer parameters that tables leave out."""
     labels: set[str] = set()
-    for name in fit.plan.integers:
+    for name in fit.plan.integers if fit.has_spec else ():
         quantity = fit.plan.quantities[name]
         chances = fit.solution.marginal(name).mean().reshape(-1, len(quantity.states or ()))
         ranks = np.argsort(np.argsort(-chances, kind="stable"))

@@ -3,23 +3,25 @@
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayeslab.model.coverage import prior_only
 from bayeslab.predict import Explanation, Predictions
 from bayeslab.predict.predictives import METHODS
-from bayeslab.reference.solution import Solution
-from bayeslab.reference.summary import exact_entries, nullable
+from bayeslab.reference.summary import AnySolution, exact_entries, nullable
 from bayeslab.report.notes import without_ml
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scores
 from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit, as_count
 from bayeslab.workflow.sequence import Step
 
+if TYPE_CHECKING:
+    from bayeslab.backend.written import WrittenModel
+
 type Record = dict[str, Any]
 
 
-def _parameters(solution: Solution, interval: float) -> Record:
+def _parameters(solution: AnySolution, interval: float) -> Record:
     entries = exact_entries(solution, interval)
     parameters: Record = {}
     for quantity in solution.quantities:
@@ -30,12 +32,35 @@ def _parameters(solution: Solution, interval: float) -> Record:
     return parameters
 
 
-def _evidence(solution: Solution) -> Record:
+def _evidence(solution: AnySolution) -> Record:
     error = solution.log_evidence_mcse
     return {"log_evidence": solution.log_evidence} | ({"log_evidence_mcse": error} if error else {})
 
 
 def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
+    record = _spec_record(fit, interval) if fit.has_spec else _written_record(fit, interval)
+    if errors := fit.errors_in_sds:
+        accuracy, largest = fit.reference.accuracy, max(errors.values())
+        record["importance_sampling"] = dataclasses.asdict(accuracy) | {
+            "largest_mcse_in_sds": largest,
+            "precision_reached": largest <= accuracy.precision,
+        }
+    return record
+
+
+def _written_record(fit: Fit, interval: float) -> Record:
+    left_out = fit.written.left_out if fit.written else []
+    return {
+        "title": fit.title,
+        "rows": None,
+        **_evidence(fit.reference),
+        "interval": interval,
+        "parameters": _parameters(fit.reference, interval),
+        **({"deterministics_left_out": left_out} if left_out else {}),
+    }
+
+
+def _spec_record(fit: Fit, interval: float) -> Record:
     plan, statistics = fit.plan, fit.accumulated.statistics
     record: Record = {
         "title": fit.title,
@@ -51,12 +76,6 @@ def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
         record["parameters"][label]["prior_only"] = True
     for label in without_ml(fit):
         record["parameters"][label]["not_applicable"] = ["ml"]
-    if errors := fit.errors_in_sds:
-        accuracy, largest = fit.solution.accuracy, max(errors.values())
-        record["importance_sampling"] = dataclasses.asdict(accuracy) | {
-            "largest_mcse_in_sds": largest,
-            "precision_reached": largest <= accuracy.precision,
-        }
     optional = {
         "default_encoding": dict.fromkeys(sorted(fit.accumulated.encodings.presumed), "cp1252"),
         "inferred_kinds": dict(plan.spec.survey.features),
@@ -66,6 +85,12 @@ def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
         "expect_skipped": fit.skips_pins or None,
     }
     return record | {key: value for key, value in optional.items() if value not in (None, [], {})}
+
+
+def equations_record(written: "WrittenModel") -> Record:
+    """Return the variables of a PyMC model that cannot be read as a spec."""
+    equations = [{"equation": line, "role": role} for line, role in written.equations()]
+    return {"title": written.title, "equations": equations}
 
 
 def result_record(check: Check | Diagnosis, interval: float = 0.95) -> Record:

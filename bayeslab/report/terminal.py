@@ -24,6 +24,7 @@ from bayeslab.report.notes import (
     paired_cells,
     reference_name,
     sampling_notes,
+    size_and_evidence,
     unlikely_states,
     without_ml,
 )
@@ -36,6 +37,7 @@ from bayeslab.workflow.sequence import Step
 
 if TYPE_CHECKING:
     from bayeslab.agreement.judgement import Entry
+    from bayeslab.backend.written import WrittenModel
 
 _WIDTH = 100
 _MOST_CHECKED = 30
@@ -71,9 +73,14 @@ def prose(sentences: Iterable[str]) -> str:
 
 
 def _heading(fit: Fit) -> str:
-    rows = counted(fit.rows, "row")
-    evidence = evidence_text(fit.log_evidence, fit.log_evidence_mcse)
-    return printable(f"{fit.title}: {rows}, log evidence {evidence}")
+    return printable(f"{fit.title}: {size_and_evidence(fit)}")
+
+
+def written_text(written: "WrittenModel") -> str:
+    """Return the variables of a PyMC model that cannot be read as a spec."""
+    lines = (printable(f"{line}  ({role})") for line, role in written.equations())
+    way = "It cannot be read as a spec, so its own log density is integrated."
+    return paragraphs(printable(written.title), "\n".join(lines), way)
 
 
 def _headlines(fit: Fit, entries: Mapping[str, Mapping[str, float | None]]) -> str:
@@ -91,7 +98,7 @@ def posterior_text(
 ) -> str:
     """Return a fit as text, with `most` entries. `whole` is where the reader finds the rest."""
     hidden, no_ml = unlikely_states(fit), without_ml(fit)
-    entries = exact_entries(fit.solution, interval)
+    entries = exact_entries(fit.reference, interval)
     entries = {label: entry for label, entry in entries.items() if label not in hidden}
     names = ("mean", "sd", "lower", "upper", "ml", "map")
     rows = [
@@ -123,7 +130,7 @@ def result_text(check: Check | Diagnosis, interval: float = 0.95, whole: str = "
         for label, entry in check.judgement.entries.items()
         if label not in hidden or entry.verdict == "disagree"
     }
-    exact = exact_entries(fit.solution, interval)
+    exact = exact_entries(fit.reference, interval)
     worst = set(sorted(sampled, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED])
     no_ml = without_ml(fit)
     rows = [

@@ -2,13 +2,22 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 # First, since it inspects every frame of the imports under way: deeper in, that is much slower.
 import arviz_base  # noqa: F401
 import numpy as np
 
-from bayeslab.agreement import Draws, Judgement, judge, judge_sequentially, read_draws
+from bayeslab.agreement import (
+    Draws,
+    Entry,
+    Judgement,
+    Verdict,
+    judge,
+    judge_sequentially,
+    read_draws,
+)
 from bayeslab.backend.environment import isolated
 from bayeslab.common.arrays import Bools
 from bayeslab.common.errors import BayeslabError, DataError
@@ -18,28 +27,51 @@ from bayeslab.data import Chunk
 from bayeslab.model.plan import Plan
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.expression import parameters_in
+from bayeslab.workflow.results import Fit
+from bayeslab.workflow.written import written_model
 
 if TYPE_CHECKING:
     from bayeslab.backend.centring import Parametrisation
     from bayeslab.backend.packed import Packed
+    from bayeslab.backend.written import WrittenModel
 
 _MOST_NAMED = 20_000
 """A parameter with more entries is spot-checked even if it is named as a whole."""
 
 
 def run_check(
-    solution: Solution,
-    settings: Settings,
-    draws: Any,
-    all_rows: Callable[[], Chunk | None],
-    log_weights: Any = None,
+    fit: Fit, settings: Settings, draws: Any, log_weights: Any = None, model: Any = None
 ) -> tuple[Judgement, Draws, str | None]:
-    """Return the judgement on the given draws or else our own, the draws, and the sampler."""
-    solution.plan.spec.require_parameters("check")
-    if read := given_draws(solution.quantities, settings, draws, log_weights):
-        return judge(solution, read, **_rule(settings)), read, None
+    """Return the judgement on the given draws or else our own, the draws, and the sampler.
+
+    A PyMC `model` is held against the spec first, and is then what is sampled.
+    """
+    reference, written = fit.reference, fit.written
+    if not written:
+        fit.spec.require_parameters("check")
+    if model is not None:
+        written = written_model(model)
+        if judgement := _density_judgement(fit, written):
+            return judgement, Draws({}), None
+    if read := given_draws(reference.quantities, settings, draws, log_weights):
+        return judge(reference, read, **_rule(settings)), read, None
     with isolated():
-        return _sample_and_judge(solution, settings, all_rows)
+        if not written:
+            return _sample_and_judge(fit.solution, settings, fit.accumulated.rows)
+        select(reference.quantities, settings.only)  # A wrong name is reported before the sampling.
+        name, sample = written_sampler(written, reference.quantities, settings)
+        return *judge_sequentially(reference, sample, **_rule(settings)), name
+
+
+def _density_judgement(fit: Fit, written: "WrittenModel") -> Judgement | None:
+    """Return a `disagree` that names each term in which the model is not the spec, if any."""
+    from bayeslab.workflow.differences import density_verdict, differences
+
+    if not (found := differences(fit.plan, written.model, fit.accumulated.rows)):
+        return None
+    entries = {label: Entry() for q in fit.reference.quantities for label in q.labels}
+    unchecked = Judgement(Verdict.UNCHECKED, "", (), entries, 0.0, np.inf)
+    return unchecked.overruled(density_verdict(found))
 
 
 def given_draws(
@@ -102,6 +134,24 @@ def chosen_sampler(
         return Draws(run.values, run.cells, diverging=run.diverging, resampled=run.resampled)
 
     return sampler.name, sample
+
+
+def written_sampler(
+    written: "WrittenModel", quantities: Sequence[Quantity], settings: Settings
+) -> tuple[str, Callable[[int, int], Draws]]:
+    """Return the sampler's name, and a function from a length and an attempt to its chains."""
+    if settings.parametrisation != "auto":
+        raise BayeslabError(
+            "a PyMC model is sampled as it is written, so it has no parametrisation to choose."
+        )
+    name, run = written.sampler(settings.sampler)
+
+    def sample(draws: int, attempt: int) -> Draws:
+        seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
+        chains = read_draws(run(draws, seed), quantities)
+        return replace(chains, notes=(), resampled=name == "smc")
+
+    return name, sample
 
 
 def _packed(plan: Plan, settings: Settings) -> "Packed":

@@ -17,6 +17,7 @@ from bayeslab.workflow.pins import Miss
 if TYPE_CHECKING:
     from bayeslab.agreement import Draws, Verdict
     from bayeslab.agreement.diagnostics import Diagnostics
+    from bayeslab.backend.written import WrittenModel
 
 DIAGNOSTICS = ("mcse", "ess_bulk", "ess_tail", "r_hat")
 _LARGEST_R_HAT = 1.01
@@ -38,6 +39,7 @@ class Diagnosis:
     spec: Spec | None = None
     run: str | None = None
     """A digest of all that decides the draws, if they are our own."""
+    written: "WrittenModel | None" = None
 
     @property
     def is_foreign(self) -> bool:

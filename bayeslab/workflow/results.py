@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from bayeslab.common import limits
-from bayeslab.common.errors import SpecError, UnsolvableError
+from bayeslab.common.errors import BayeslabError, SpecError, UnsolvableError
 from bayeslab.common.quantities import Quantity, UnknownLabelError, locate
 from bayeslab.common.settings import Settings
 from bayeslab.model.plan import Plan
 from bayeslab.predict import Forecast, Method, resolve_target
 from bayeslab.reference.component import IMPORTANCE
 from bayeslab.reference.solution import Solution, solve
+from bayeslab.reference.summary import AnySolution
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.accumulation import Accumulated
 from bayeslab.workflow.pins import Miss, are_own_files, misses
@@ -22,16 +23,24 @@ from bayeslab.workflow.sequence import Step, steps
 
 if TYPE_CHECKING:
     from bayeslab.agreement import Draws, Judgement, Verdict
+    from bayeslab.backend.written import WrittenModel
 
 SAMPLED_COLUMNS = ("mean", "sd", "mcse", "ess_bulk", "ess_tail", "r_hat")
+_NEEDS_SPEC = (
+    "this needs a spec, and the PyMC model could not be solved as one. Write the model as a spec, "
+    "or work with PyMC on the draws of `posterior.sample()`. For new data, fit a model that has it."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """A model's accumulated statistics, with the posterior that they give."""
+    """A posterior, with what it came from: a spec's statistics, a PyMC model, or both."""
 
-    accumulated: Accumulated
-    solution: Solution
+    _accumulated: Accumulated | None
+    reference: AnySolution
+    """All that the summary, the verdict and the figures of entries need."""
+    written: "WrittenModel | None" = None
+    """The user's own PyMC model, which is then what a check samples."""
     _forecasts: dict[tuple[str | None, str], Forecast] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -40,6 +49,23 @@ class Fit:
             return cls(accumulated, solve(accumulated.plan(), accumulated.accuracy))
         except UnsolvableError as error:
             raise UnsolvableError(f"{error} A check still samples the model.") from None
+
+    @property
+    def has_spec(self) -> bool:
+        """Whether it has `accumulated`, `solution`, `plan` and `spec`."""
+        return self._accumulated is not None
+
+    @property
+    def accumulated(self) -> Accumulated:
+        if self._accumulated is None:
+            raise BayeslabError(_NEEDS_SPEC)
+        return self._accumulated
+
+    @property
+    def solution(self) -> Solution:
+        if not isinstance(self.reference, Solution):
+            raise BayeslabError(_NEEDS_SPEC)
+        return self.reference
 
     @property
     def plan(self) -> Plan:
@@ -52,11 +78,11 @@ class Fit:
     @property
     def names(self) -> list[str]:
         """The names of the parameters and the derived quantities."""
-        return [quantity.name for quantity in self.solution.quantities if not quantity.value_of]
+        return [quantity.name for quantity in self.reference.quantities if not quantity.value_of]
 
     @property
     def title(self) -> str:
-        return self.spec.document.title
+        return self.written.title if self.written else self.spec.document.title
 
     @property
     def rows(self) -> float:
@@ -66,24 +92,24 @@ class Fit:
     @property
     def log_evidence(self) -> float:
         """The natural log of the probability of the rows in their order."""
-        return self.solution.log_evidence
+        return self.reference.log_evidence
 
     @property
     def log_evidence_mcse(self) -> float | None:
         """The standard error of `log_evidence`, or None if no part of it was sampled."""
-        return self.solution.log_evidence_mcse
+        return self.reference.log_evidence_mcse
 
     @cached_property
     def methods(self) -> dict[str, str]:
         """How the figures of each quantity were found, by its name."""
-        return {name: self.solution.method(name) for name in self.plan.quantities}
+        return {q.name: self.reference.method(q.name) for q in self.reference.quantities}
 
     @cached_property
     def errors_in_sds(self) -> dict[str, float]:
         """The largest error of a mean, in sds, of each quantity found by importance sampling."""
         errors = {}
         for name in (name for name, method in self.methods.items() if method == IMPORTANCE):
-            marginal = self.solution.marginal(name)
+            marginal = self.reference.marginal(name)
             with np.errstate(all="ignore"):
                 ratios = np.asarray(marginal.mcse, float) / marginal.std()
             errors[name] = float(ratios[np.isfinite(ratios)].max(initial=0))
@@ -97,6 +123,8 @@ class Fit:
     @cached_property
     def headlines(self) -> dict[str, str]:
         """The plain name that `labels` gives each headline entry."""
+        if not self.has_spec:
+            return {}
         document, quantities = self.spec.document, self.plan.quantities
         found = {}
         for key, name in document.fields.labels.items():
@@ -118,6 +146,8 @@ class Fit:
     @cached_property
     def is_pinnable(self) -> bool:
         """Whether the data and the constants are the spec's own, for which its pins hold."""
+        if not self.has_spec:
+            return False
         document, accumulated = self.spec.document, self.accumulated
         is_own_data = accumulated.is_own_data or are_own_files(document, accumulated.sources or ())
         return is_own_data and not document.is_altered
@@ -125,7 +155,7 @@ class Fit:
     @property
     def skips_pins(self) -> bool:
         """Whether the spec has pins that do not apply."""
-        return bool(self.spec.document.fields.expect) and not self.is_pinnable
+        return self.has_spec and bool(self.spec.document.fields.expect) and not self.is_pinnable
 
     def forecast(self, target: str | None = None, method: Method = "bayes") -> Forecast:
         """Return the predictor of a column, which is kept so that its tables are made once."""
@@ -158,10 +188,12 @@ class Check:
     chains: "Draws"
     sampler: str | None
     """The name of what made the draws, or None if they came from elsewhere."""
+    has_own_model: bool = False
+    """Whether a PyMC model was given beside the spec."""
 
     @property
     def quantities(self) -> Sequence[Quantity]:
-        return self.fit.solution.quantities
+        return self.fit.reference.quantities
 
     @property
     def is_foreign(self) -> bool:

@@ -125,7 +125,9 @@ class OpaqueTarget:
 
     def _by_state(self, points: Floats) -> Floats:
         """Return the log density at each point under each state: shape (batch, states)."""
-        logps = np.column_stack([self.density.logp(self._positions(points, s)) for s in self.states])
+        logps = np.column_stack(
+            [self.density.logp(self._positions(points, s)) for s in self.states]
+        )
         return logps if self._free.any() else logps - (points**2 + np.log(2 * np.pi)) / 2
 
     def logdensity(self, points: Floats) -> Floats:
@@ -145,7 +147,9 @@ class OpaqueTarget:
         return np.where(np.isfinite(hints), hints, self.density.initial)[:, self._free]
 
     def is_near_overflow(self, points: Floats) -> Bools:
-        return np.asarray((np.abs(self._positions(points, self.states[0])) > self.density.reach).any(1))
+        return np.asarray(
+            (np.abs(self._positions(points, self.states[0])) > self.density.reach).any(1)
+        )
 
     def condition(
         self, points: Floats, uniforms: Floats, draws: int, rng: np.random.Generator
@@ -178,10 +182,14 @@ class OpaqueTarget:
         positions = self._positions((point + steps).reshape(-1, self.dim), state)
         log_mass = density.logp(positions).reshape(3, -1) + distances * is_linear[rays]
         # A plateau far below the bulk may be the tail of a vague prior, which ends farther out.
-        is_level = (np.abs(np.diff(log_mass, 2, axis=0)[0]) < 1e-6) & (np.diff(log_mass, axis=0) > -1e-9).all(0)
+        is_level = (np.abs(np.diff(log_mass, 2, axis=0)[0]) < 1e-6) & (
+            np.diff(log_mass, axis=0) > -1e-9
+        ).all(0)
         if is_level.any():
             names = dict.fromkeys(np.array(density.owners)[self._free][rays[is_level]].tolist())
-            raise UnsolvableError(f"it is improper: its mass never thins out along {listing(names)}")
+            raise UnsolvableError(
+                f"it is improper: its mass never thins out along {listing(names)}"
+            )
         log_mass = np.where(np.isfinite(log_mass).all(0), log_mass, np.nan)
         return {
             name: least_orders(log_mass, np.log(np.abs(value)).reshape(len(value), -1))

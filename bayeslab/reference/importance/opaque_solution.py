@@ -17,7 +17,7 @@ from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
 from bayeslab.reference.importance.marginal import Sampled
 from bayeslab.reference.importance.opaque import OpaqueDensity, OpaqueTarget
 from bayeslab.reference.importance.posterior import SampledChances
-from bayeslab.reference.importance.sample import Sample
+from bayeslab.reference.importance.sample import Moments, Sample
 from bayeslab.reference.tails import has_moment
 
 
@@ -68,6 +68,13 @@ class OpaqueSolution:
         }
         for name, moments in self.weighted.moments.items():
             draws = given.draws[name].reshape(len(weights.log_ratios), 1, -1)
+            if (is_fixed := _is_constant(moments)).any():
+                draws = np.where(is_fixed, draws[weights.normalised.argmax()], draws)
+                spreads = (np.where(is_fixed, 0, each) for each in moments[1:4])
+                trust = (each | is_fixed for each in moments[4:])
+                moments = Moments._make(
+                    [np.where(is_fixed, draws[0, 0], moments.mean), *spreads, *trust]
+                )
             trusted = moments.trusted(*(has_moment(self.orders[name], order) for order in (1, 2)))
             support = Transform(*self.density.bounds.get(name, ()))
             found[name] = Sampled(draws, weights, trusted, support)
@@ -101,7 +108,9 @@ def solve_opaque(densities: Iterable[OpaqueDensity], accuracy: Accuracy) -> Opaq
         try:
             return _solved(density, accuracy)
         except UnsolvableError as error:
-            reason = str(error)
+            reason = reason or str(error)
+        except np.linalg.LinAlgError:
+            reason = reason or "its curvature is beyond the range of floating point"
     raise UnsolvableError(f"no reference posterior can be trusted, since {reason}.")
 
 
@@ -116,13 +125,18 @@ def _solved(density: OpaqueDensity, accuracy: Accuracy) -> OpaqueSolution:
 
     def has_moments(sample: Sample) -> dict[str, tuple[Bools, Bools]]:
         """No points are spent on a derived moment that may not exist. It is just not given."""
-        return {
-            name: (
-                has_moment(orders[name], 1) & (moments.is_mean_sound | (name not in derived)),
-                has_moment(orders[name], 2) & (moments.is_sd_sound | (name not in derived)),
-            )
-            for name, moments in sample.moments.items()
-        }
+        wanted = {}
+        for name, moments in sample.moments.items():
+            mean, sd = (has_moment(orders[name], k) & ~_is_constant(moments) for k in (1, 2))
+            if name in derived:
+                mean, sd = mean & moments.is_mean_sound, sd & moments.is_sd_sound
+            wanted[name] = mean, sd
+        return wanted
 
     sample = integrate(target, modes, Goal(accuracy.precision, has_moments), rng)
     return OpaqueSolution(density, sample, orders, accuracy)
+
+
+def _is_constant(moments: Moments) -> Bools:
+    """Return whether each entry varies by rounding alone, as the diagonal of a correlation does."""
+    return np.asarray(moments.sd <= 1e-13 * np.abs(moments.mean))

@@ -10,8 +10,7 @@ from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity, locate
 from bayeslab.distributions.base import Distribution
-from bayeslab.reference.solution import Solution
-from bayeslab.reference.summary import interval_levels
+from bayeslab.reference.summary import AnySolution, interval_levels
 from bayeslab.report.analysis.memoising import memoised
 from bayeslab.report.analysis.structure import probability_tables
 from bayeslab.workflow.diagnosis import Diagnosis
@@ -39,16 +38,16 @@ class Entry:
         states = [axis[place] for axis, place in zip(quantity.coords, places, strict=True)]
         return f"{quantity.title}[{', '.join(states)}]" if states else quantity.title
 
-    def distribution(self, solution: Solution) -> Distribution:
+    def distribution(self, solution: AnySolution) -> Distribution:
         """Return the entry's marginal distribution, as a batch of one."""
         return solution.marginal(self.quantity.name).take(np.array([self.position]))
 
-    def quantiles(self, solution: Solution, interval: float) -> list[float]:
+    def quantiles(self, solution: AnySolution, interval: float) -> list[float]:
         """Return the median, then the ends of the equal-tailed interval."""
         levels = interval_levels(interval)[:, None]
         return [float(x) for x in self.distribution(solution).ppf(levels).flat]
 
-    def chances(self, solution: Solution) -> Floats:
+    def chances(self, solution: AnySolution) -> Floats:
         """Return the probability of each state of this discrete entry's cell: shape (states,)."""
         means = solution.marginal(self.quantity.name).mean()
         return np.asarray(means.reshape(-1, len(self.quantity.states or "1"))[self.cell])
@@ -66,7 +65,7 @@ class Entry:
 def all_draws(check: Check | Diagnosis) -> Draws:
     if isinstance(check, Diagnosis):
         return equally_weighted(check.chains)
-    return equally_weighted(with_derived(check.fit.solution, check.chains))
+    return equally_weighted(with_derived(check.fit.reference, check.chains))
 
 
 def find_entry(source: Fit | Check | Diagnosis, label: str | None) -> Entry:
@@ -78,7 +77,7 @@ def find_entry(source: Fit | Check | Diagnosis, label: str | None) -> Entry:
     if label is None:
         worst = worst_first(source) if isinstance(source, Check) else []
         label = next(iter(worst or fit.headlines or fit.names))
-    quantity, position = locate(fit.solution.quantities, label)
+    quantity, position = locate(fit.reference.quantities, label)
     return Entry(quantity, position or 0)
 
 
@@ -93,7 +92,7 @@ def worst_first(check: Check) -> list[str]:
 def distinct_cells(fit: Fit, labels: Iterable[str], most: int) -> list[Entry]:
     """Return the first entries that each make a figure of their own."""
     found: dict[tuple[str, int], Entry] = {}
-    tables = probability_tables(fit.spec)
+    tables = probability_tables(fit.spec) if fit.has_spec else []
     for label in labels:
         if len(found) == most:
             break

@@ -28,7 +28,7 @@ def estimates(source: Fit | Check, name: str | None = None, interval: float = 0.
     """Plot ML, MAP and the posterior mean with its interval, for a quantity's first entries."""
     fit = fit_of(source)
     quantity = find_entry(fit, name).quantity
-    figures = summarise(fit.solution, quantity, interval)
+    figures = summarise(fit.reference, quantity, interval)
     shown = np.arange(min(quantity.entries, _MOST_NAMED))
     panel = _rows(quantity, shown, "", 0.36)
     handles: dict[str, Any] = {}
@@ -36,7 +36,7 @@ def estimates(source: Fit | Check, name: str | None = None, interval: float = 0.
         look = {**METHOD_LINES[method], "linestyle": "none"}
         (marks,) = panel.plot.plot(figures[method][shown], shown + offset, **look)
         handles[METHOD_NAMES[method]] = marks
-    has_interval = not fit.solution.marginal(quantity.name).whole
+    has_interval = not fit.reference.marginal(quantity.name).whole
     handles |= _means(panel, figures, shown, 0.25, interval if has_interval else None)
     return panel.key(handles)
 
@@ -51,7 +51,7 @@ def shrinkage(source: Fit | Check, name: str | None = None, interval: float = 0.
     if not (name := name or next(iter(grouped_parameters(fit.spec)), None)):
         raise BayeslabError("the model has no hierarchy, so nothing shrinks.")
     quantity = find_entry(fit, name).quantity
-    figures = summarise(fit.solution, quantity, interval)
+    figures = summarise(fit.reference, quantity, interval)
     order = np.lexsort([figures["mean"], figures["ml"]])
     shown = order[np.unique(np.linspace(0, len(order) - 1, _MOST_GROUPS).round().astype(int))]
     panel, rows = _rows(quantity, shown, ": shrinkage", 0.22), np.arange(len(shown))

@@ -10,7 +10,7 @@ from bayeslab.agreement import pit_values
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.distributions.base import Distribution
-from bayeslab.reference.solution import Solution
+from bayeslab.reference.summary import AnySolution
 from bayeslab.report.analysis.entries import Entry, all_draws, find_entry, worst_first
 from bayeslab.report.analysis.prior import prior_of
 from bayeslab.report.figures.canvas import BLUE, GREY, ORANGE, PALE, RED, Panel, styled
@@ -44,8 +44,8 @@ def density(source: Fit | Check, label: str | None = None) -> Figure:
         states = fit.plan.quantities[name]
         entry = Entry(states, entry.position * len(states.states or ()))
     solutions = {
-        "prior": prior_of(fit) if fit.rows else None,
-        "exact": fit.solution,
+        "prior": prior_of(fit) if fit.has_spec and fit.rows else None,
+        "exact": fit.reference,
     }
     known = {name: solution for name, solution in solutions.items() if solution}
     draws = entry.draws(source).ravel() if isinstance(source, Check) else None
@@ -59,11 +59,11 @@ def density(source: Fit | Check, label: str | None = None) -> Figure:
 
 def is_discrete(fit: Fit, entry: Entry) -> bool:
     """Return whether the entry is a state, or a derived quantity that is true or false."""
-    return entry.distribution(fit.solution).whole
+    return entry.distribution(fit.reference).whole
 
 
 def _bars(
-    entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None
+    entry: Entry, solutions: Mapping[str, AnySolution], draws: Floats | None
 ) -> tuple[Panel, dict[str, Any]]:
     states: Sequence[str] = entry.quantity.states or ("false", "true")
     chances = {name: entry.chances(solution) for name, solution in solutions.items()}
@@ -83,7 +83,7 @@ def _bars(
 
 
 def _curves(
-    entry: Entry, solutions: Mapping[str, Solution], draws: Floats | None
+    entry: Entry, solutions: Mapping[str, AnySolution], draws: Floats | None
 ) -> tuple[Panel, dict[str, Any]]:
     distributions = {name: entry.distribution(solution) for name, solution in solutions.items()}
     edges = np.linspace(*_span(distributions["exact"], draws), _BINS + 1)
@@ -163,7 +163,7 @@ def ecdf_difference(result: Check, label: str | None = None) -> Figure:
     sampled = result.judgement.entries[entry.label]
     if is_discrete(fit, entry) or not np.isfinite(entry.draws(result)).all():
         raise BayeslabError(f"{entry.label} has no ECDF: its draws are not continuous and finite.")
-    scores = np.sort(pit_values(fit.solution, all_draws(result), entry.label).ravel())
+    scores = np.sort(pit_values(fit.reference, all_draws(result), entry.label).ravel())
     levels = np.linspace(0, 1, 101)
     size = max(1, int(np.nanmin([sampled.ess_bulk, sampled.ess_tail, len(scores)])))
     tail = (1 - BAND_LEVEL) / 2 / len(levels) / max(1, len(worst_first(result)))

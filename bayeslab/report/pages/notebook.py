@@ -5,7 +5,7 @@ from functools import partial
 
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells
-from bayeslab.report.notes import counted, data_notes, evidence_text, method_notes, sampling_notes
+from bayeslab.report.notes import data_notes, method_notes, sampling_notes, size_and_evidence
 from bayeslab.report.pages import opening, sampling, tables, unjudged
 from bayeslab.report.pages.blocks import Block, Notes, Text, View, gallery, pictures
 from bayeslab.report.pages.rendering import render
@@ -28,9 +28,8 @@ def model_html(spec: Spec) -> str:
 def posterior_html(fit: Fit) -> str:
     entries = distinct_cells(fit, [*fit.headlines, *fit.names], _MOST_FIGURES)
     drawings = (partial(figures.density, fit, entry.label) for entry in entries)
-    evidence = evidence_text(fit.log_evidence, fit.log_evidence_mcse)
     blocks: list[Block] = [
-        Text(f"{counted(fit.rows, 'row')}, log evidence {evidence}."),
+        Text(f"{size_and_evidence(fit)}."),
         *opening.conflict_warning(fit),
         *tables.headline_cards(fit, _INTERVAL),
         tables.estimate_table(fit, _INTERVAL),

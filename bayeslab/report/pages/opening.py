@@ -53,7 +53,7 @@ def answer(check: Check, view: View) -> Iterator[Block]:
 
 
 def conflict_warning(fit: Fit) -> Iterator[Callout]:
-    if found := conflicts(fit):
+    if fit.has_spec and (found := conflicts(fit)):
         sentences = [_conflict_sentence(fit, each) for each in found[:_MOST_SENTENCES]]
         if rest := found[_MOST_SENTENCES:]:
             sentences.append(f"So too for {listing(each.entry.label for each in rest)}.")
@@ -83,6 +83,10 @@ def _conflict_sentence(fit: Fit, conflict: Conflict) -> str:
 
 def model(check: Check, _: View) -> Iterator[Block]:
     fit = check.fit
+    if fit.written and not fit.has_spec:
+        yield equation_table([*fit.written.equations()])
+        yield Notes([clipped(note, 2 * _LONGEST_LINE) for note in method_notes(fit)])
+        return
     plan = fit.plan
     yield from gallery(pictures("Graph", partial(figures.graph, fit)))
     yield from equations(plan.spec, plan.parameters, planned_methods(plan))
@@ -106,6 +110,11 @@ def equations(
         *((f"{o.key} ~ {o.likelihood.text}", "likelihood") for o in spec.observations),
         *((f"{derived.name} = {derived.text}", "derived") for derived in spec.derived),
     ]
+    yield equation_table(lines)
+
+
+def equation_table(lines: Sequence[tuple[str, str]]) -> TableBlock:
+    """Return the table of some equations, each with its role."""
     rows = [(clipped(line, _LONGEST_LINE), role) for line, role in lines]
     folded = f"The {len(rows):,} equations" if len(rows) > _MOST_LINES else ""
-    yield TableBlock(("equation", "role"), rows, is_prose=True, code=[0], folded=folded)
+    return TableBlock(("equation", "role"), rows, is_prose=True, code=[0], folded=folded)

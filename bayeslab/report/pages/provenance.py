@@ -7,7 +7,7 @@ import platform
 import shlex
 from collections.abc import Iterator, Sequence
 from importlib import metadata
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from bayeslab.common.settings import DEFAULT_PRECISION, Settings
@@ -29,6 +29,12 @@ _LONGEST_SPEC = 30_000
 
 def provenance(check: Check, view: View) -> Iterator[Block]:
     fit = check.fit
+    if fit.written:
+        if source := fit.written.source:
+            yield Code(shlex.join(_command(check, Path(source).name, view)))
+        seeds = [("Seed of the reference", str(fit.reference.accuracy.seed))]
+        yield run_table(check.settings.seed, seeds if fit.errors_in_sds else [])
+        return
     document, accumulated = fit.spec.document, fit.accumulated
     if document.path:
         yield Code(shlex.join(_command(check, document.path.name, view)))
@@ -79,28 +85,34 @@ def _quoted_spec(fit: Fit, view: View) -> str:
 
 
 def _command(check: Check, spec: str, view: View) -> Iterator[str]:
-    settings, accumulated = check.settings, check.fit.accumulated
+    settings, accuracy = check.settings, check.fit.reference.accuracy
     yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
-    if not accumulated.is_own_data:
-        names = [source.file_name for source in accumulated.sources or ()]
-        yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
-    for name, value in _set_anew(check.fit.spec.document).items():
-        yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
+    yield from () if check.fit.written else _spec_options(check.fit)
     for name in ("sampler", "parametrisation", "error_rate", "count_from"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
-    if accumulated.accuracy.precision != DEFAULT_PRECISION:
-        yield from ("--precision", str(accumulated.accuracy.precision))
+    if accuracy.precision != DEFAULT_PRECISION:
+        yield from ("--precision", str(accuracy.precision))
     if view.interval != View.interval:
         yield from ("--interval", str(view.interval))
     if view.with_data:
         yield "--with-data"
-    if check.is_foreign:
+    if check.has_own_model:
+        yield from ("--model", "FILE.py:NAME")
+    if check.is_foreign and check.chains.values:
         yield from ("--draws-from", "DRAWS")
     if settings.rename:
         yield from ("--rename", *(f"{theirs}={ours}" for theirs, ours in settings.rename.items()))
     if only := settings.only:
         yield from ("--only", *([only] if isinstance(only, str) else only))
+
+
+def _spec_options(fit: Fit) -> Iterator[str]:
+    if not fit.accumulated.is_own_data:
+        names = [source.file_name for source in fit.accumulated.sources or ()]
+        yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
+    for name, value in _set_anew(fit.spec.document).items():
+        yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
 
 
 def _set_anew(document: Document) -> dict[str, object]:

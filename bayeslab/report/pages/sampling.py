@@ -23,7 +23,8 @@ _MOST_DIAGNOSED = 10
 def comparison(check: Check, view: View) -> Iterator[Block]:
     yield from comparison_tables(check, view.interval)
     yield from overlays(check, _MOST_COMPARED)
-    parts = range(len(check.fit.solution.pair_densities[:_MOST_SURFACES]))
+    pairs = check.fit.solution.pair_densities if check.fit.has_spec else []
+    parts = range(len(pairs[:_MOST_SURFACES]))
     yield from gallery(
         pictures("Contours", *(partial(figures.contours, check, part) for part in parts)),
         "The draws over the exact contours. A region inside the outer contour that has no draws "
@@ -37,12 +38,13 @@ def overlays(check: Check, most: int) -> list[Gallery]:
     headlines = [label for label in worst if label in check.fit.headlines]
     order = [*worst[: math.ceil(most / 2)], *headlines, *worst]
     shown, has_ecdf, name = [], False, reference_name(check.fit)
+    prior = "prior, the " * check.fit.has_spec
     chosen = distinct_cells(check.fit, order, most)
     for entry in sorted(chosen, key=lambda each: worst.index(each.label)):
         shown += pictures(f"Prior, {name} and draws", partial(figures.density, check, entry.label))
         ecdf = pictures(f"Draws less {name}", partial(figures.ecdf_difference, check, entry.label))
         shown, has_ecdf = shown + ecdf, has_ecdf or bool(ecdf)
-    caption = f"The prior, the {name} posterior and the draws, worst first."
+    caption = f"The {prior}{name} posterior and the draws, worst first."
     if has_ecdf:
         caption += (
             f" The ECDF difference is the share of the draws below each {name} quantile, less the"

@@ -28,13 +28,13 @@ _LONGEST_LABEL = 200
 def exact_figures(fit: Fit, label: str, interval: float) -> dict[str, float]:
     """Return the summary of one entry, by column."""
     entry = find_entry(fit, label)
-    columns = summarise(fit.solution, entry.quantity, interval)
+    columns = summarise(fit.reference, entry.quantity, interval)
     return {name: float(own[entry.position]) for name, own in columns.items()}
 
 
 def first_labels(fit: Fit, most: int) -> list[str]:
     """Return the headline entries and the first others, in the order of the spec."""
-    every = [label for quantity in fit.solution.quantities for label in quantity.labels]
+    every = [label for quantity in fit.reference.quantities for label in quantity.labels]
     hidden = unlikely_states(fit)
     every = [label for label in every if label not in hidden]
     kept = set(list(dict.fromkeys([*fit.headlines, *every[:most]]))[:most])
@@ -48,7 +48,7 @@ def headline_cards(fit: Fit, interval: float) -> list[Cards]:
         mean, median, lower, upper = (
             entry_figure(own, name) for name in ("mean", "median", "lower", "upper")
         )
-        if find_entry(fit, label).distribution(fit.solution).whole:
+        if find_entry(fit, label).distribution(fit.reference).whole:
             detail = f"The probability of {label}."
         else:
             centre = "median" if mean == ABSENT else "mean"
@@ -65,11 +65,11 @@ def estimate_table(fit: Fit, interval: float) -> TableBlock:
         [clipped(label, _LONGEST_LABEL), *entry_cells(own, names, has_ml=label not in no_ml)]
         for label, own in figures.items()
     ]
-    total = sum(quantity.entries for quantity in fit.solution.quantities)
+    total = sum(quantity.entries for quantity in fit.reference.quantities)
     notes = [f"{len(rows)} of {total:,} entries."] * (len(rows) < total)
     notes += absence_notes(rows)
     headings = ("entry", "ML", "MAP", "Bayes mean", "sd", *interval_ends(interval))
-    if all(quantity.states for quantity in fit.solution.quantities):
+    if all(quantity.states for quantity in fit.reference.quantities):
         # The probability of a state says all there is to say of it.
         return TableBlock(
             (*headings[:3], "Bayes"), [row[:4] for row in rows], " ".join(notes), code=[0]

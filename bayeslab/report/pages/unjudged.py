@@ -15,9 +15,12 @@ _LONGEST_LABEL = 200
 
 def sections(diagnosis: Diagnosis, interval: float) -> list[Section]:
     spec, traced = diagnosis.spec, diagnosis.worst_first[:_MOST_TRACED]
+    equations = [*opening.equations(spec, spec.parameters, {})] if spec else []
+    if written := diagnosis.written:
+        equations.append(opening.equation_table([*written.equations()]))
     return [
         Section("", [*answer(diagnosis)]),
-        Section("The model", [*opening.equations(spec, spec.parameters, {})] if spec else []),
+        Section("The model", equations),
         Section("The draws", [*summary(diagnosis, interval)]),
         Section("Diagnostics", [*sampling.chain_plots(diagnosis, traced)]),
         Section("To reproduce this page", [provenance.run_table(diagnosis.settings.seed, [])]),

@@ -36,6 +36,7 @@ _SECTIONS = {
     "To reproduce this page": provenance.provenance,
 }
 """From the answer down. A section that has nothing to say of a model is left out."""
+_NEED_SPEC = (learning.__name__, criticism.__name__)
 
 _FAILURE = Callout(
     "failed",
@@ -60,13 +61,16 @@ def write_report(check: Check | Diagnosis, path: Path, view: View, *, overwrite:
     require_renewable(path, "report", overwrite=overwrite)
     if isinstance(check, Diagnosis):
         title, spec, every = check.title, check.spec, unjudged.sections(check, view.interval)
+        written = check.written
     else:
-        title, spec, every = check.fit.title, check.fit.spec, _sections(check, view)
+        title, written, every = check.fit.title, check.fit.written, _sections(check, view)
+        spec = None if written else check.fit.spec
     sections = [section for section in every if section.blocks]
     links = _write_figures(sections, path, overwrite=overwrite) if is_markdown(path) else {}
     values = {"title": title, "description": spec.document.fields.description if spec else ""}
     text = _rendered(path, "report", sections=sections, links=links, **values)
-    key = spec_key(spec.document.path, path) if spec and spec.document.path else None
+    source = written.source if written else spec and spec.document.path
+    key = spec_key(Path(source), path) if source else None
     _write(path, "report", text, key, overwrite=overwrite)
     return path
 
@@ -76,6 +80,7 @@ def _sections(check: Check, view: View) -> list[Section]:
     return [
         Section(heading.format(reference=reference), list(blocks(check, view)))
         for heading, blocks in _SECTIONS.items()
+        if check.fit.has_spec or blocks.__module__ not in _NEED_SPEC
     ]
 
 
