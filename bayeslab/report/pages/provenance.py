@@ -14,6 +14,7 @@ from bayeslab.common.settings import DEFAULT_PRECISION, Settings
 from bayeslab.common.version import __version__
 from bayeslab.data.columns import fold
 from bayeslab.data.files import FileSource
+from bayeslab.model.statistics.collection import columns_read
 from bayeslab.report.analysis.digests import statistics_digest
 from bayeslab.report.expanded import as_yaml, expanded_record
 from bayeslab.report.pages.blocks import Block, Code, TableBlock, Text, View, clipped
@@ -77,7 +78,7 @@ def _quoted_spec(fit: Fit, view: View) -> str:
     if not isinstance(columns := tree.get("data"), dict):
         return as_yaml(tree)
     if view.with_data and fit.accumulated.is_own_data:
-        needed = set(map(fold, fit.accumulated.reducer.request.columns))
+        needed = set(map(fold, columns_read(fit.spec).columns))
         kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
         return as_yaml(tree | {"data": kept})
     del tree["data"]
@@ -88,7 +89,7 @@ def _command(check: Check, spec: str, view: View) -> Iterator[str]:
     settings, accuracy = check.settings, check.fit.reference.accuracy
     yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
     yield from () if check.fit.written else _spec_options(check.fit)
-    for name in ("sampler", "parametrisation", "error_rate", "count_from"):
+    for name in ("sampler", "parametrisation", "error_rate", "count_from", "tolerance"):
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
     if accuracy.precision != DEFAULT_PRECISION:
