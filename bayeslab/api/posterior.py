@@ -267,9 +267,9 @@ class Posterior(Fit):
         >>> posterior.target().constrain([[[0.0]]])["theta"].tolist()
         [[0.5]]
         """
-        from bayeslab.workflow.targets import spec_target
+        from bayeslab.workflow.targets import pymc_target, spec_target
 
-        return spec_target(self.accumulated)
+        return pymc_target(self.written.model) if self.written else spec_target(self.accumulated)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle what `save` writes, and the pins. A solution holds closures, so is made anew."""

@@ -4,7 +4,7 @@ import contextlib
 import math
 import pickle
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from pymc.pytensorf import constant_fold
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
+from bayeslab.backend.bambi import as_sampled, built_model, is_bambi_model
 from bayeslab.backend.packed import CHAINS
 from bayeslab.backend.samplers import run_method
 from bayeslab.common.arrays import Values
@@ -37,9 +38,12 @@ class WrittenModel:
     title: str
     source: str | None = None
     """FILE.py:NAME, if it came from a file."""
+    bambi_model: Any = None
 
     @classmethod
     def of(cls, model: Any, source: str | None = None) -> "WrittenModel":
+        if is_bambi_model(model):
+            return replace(cls.of(built_model(model), source), bambi_model=model)
         if not isinstance(model, pm.Model):
             raise BayeslabError(f"expected a pm.Model, but got a {type(model).__name__}.")
         title = model.name or (Path(source).name if source else "PyMC model")
@@ -113,6 +117,10 @@ class WrittenModel:
         """Return the free variables that a Deterministic or a Potential is a function of."""
         found = set(ancestors([self.model[name]], blockers=self.model.basic_RVs))
         return [rv for rv in self.model.free_RVs if rv in found]
+
+    def own_draws(self, draws: Any) -> Any:
+        """Return given draws as values of this model's variables."""
+        return as_sampled(draws, self.model, self.bambi_model)
 
     def sampler(self, method: str) -> tuple[str, Callable[[int, int], Any]]:
         """Return what really runs, and a function from a length and a seed to a DataTree."""

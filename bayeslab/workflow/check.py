@@ -53,6 +53,7 @@ def run_check(
         written = written_model(model)
         if judgement := _density_judgement(fit, written):
             return judgement, Draws({}), None
+    draws = written.own_draws(draws) if written else draws
     if read := given_draws(reference.quantities, settings, draws, log_weights):
         return judge(reference, read, **_rule(settings)), read, None
     with isolated():
@@ -155,7 +156,7 @@ def written_sampler(
     def sample(draws: int, attempt: int) -> Draws:
         seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
         chains = read_draws(run(draws, seed), quantities)
-        return replace(chains, notes=(), resampled=name == "smc")
+        return replace(chains, notes=(), resampled=name == "smc", approximate=name == "advi")
 
     return name, sample
 
