@@ -14,6 +14,7 @@ from bayeslab.common.grouping import Grouping
 from bayeslab.common.quantities import Quantity, are_integers, value_name
 from bayeslab.data import Chunk
 from bayeslab.model.factor import Factor, factor_of
+from bayeslab.model.potentials import potential_as_factor
 from bayeslab.model.ranges import check_distribution, check_lists
 from bayeslab.model.states import positions, resolve_states
 from bayeslab.model.statistics.predictors import PredictorValues, predictor_values, with_predictors
@@ -41,6 +42,10 @@ class Plan:
     @cached_property
     def scope(self) -> Scope:
         return Scope(self.states, self.spec.variables)
+
+    @cached_property
+    def potentials(self) -> tuple[Factor, ...]:
+        return tuple(potential_as_factor(each, self.scope) for each in self.spec.potentials)
 
     @cached_property
     def quantities(self) -> Mapping[str, Quantity]:
@@ -104,7 +109,7 @@ class Plan:
         """Return the same model, with its states and priors, on the statistics of other rows."""
         places = positions(self.spec, self.states, statistics.labels)
         factors = tuple(
-            factor_of(f.form, statistics.tables[f.form.observation.key].recoded(places), self.scope)
+            factor_of(f.form, statistics.tables[f.form.key].recoded(places), self.scope)
             for f in self.factors
         )
         return replace(self, statistics=statistics, factors=factors)
@@ -121,9 +126,7 @@ def make_plan(
     predictors = predictors or predictor_values(spec, statistics.tables, statistics.labels)
     states = states or resolve_states(spec, statistics.labels)
     scope = Scope(states, spec.variables)
-    blank = tuple(
-        Factor(form, statistics.tables[form.observation.key], scope) for form in reducer.forms
-    )
+    blank = tuple(Factor(form, statistics.tables[form.key], scope) for form in reducer.parts)
     plan = Plan(spec, statistics, states, spec.parameters, blank, predictors).on(statistics)
     _check_size(plan)
     _check_labels(plan)

@@ -24,8 +24,6 @@ def definition_of(call: Call, use: str) -> Definition:
     """The definition of a distribution that is used as a `prior` or as a `likelihood`."""
     usable = [name for name, entry in CATALOGUE.items() if entry.use in (use, "either")]
     name = call.function
-    if name in ("Flat", "HalfFlat"):
-        raise SpecError(f"{name} is improper. Use a wide proper prior, such as Normal(0, 1000).")
     if name not in CATALOGUE and name in PYMC_DISTRIBUTIONS:
         raise SpecError(
             f"{name} is a PyMC distribution that bayeslab lacks. Choose from: {', '.join(usable)}."
@@ -44,7 +42,7 @@ def bind_distribution(
     definition = CATALOGUE[call.function]
     written = {
         name: _bind_argument(node, definition.ranges[name], binder, event)
-        for name, node in _by_name(call, definition).items()
+        for name, node in by_name(call).items()
     }
     if "censored" in written and not columns:
         raise SpecError("only a likelihood can be censored.")
@@ -58,8 +56,10 @@ def bind_distribution(
     )
 
 
-def _by_name(call: Call, definition: Definition) -> dict[str, Node]:
-    names = list(definition.ranges)
+def by_name(call: Call) -> dict[str, Node]:
+    names = list(CATALOGUE[call.function].ranges)
+    if not names and (call.arguments or call.keywords):
+        raise SpecError(f"{call.function} takes no arguments. Write {call.function}().")
     if len(call.arguments) > len(names):
         raise SpecError(f"{call.function} is given too many arguments. It takes {listing(names)}.")
     given = dict(zip(names, call.arguments, strict=False))
@@ -92,6 +92,7 @@ def _canonical(name: str, definition: Definition, written: dict[str, Expr]) -> d
         if other in written and argument not in written
     }
     wanted = tuple(standing_in.get(argument, argument) for argument in definition.canonical)
+    wanted += ("censored",) * ("censored" in written)
     arguments, used = {}, set(wanted)
     for argument in wanted:
         ways = (Name(argument), *map(syntax.parse, definition.formulas.get(argument, ())))

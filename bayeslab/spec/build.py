@@ -7,9 +7,10 @@ from bayeslab.common import limits
 from bayeslab.common.errors import SpecError, listing, suggestion
 from bayeslab.data import is_known_encoding
 from bayeslab.distributions.discrete import DISCRETE_UNIFORM
+from bayeslab.distributions.mixtures import NORMAL_MIXTURE
 from bayeslab.distributions.multivariate import CATEGORICAL, NORMAL_INVERSE_GAMMA
 from bayeslab.distributions.ranges import COUNTS, FLAG, STATE, VECTOR, WORDS
-from bayeslab.spec import shorthands, syntax
+from bayeslab.spec import shorthands, syntax, vectors
 from bayeslab.spec.algebra import other_trials, sole_power
 from bayeslab.spec.arguments import bind_distribution, definition_of
 from bayeslab.spec.binding import Binder, Names, free_dims
@@ -23,11 +24,14 @@ from bayeslab.spec.expression import (
     Choice,
     Dim,
     Expr,
+    Extreme,
     Linear,
     columns_in,
     dims_in,
+    parameters_in,
     walk,
 )
+from bayeslab.spec.integers import over_counts
 from bayeslab.spec.lines import Line, parents_first, read_key, written_lines
 from bayeslab.spec.preparation import Preparer
 from bayeslab.spec.records import (
@@ -71,11 +75,23 @@ def build_spec(document: Document, survey: Survey) -> Spec:
     # Users of a parameter come first, since they name its axes.
     parameters = tuple(reversed([_parameter(line, names) for line in reversed(priors)]))
     derived = tuple(filter(None, (_derived(document, key, names) for key in fields.derived)))
+    potentials = tuple(_potential(document, name, names) for name in fields.potentials)
     _check_observations(observations, parameters)
+    vectors.require_order(observations, parameters)
     _declare_states(document, names.domains)
     domains = names.domains.resolve(fields.constants)
     inlined, preparation = tuple(names.inlined), names.preparer.finished()
-    return Spec(document, survey, parameters, observations, derived, domains, inlined, preparation)
+    return Spec(
+        document,
+        survey,
+        parameters,
+        observations,
+        derived,
+        domains,
+        inlined,
+        preparation,
+        potentials,
+    )
 
 
 def _declare(document: Document, survey: Survey, priors: list[Line], observed: list[Line]) -> Names:
@@ -122,7 +138,9 @@ def _declare_variables(line: Line, names: Names) -> None:
         if name in names.variables or name in names.constants:
             raise SpecError(f"the name '{name}' is already taken. Choose another.")
         names.variables[name] = Variable(name, line.index, discrete=values.whole)
-        names.ranks[name] = values.rank
+        names.ranks[name] = values.rank or int(
+            vectors.is_ordered(line.distribution) and not line.index
+        )
     for dim in line.index:
         names.domains.join(dim)
 
@@ -140,7 +158,8 @@ def _in_order(priors: list[Line], names: Names) -> list[Line]:
 def _observation(line: Line, names: Names, shadowed: set[str]) -> Observation:
     call, columns = line.distribution, line.names
     with located(line.where):
-        support = definition_of(call, "likelihood").support
+        definition = definition_of(call, "likelihood")
+        support = definition.support
         event: tuple[str, ...] = ()
         if support.rank and support is not WORDS:
             if len(columns) < 2:
@@ -159,11 +178,17 @@ def _observation(line: Line, names: Names, shadowed: set[str]) -> Observation:
         elif support in (STATE, WORDS):
             event = columns
             names.domains.join(columns[0])
+            if "cutpoints" in definition.ranges:
+                event = (vectors.cut_axis(call, columns[0], names),)
+        elif definition is NORMAL_MIXTURE:
+            event = (vectors.component_axis(call, columns[0], names),)
         elif support is FLAG:
             names.domains.join(columns[0])
             names.domains.flags.add(columns[0])
         binder = Binder(names, line.where, shadowed=shadowed)
         likelihood = bind_distribution(call, binder, event, columns)
+    if support is STATE:
+        likelihood = vectors.as_categorical(likelihood, columns[0])
     return Observation(columns, likelihood)
 
 
@@ -178,22 +203,28 @@ def _parameter(line: Line, names: Names) -> Parameter:
         if definition.support is STATE:
             event = (first,)
             names.domains.join(first)
-        elif rank := max(allowed.rank for allowed in definition.ranges.values()):
+        elif rank := max((allowed.rank for allowed in definition.ranges.values()), default=0):
             event = (own[0], f"{own[0]}_bis")[:rank]
             names.domains.join(own[0], event[-1])
         cells = tuple(dim for dim in (*line.index, *own) if dim not in event)
         binder = Binder(names, line.where, cells, has_columns=bool(line.index))
-        prior = bind_distribution(call, binder, event)
+        prior = bind_distribution(vectors.unordered(call), binder, event)
+        if vectors.is_ordered(call):
+            prior = vectors.in_order(prior, names.variables[first], syntax.unparse(call))
         if definition is NORMAL_INVERSE_GAMMA:
             _require_one_variance(prior, own)
-    if definition.support is FLAG:
+    if definition.support is STATE:
+        prior = vectors.as_categorical(prior, first)
+    elif definition.support is FLAG:
         names.domains.constrain(first, None, 2, "a Bernoulli prior", line.where)
         p = prior.arguments["p"]
         shares = {"p": Choice(Dim(first), (Apply("-", (ONE, p)), p))}
         prior = replace(prior, name=CATEGORICAL.name, least=0)
         prior = replace(prior, arguments=shares, event=(first,))
-    if definition is DISCRETE_UNIFORM:
+    elif definition is DISCRETE_UNIFORM:
         prior = _over_whole_numbers(prior, first, names)
+    elif definition.support.whole:
+        prior = over_counts(prior, first, names.domains)
     return Parameter(tuple(names.variables[n] for n in line.names), prior, line.key, line.scaled_to)
 
 
@@ -236,6 +267,19 @@ def _derived(document: Document, key: str, names: Names) -> Derived | None:
         if index and index != dims:
             raise SpecError(f"{name} varies with {listing(dims) or 'no axis'}. Index it so.")
     return Derived(name, dims, expression, text, where)
+
+
+def _potential(document: Document, name: str, names: Names) -> Derived:
+    where, text = document.where("potentials", name), document.fields.potentials[name]
+    with located(where):
+        expression = Binder(names, where, deriving=True).bind(syntax.parse(text))
+        if columns_in(expression) or any(isinstance(node, Linear) for node in walk(expression)):
+            raise SpecError("a potential cannot differ by row. Write a likelihood under observed.")
+        if not parameters_in(expression):
+            raise SpecError(f"the potential {name} mentions no parameter. Remove it.")
+        if any(isinstance(node, Extreme) for node in walk(expression)):
+            raise SpecError("a potential cannot take min or max over an axis. Name the entries.")
+    return Derived(name, free_dims(expression), expression, text, where)
 
 
 def _check_observations(

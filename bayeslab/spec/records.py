@@ -7,7 +7,8 @@ from functools import cached_property
 
 from bayeslab.common.errors import SpecError
 from bayeslab.distributions.catalogue import CATALOGUE
-from bayeslab.distributions.definition import Definition
+from bayeslab.distributions.definition import Definition, Events, Sufficient
+from bayeslab.distributions.flat import STAND_INS
 from bayeslab.distributions.ranges import FLAG, STATE, WORDS
 from bayeslab.spec.document import Document
 from bayeslab.spec.expression import Expr, Term, columns_in, dims_in, parameters_in
@@ -29,11 +30,26 @@ class DistributionSpec:
     text: str = field(default="", compare=False)
     where: str = field(default="", compare=False)
     least: int | None = field(default=None, compare=False)
-    """For a Bernoulli or DiscreteUniform prior, the number that its first state stands for."""
+    """For a prior on whole numbers, the number that its first state stands for."""
+    ordered: bool = False
+    """Whether the entries of a prior increase along its last axis."""
+    source: "DistributionSpec | None" = field(default=None, compare=False)
+    """What was written, if that is held as a Categorical: a count, logits or cut points."""
 
     @property
     def definition(self) -> Definition:
         return CATALOGUE[self.name]
+
+    @property
+    def is_flat(self) -> bool:
+        return self.definition in STAND_INS
+
+    @property
+    def sufficient(self) -> Sufficient | None:
+        """That of its definition, unless censoring spoils it."""
+        own = self.definition.sufficient
+        survives = isinstance(own, Events) and own.if_censored
+        return own if survives or "censored" not in self.arguments else None
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
@@ -109,6 +125,12 @@ class Observation:
         return self.likelihood.definition.support in (FLAG, STATE)
 
     @property
+    def is_number(self) -> bool:
+        """Whether it is one number, or a Bernoulli."""
+        support = self.likelihood.definition.support
+        return not support.rank and support is not STATE
+
+    @property
     def is_text(self) -> bool:
         return self.likelihood.definition.support is WORDS
 
@@ -153,6 +175,8 @@ class Domain:
     """Whether a Bernoulli column among them must supply its own two states."""
     terms: tuple[Term, ...] = ()
     """The terms of `linear()`, whose coefficients are the states."""
+    outcome: str | None = None
+    """For cut points, the column between whose states they stand."""
 
 
 @dataclass(frozen=True)
@@ -185,6 +209,8 @@ class Spec:
     inlined: tuple[str, ...] = ()
     """The derived names that priors and likelihoods use."""
     preparation: Preparation = field(default_factory=Preparation)
+    potentials: tuple[Derived, ...] = ()
+    """The sum of the entries of each is added to the log density."""
 
     @cached_property
     def variables(self) -> Mapping[str, Variable]:
@@ -194,6 +220,22 @@ class Spec:
     def count(self) -> str | None:
         """The column that says how many rows each row stands for."""
         return self.document.fields.count or self.document.fields.weight
+
+    @property
+    def has_normalised_prior(self) -> bool:
+        """Whether the prior is known to integrate to 1, so that there is an evidence."""
+        return not (self.potentials or any(p.prior.is_flat for p in self.parameters))
+
+    def require_normalised_prior(self, lacking: str) -> None:
+        causes = [
+            (p.prior.where, f"{p.key} has a flat prior") for p in self.parameters if p.prior.is_flat
+        ]
+        causes += ((each.where, f"{each.name} is a potential") for each in self.potentials)
+        for where, cause in causes:
+            raise SpecError(
+                f"{where}: {cause}, so the model has no {lacking}. "
+                "Use proper priors, not improper ones or potentials."
+            )
 
     def require_parameters(self, verb: str) -> None:
         if not self.parameters:

@@ -90,8 +90,11 @@ class Fit:
         return as_count(self.accumulated.statistics.rows)
 
     @property
-    def log_evidence(self) -> float:
-        """The natural log of the probability of the rows in their order."""
+    def log_evidence(self) -> float | None:
+        """The natural log of the probability of the rows in their order.
+
+        It is None under a flat prior or a potential.
+        """
         return self.reference.log_evidence
 
     @property
