@@ -36,7 +36,8 @@ def differences(plan: Plan, model: Any, all_rows: Callable[[], Chunk | None]) ->
         comparison = Comparison(plan, Graph(model))
         if shapes := comparison.misshapen():
             return [
-                f"{name} has shape {shape} in the model, and {plan.quantities[name].shape} in the spec."
+                f"{name} has shape {shape} in the model, and {plan.quantities[name].shape} "
+                "in the spec."
                 for name, shape in shapes.items()
             ]
         return [*_Explainer(comparison, all_rows).sentences()]
@@ -80,7 +81,8 @@ class _Explainer:
         names, sources = comparison.plan.spec.variables, comparison.sources
         latent = set(graph.free).difference(*sources.values())
         varying = [term for term in comparison.terms if not term.is_constant(term.gaps)]
-        whole = Term("", None, set(), sum(t.in_spec for t in varying), comparison.tolerance)
+        in_spec = sum((term.in_spec for term in varying), np.zeros(1))
+        whole = Term("", None, set(), in_spec, comparison.tolerance)
         whole.in_model = {term.title: term.gaps + term.in_spec for term in varying}
         # A model may factorise the same density in another way.
         cancel = len(varying) > 1 and np.isfinite(whole.gaps).sum() > 2
@@ -90,11 +92,23 @@ class _Explainer:
             # Only draws can tell what is left once further variables are integrated out.
             if any(latent & {name, *graph.parents(name, names)} for name in term.in_model):
                 return False
-            if isinstance(term.line, Parameter) and term.ruled_out.any():
+            # A likelihood may underflow on one side at some points, though not at all of them.
+            is_prior = isinstance(term.line, Parameter)
+            if term.ruled_out.any() and (is_prior or not np.isfinite(term.gaps).any()):
                 return True
-            return not (cancel or term.is_constant(term.gaps))
+            if term.is_constant(term.gaps):
+                return self._has_other_bounds(term)
+            return not cancel
 
         return [term for term in comparison.terms if is_unequal(term)]
+
+    def _has_other_bounds(self, term: Term) -> bool:
+        """Return whether two priors of one family differ by a constant, which bounds cause."""
+        line = term.line
+        if not isinstance(line, Parameter) or [*term.in_model] != [line.first.name]:
+            return False
+        family, _ = family_of(self.graph.model[line.first.name]) or ("", {})
+        return family == line.prior.name and not (term.is_zero or term.is_confirmed)
 
     def _causes(self, term: Term) -> Iterator[str]:
         """Yield what would explain the difference, the most telling first."""
@@ -105,7 +119,7 @@ class _Explainer:
             if not term.in_spec.any():
                 yield "the spec has no such term"
             return
-        if term.log_jacobian is not None:
+        if term.log_jacobian is not None and np.isfinite(term.gaps).sum() > 1:
             change = f"the change of variables to {line.key} (the model has {parts})"
             if term.is_constant(term.gaps + term.log_jacobian):
                 yield f"the Jacobian is missing from {change}"
@@ -118,7 +132,9 @@ class _Explainer:
         if others and term.is_constant(alone) and np.isfinite(alone).any():
             yield f"the model adds {listing(others)} to it"
         ours = line.prior if isinstance(line, Parameter) else line.likelihood
-        is_direct = own in self.graph.observed or (own in self.graph.free and term.log_jacobian is None)
+        is_direct = own in self.graph.observed or (
+            own in self.graph.free and term.log_jacobian is None
+        )
         if is_direct and not others:
             yield from self._in_distribution(line, ours, own)
         if term.ruled_out.any():
@@ -146,10 +162,14 @@ class _Explainer:
             return
         expected = scope.given(comparison.values).arguments(ours)
         found = {}
-        for key, value in zip(tensors, self.graph.at([*tensors.values()], comparison.points), strict=True):
+        for key, value in zip(
+            tensors, self.graph.at([*tensors.values()], comparison.points), strict=True
+        ):
             wide = _broadcast(value, expected[key].shape[1:], shape)
             if wide is not None:
-                found[key] = comparison.in_spec_order(name, wide) if name in self.graph.free else wide
+                found[key] = (
+                    comparison.in_spec_order(name, wide) if name in self.graph.free else wide
+                )
         if causes := [*_in_arguments(found, expected)]:
             yield ", and ".join(causes)
 
@@ -184,9 +204,13 @@ def _broadcast(value: Array, ours: tuple[int, ...], theirs: tuple[int, ...]) -> 
     """Return an argument of the model with the shape that it has in the spec, if it fits."""
     for shape in (theirs, ours):
         if np.prod(shape) == np.prod(ours) and value.ndim - 1 <= len(shape):
-            padded = value.reshape(len(value), *[1] * (len(shape) + 1 - value.ndim), *value.shape[1:])
+            padded = value.reshape(
+                len(value), *[1] * (len(shape) + 1 - value.ndim), *value.shape[1:]
+            )
             if all(a in (1, b) for a, b in zip(padded.shape[1:], shape, strict=True)):
-                return np.broadcast_to(padded, (len(value), *shape)).reshape(-1, *ours).astype(float)
+                return (
+                    np.broadcast_to(padded, (len(value), *shape)).reshape(-1, *ours).astype(float)
+                )
     return None
 
 
