@@ -1,5 +1,6 @@
 """The reference of a user's own PyMC model."""
 
+import contextlib
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -42,14 +43,9 @@ def fit_written[F: Fit](kind: type[F], written: "WrittenModel", accuracy: Accura
 
     if accumulated := accumulated_reading(written):
         accumulated = accumulated.with_accuracy(accuracy.precision, accuracy.seed)
-        try:
+        with contextlib.suppress(UnsolvableError, LimitError):
             fit = kind(accumulated, solve(accumulated.plan(), accuracy), written)
             fit.methods  # noqa: B018 (derived quantities are solved on first use)
-        except (UnsolvableError, LimitError) as error:
-            # The spec's rays know the model's structure, and may see what others miss.
-            if "improper" in str(error):
-                raise
-        else:
             return fit
     try:
         with isolated():

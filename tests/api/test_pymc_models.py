@@ -157,7 +157,7 @@ def test_an_improper_posterior_is_refused():
     with pm.Model() as model:
         pm.Flat("unused")
         pm.Normal("mu")
-    with pytest.raises(bl.UnsolvableError, match=r"improper.*unused"):
+    with pytest.raises(bl.BayeslabError, match=r"improper.*unused"):
         bl.from_pymc(model).fit()
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import special
 
 from bayeslab.common.arrays import Bools, Floats, Values
-from bayeslab.common.errors import UnsolvableError, listing
+from bayeslab.common.errors import ImproperError, UnsolvableError, listing
 from bayeslab.common.quantities import Quantity
 from bayeslab.reference.importance.sample import Conditional
-from bayeslab.reference.tails import LOG_DISTANCES, least_orders
+from bayeslab.reference.tails import LOG_DISTANCES, least_orders, never_falls
 
 _MOST_COORDINATES = 250
 _MOST_STATES = 512
@@ -181,14 +181,12 @@ class OpaqueTarget:
         steps = (lengths * np.repeat([1, -1], len(axes)))[..., None] * np.eye(self.dim)[rays]
         positions = self._positions((point + steps).reshape(-1, self.dim), state)
         log_mass = density.logp(positions).reshape(3, -1) + distances * is_linear[rays]
-        # A plateau far below the bulk may be the tail of a vague prior, which ends farther out.
-        is_level = (np.abs(np.diff(log_mass, 2, axis=0)[0]) < 1e-6) & (
-            np.diff(log_mass, axis=0) > -1e-9
-        ).all(0)
+        is_level = never_falls(log_mass)
         if is_level.any():
             names = dict.fromkeys(np.array(density.owners)[self._free][rays[is_level]].tolist())
-            raise UnsolvableError(
-                f"it is improper: its mass never thins out along {listing(names)}"
+            raise ImproperError(
+                f"the posterior is improper: its mass never thins out along {listing(names)}. "
+                "Use a proper prior."
             )
         log_mass = np.where(np.isfinite(log_mass).all(0), log_mass, np.nan)
         return {
