@@ -13,7 +13,7 @@ from bayeslab.common.settings import Accuracy
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.transforms import Transform
 from bayeslab.reference.component import IMPORTANCE, Estimator
-from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
+from bayeslab.reference.importance.integrator import ACCEPTED_PRECISION, Goal, find_modes, integrate
 from bayeslab.reference.importance.marginal import Sampled
 from bayeslab.reference.importance.opaque import OpaqueDensity, OpaqueTarget
 from bayeslab.reference.importance.posterior import SampledChances
@@ -66,7 +66,8 @@ class OpaqueSolution:
         found: dict[str, Distribution] = {
             name: SampledChances(*weights.chance(each)) for name, each in given.chances.items()
         }
-        for name, moments in self.weighted.moments.items():
+        for name, estimated in self.weighted.moments.items():
+            moments = _if_precise(estimated, self.accuracy)
             draws = given.draws[name].reshape(len(weights.log_ratios), 1, -1)
             if (is_fixed := _is_constant(moments)).any():
                 draws = np.where(is_fixed, draws[weights.normalised.argmax()], draws)
@@ -124,12 +125,13 @@ def _solved(density: OpaqueDensity, accuracy: Accuracy) -> OpaqueSolution:
     derived = {quantity.name for quantity in density.quantities if quantity.derived}
 
     def has_moments(sample: Sample) -> dict[str, tuple[Bools, Bools]]:
-        """No points are spent on a derived moment that may not exist. It is just not given."""
+        """A derived moment that is out of reach is left out, and never costs the reference."""
         wanted = {}
         for name, moments in sample.moments.items():
             mean, sd = (has_moment(orders[name], k) & ~_is_constant(moments) for k in (1, 2))
             if name in derived:
-                mean, sd = mean & moments.is_mean_sound, sd & moments.is_sd_sound
+                own = _if_precise(moments, accuracy)
+                mean, sd = mean & own.is_mean_sound, sd & own.is_sd_sound
             wanted[name] = mean, sd
         return wanted
 
@@ -140,3 +142,11 @@ def _solved(density: OpaqueDensity, accuracy: Accuracy) -> OpaqueSolution:
 def _is_constant(moments: Moments) -> Bools:
     """Return whether each entry varies by rounding alone, as the diagonal of a correlation does."""
     return np.asarray(moments.sd <= 1e-13 * np.abs(moments.mean))
+
+
+def _if_precise(moments: Moments, accuracy: Accuracy) -> Moments:
+    """Return the same, unsound for each entry whose mean has a larger error than is ever given."""
+    is_rough = moments.mean_error > max(ACCEPTED_PRECISION, accuracy.precision) * moments.sd
+    return moments._replace(
+        is_mean_sound=moments.is_mean_sound & ~is_rough, is_sd_sound=moments.is_sd_sound & ~is_rough
+    )
