@@ -9,12 +9,14 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from bayeslab.common.disjoint_sets import DisjointSets
+from bayeslab.distributions.continuous import NORMAL
 from bayeslab.model.factor import Factor
 from bayeslab.model.normals import Normals, jointly_normal
 from bayeslab.model.plan import Plan
 from bayeslab.model.regimes import Piece, pieces_of
 from bayeslab.model.roles import ParameterCells, Role, role_in
-from bayeslab.spec.expression import Dim, Expr, Ref, walk
+from bayeslab.spec.algebra import affine_parts, affine_terms, is_affine
+from bayeslab.spec.expression import Dim, Expr, Ref, parameters_in, walk
 from bayeslab.spec.records import Parameter
 
 # An integrator asks for a few nodes at a time, and each call on pieces costs about this many rows.
@@ -118,6 +120,16 @@ class Component:
     @property
     def continuous_outer(self) -> list[ParameterCells]:
         return [cells for cells in self.outer if not cells.parameter.first.discrete]
+
+    def is_non_centred(self, cells: ParameterCells) -> bool:
+        """Return whether these are Normal effects that another parameter scales in a likelihood."""
+        names = cells.parameter.names
+        if cells.size == 1 or cells.parameter.prior.definition is not NORMAL:
+            return False
+        parts = affine_parts((e for f in self.outer_factors for e in f.form.shared), names)
+        terms = (term for p in parts if is_affine(p, names) for term in affine_terms(p, names)[1])
+        scales = set(parameters_in(*(scale for _, scale in terms)))
+        return any(c.parameter.first.name in scales for c in self.continuous_outer)
 
     def slices(self, plan: Plan) -> Iterator["Component"]:
         """The independent component for each state of the columns that index all of it."""

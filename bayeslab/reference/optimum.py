@@ -88,6 +88,7 @@ def maxima(
     component, rng = posterior.component, np.random.default_rng(0)
     space = ParameterSpace(component.continuous_outer)
     is_hierarchy = any(cells.size > 1 for cells in _dependent(component))
+    is_hierarchy |= any(map(component.is_non_centred, component.outer))
     if space.dim > (MOST_IN_HIERARCHY if is_hierarchy else MOST_VALUES):
         return None
     chosen = rng.choice(len(posterior.weights), _DRAWS + space.dim**2, p=posterior.weights)

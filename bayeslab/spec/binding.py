@@ -216,7 +216,8 @@ class Binder:
                         f"this prior varies with '{name}', so its parameter needs that index too. "
                         f"{suggestion(name, [*self.cells, *self.names.variables])}"
                     )
-                if self.deriving and not (self.has_columns or name in self.names.domains.axes):
+                is_axis = name in self.names.domains.axes or name in self.names.categorical
+                if self.deriving and not (self.has_columns or is_axis):
                     raise SpecError(f"'{name}' is not an axis. Quote a label: \"{name}\".")
                 if self._is_typo(name):
                     raise self._unknown(name)
