@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bayeslab.common.errors import BayeslabError, suggestion
+from bayeslab.workflow.written import is_pymc_model
 
 
 def is_script(argument: str) -> bool:
@@ -24,17 +25,15 @@ def model_in(argument: str) -> Any:
     file, _, name = argument.rpartition(":")
     if not Path(file).is_file():
         raise BayeslabError(f"{file}: there is no such file.")
-    import pymc as pm
-
     with _as_script(file):
         names = runpy.run_path(file)
         found = names.get(name)
-        model = found() if callable(found) and not isinstance(found, pm.Model) else found
+        model = found() if callable(found) and not is_pymc_model(found) else found
     if name not in names:
-        models = [key for key, value in names.items() if isinstance(value, pm.Model)]
+        models = [key for key, value in names.items() if is_pymc_model(value)]
         advice = suggestion(name, models) or "Name a pm.Model, or a function that returns one."
         raise BayeslabError(f"{file} defines no '{name}'. {advice}")
-    if not isinstance(model, pm.Model):
+    if not is_pymc_model(model):
         raise BayeslabError(
             f"{argument} gives a {type(model).__name__}. "
             "Name a pm.Model, or a function that returns one."
