@@ -6,6 +6,7 @@ from typing import Any
 from bayeslab.agreement import Verdict, compare_moments
 from bayeslab.api.model import Model, load
 from bayeslab.api.posterior import Posterior, Result
+from bayeslab.api.pymc_model import PyMCModel, from_pymc
 from bayeslab.common.settings import DEFAULT_ERROR_RATE
 from bayeslab.report.terminal import result_text, table
 from bayeslab.workflow.targets import graded_specs
@@ -20,7 +21,7 @@ def targets() -> dict[str, Model]:
     return {name: load(spec) for name, spec in graded_specs().items()}
 
 
-def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: Any) -> Result:
+def assert_agrees(posterior: Posterior | Model | Any, draws: Any = None, **options: Any) -> Result:
     """Assert that draws follow the reference posterior, and that it meets the spec's pins.
 
     With no `draws`, the model is sampled. The options are those of `Posterior.check`,
@@ -30,7 +31,10 @@ def assert_agrees(posterior: Posterior | Model, draws: Any = None, **options: An
     True
     """
     __tracebackhide__ = True
-    fitted = posterior.fit() if isinstance(posterior, Model) else posterior
+    model = (
+        posterior if isinstance(posterior, (Posterior, Model, PyMCModel)) else from_pymc(posterior)
+    )
+    fitted = model if isinstance(model, Posterior) else model.fit()
     result = fitted.check(draws, **options)
     if result.verdict != Verdict.AGREE or result.misses:
         raise AssertionError(result_text(result))

@@ -62,7 +62,7 @@ def _kinds(sampled: QuantityDraws, rows: Ints, series: Floats) -> list[str]:
     with np.errstate(all="ignore"):
         events = np.isclose(sd**2, mean * (1 - mean), rtol=1e-3, atol=1e-12)
     events &= sampled.quantity.derived & np.isin(series, (0, 1)).all(axis=(1, 2))
-    return ["event" if event else "continuous" for event in events]
+    return [*np.select([events, sd == 0], ["event", "constant"], "continuous").tolist()]
 
 
 def _test(kind: str, sampled: QuantityDraws, rows: Ints, series: Floats, levels: Levels) -> Outcome:

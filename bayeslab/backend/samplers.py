@@ -77,7 +77,7 @@ def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
     def sample(draws: int, seed: int) -> Run:
         try:
             with model:
-                tree = _run(method, draws, seed)
+                tree = run_method(method, draws, seed)
         except (pm.exceptions.SamplingError, FloatingPointError) as error:
             raise BayeslabError(
                 f"PyMC's {method} sampler failed on the plain model: "
@@ -96,7 +96,8 @@ def plain_sampler(plan: Plan, rows: Chunk | None, method: str) -> Sampler:
     return Sampler(method, sample)
 
 
-def _run(method: str, draws: int, seed: int) -> Any:
+def run_method(method: str, draws: int, seed: int) -> Any:
+    """Return the DataTree of one of PyMC's methods on the model in context."""
     # One process: a second would re-import a user's script on platforms that spawn.
     shared = {
         "chains": CHAINS,

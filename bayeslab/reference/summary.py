@@ -7,7 +7,11 @@ import numpy as np
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity
+from bayeslab.reference.importance.opaque_solution import OpaqueSolution
 from bayeslab.reference.solution import Solution
+
+type AnySolution = Solution | OpaqueSolution
+"""Of a spec, or of a bare log density."""
 
 COLUMNS = ("mean", "sd", "median", "lower", "upper", "ml", "map")
 
@@ -21,7 +25,7 @@ def interval_levels(interval: float) -> Floats:
     return np.array([0.5, (1 - interval) / 2, (1 + interval) / 2])
 
 
-def exact_entries(solution: Solution, interval: float) -> dict[str, dict[str, float | None]]:
+def exact_entries(solution: AnySolution, interval: float) -> dict[str, dict[str, float | None]]:
     """Return the figures of each entry, by label, with None for what does not exist."""
     entries: dict[str, dict[str, float | None]] = {}
     for quantity in solution.quantities:
@@ -38,14 +42,14 @@ def nullable(values: Floats) -> list[float | None]:
     return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload, no-any-return]
 
 
-def summarise(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
+def summarise(solution: AnySolution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
     """Return each of `COLUMNS`, and any errors, for a quantity's entries; NaN if absent."""
     if (quantity.name, interval) not in solution.summaries:
         solution.summaries[quantity.name, interval] = _summary(solution, quantity, interval)
     return solution.summaries[quantity.name, interval]
 
 
-def _summary(solution: Solution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
+def _summary(solution: AnySolution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
     distribution = solution.marginal(quantity.name)
     median, lower, upper = quantiles = distribution.ppf(interval_levels(interval)[:, None])
     ml = as_entries(quantity, solution.estimate("ml")[quantity.name])

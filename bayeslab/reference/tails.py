@@ -23,7 +23,7 @@ type Function = Callable[[Values], Floats]
 """Takes a batch of values to an array of shape (batch, entries)."""
 
 TYPICAL_DRAWS = 256
-_LOG_DISTANCES = np.array([20.0, 25.0, 30.0])
+LOG_DISTANCES = np.array([20.0, 25.0, 30.0])
 _LOG_GAPS = np.array([-10.0, -14.0, -18.0])
 _TOLERANCE = 3e-3
 _PROFILE, _PROFILED_RAYS = np.arange(0.125, 12, 0.25), 80
@@ -54,11 +54,11 @@ class Tails:
     def orders(self, log_size: Function) -> Floats:
         """Return the order from which each entry's moments are infinite: shape (entries,)."""
         rays = (each.outward for each in self._every)
-        orders = np.min([_orders(mass, log_size(values)) for values, mass in rays], axis=0)
+        orders = np.min([least_orders(mass, log_size(values)) for values, mass in rays], axis=0)
         values, mass = self._joint.shifted
         # There a size may overflow for its start's sake, and an order may near 1 but never be 1.
         sizes = np.nan_to_num(log_size(values), nan=np.nan, posinf=np.nan, neginf=-np.inf)
-        return np.asarray(np.minimum(orders, _orders(mass, sizes) * (1 + 2 * _TOLERANCE)))
+        return np.asarray(np.minimum(orders, least_orders(mass, sizes) * (1 + 2 * _TOLERANCE)))
 
     @property
     def profiles(self) -> tuple[Values, Floats]:
@@ -110,7 +110,7 @@ class _Rays:
             points = centre + (low * -np.expm1(_LOG_GAPS[:, None]))[..., None] * steps
             # The density is all but constant there, so the mass falls as the gap does.
             log_mass = np.where(np.isfinite(self._logp(points, state)), _LOG_GAPS[:, None], np.nan)
-            found = np.minimum(found, _orders(log_mass, log_size(self._values(points, state))))
+            found = np.minimum(found, least_orders(log_mass, log_size(self._values(points, state))))
         return found
 
     @cached_property
@@ -189,7 +189,7 @@ class _Rays:
 
     def _strides(self, directions: Floats) -> Floats:
         """Return the offset at each distance along each ray: shape (3, rays, dim)."""
-        distances = _LOG_DISTANCES[:, None, None]
+        distances = LOG_DISTANCES[:, None, None]
         return np.asarray(directions * np.where(self._is_linear, np.exp(distances), distances))
 
     def _far(self, starts: Floats, directions: Floats, state: Values) -> Floats:
@@ -227,7 +227,7 @@ class _Rays:
         points = self._far(centre + starts, directions, state)
         logp = self._logp(points, state)
         is_kept = (logp > _LEAST_LOGP).all(0) & ~(starts * directions).any(1)
-        volume = _LOG_DISTANCES[:, None] * (directions * self._is_linear).any(1)
+        volume = LOG_DISTANCES[:, None] * (directions * self._is_linear).any(1)
         return self._values(points, state), np.where(is_kept, logp + volume, np.nan)
 
     @cached_property
@@ -257,9 +257,9 @@ class _Rays:
             directions, points, logp = directions[is_kept], points[:, is_kept], logp[:, is_kept]
             powers = self._widening(points[0], logp, state)
             # A value that spreads as a scale grows is taken at its spread, and not at its centre.
-            points = points + (powers > 0) * self._widths(powers, _LOG_DISTANCES[:, None, None])
+            points = points + (powers > 0) * self._widths(powers, LOG_DISTANCES[:, None, None])
             volume = np.maximum(powers.sum(1), (directions * self._is_linear).any(1))
-            yield self._values(points, state), logp + _LOG_DISTANCES[:, None] * volume
+            yield self._values(points, state), logp + LOG_DISTANCES[:, None] * volume
 
     def _widths(self, powers: Floats | float, log_distance: Floats | float) -> Floats:
         return np.asarray(self._scales * np.exp(powers * log_distance - 4))
@@ -271,7 +271,7 @@ class _Rays:
         slowest = np.argsort(logp[0] - logp[2])[:most]
         rays = slowest[_is_power_law(logp)[slowest]]
         for power in (0.5, 1.0) if len(rays) and len(axes) else ():
-            steps = np.eye(self._space.dim)[axes] * self._widths(power, _LOG_DISTANCES[0])
+            steps = np.eye(self._space.dim)[axes] * self._widths(power, LOG_DISTANCES[0])
             is_flat = (
                 np.abs(self._logp(points[rays, None] + steps, state) - logp[0, rays, None]) < 1
             )
@@ -295,7 +295,7 @@ def _is_power_law(log_mass: Floats) -> Bools:
     return np.asarray(np.abs(far - near) < _TOLERANCE * far)
 
 
-def _orders(log_mass: Floats, log_sizes: Floats) -> Floats:
+def least_orders(log_mass: Floats, log_sizes: Floats) -> Floats:
     """Return the least order over rays, from shapes (3, rays) and (3 * rays, entries)."""
     log_sizes = log_sizes.reshape(*log_mass.shape, -1)
     falls, growths = -np.diff(log_mass, axis=0)[..., None], np.diff(log_sizes, axis=0)

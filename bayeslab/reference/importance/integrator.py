@@ -157,7 +157,8 @@ def integrate(
             sample, error, is_sound = _sample_until(
                 target, proposal, goal, limit, most, rng, advance
             )
-            if is_last or (is_sound and (error <= goal.precision or len(sample.points) > limit)):
+            is_spent = len(sample.points) > limit and error <= ACCEPTED_PRECISION
+            if is_last or (is_sound and (error <= goal.precision or is_spent)):
                 break
             proposal, pilot_size = _mended(target, proposal, sample), pilot_size * 2
     if not sample.weights.is_sound:

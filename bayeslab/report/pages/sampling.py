@@ -23,7 +23,8 @@ _MOST_DIAGNOSED = 10
 def comparison(check: Check, view: View) -> Iterator[Block]:
     yield from comparison_tables(check, view.interval)
     yield from overlays(check, _MOST_COMPARED)
-    parts = range(len(check.fit.solution.pair_densities[:_MOST_SURFACES]))
+    pairs = check.fit.solution.pair_densities if check.fit.has_spec else []
+    parts = range(len(pairs[:_MOST_SURFACES]))
     yield from gallery(
         pictures("Contours", *(partial(figures.contours, check, part) for part in parts)),
         "The draws over the exact contours. A region inside the outer contour that has no draws "
@@ -38,7 +39,7 @@ def overlays(check: Check, most: int) -> list[Gallery]:
     order = [*worst[: math.ceil(most / 2)], *headlines, *worst]
     shown, has_ecdf, name = [], False, reference_name(check.fit)
     chosen = distinct_cells(check.fit, order, most)
-    has_prior = check.fit.spec.has_normalised_prior
+    has_prior = check.fit.has_spec and check.fit.spec.has_normalised_prior
     title = f"{'Prior, ' * has_prior}{name} and draws".capitalize()
     for entry in sorted(chosen, key=lambda each: worst.index(each.label)):
         shown += pictures(title, partial(figures.density, check, entry.label))
