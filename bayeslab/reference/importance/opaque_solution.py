@@ -14,9 +14,8 @@ from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.transforms import Transform
 from bayeslab.reference.component import IMPORTANCE, Estimator
 from bayeslab.reference.importance.integrator import ACCEPTED_PRECISION, Goal, find_modes, integrate
-from bayeslab.reference.importance.marginal import Sampled
+from bayeslab.reference.importance.marginal import Sampled, SampledChances
 from bayeslab.reference.importance.opaque import OpaqueDensity, OpaqueTarget
-from bayeslab.reference.importance.posterior import SampledChances
 from bayeslab.reference.importance.sample import Moments, Sample
 from bayeslab.reference.tails import has_moment
 
