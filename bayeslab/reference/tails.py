@@ -255,7 +255,7 @@ class _Rays:
             is_kept = np.isfinite(logp).all(0)
             is_kept[0] = True
             directions, points, logp = directions[is_kept], points[:, is_kept], logp[:, is_kept]
-            powers = self._widening(points[0], logp, state)
+            powers = self._widening(points, logp, state)
             # A value that spreads as a scale grows is taken at its spread, and not at its centre.
             points = points + (powers > 0) * self._widths(powers, LOG_DISTANCES[:, None, None])
             volume = np.maximum(powers.sum(1), (directions * self._is_linear).any(1))
@@ -266,15 +266,19 @@ class _Rays:
 
     def _widening(self, points: Floats, logp: Floats, state: Values) -> Floats:
         """Return the power of distance by which each ray widens along each axis: (rays, dim)."""
-        powers, axes = np.zeros(points.shape), np.flatnonzero(self._is_linear)
+        powers, axes = np.zeros(points.shape[1:]), np.flatnonzero(self._is_linear)
         most = _MOST_WORK * 3 // (self._work * max(len(axes), 1) * len(self._starts))
         slowest = np.argsort(logp[0] - logp[2])[:most]
         rays = slowest[_is_power_law(logp)[slowest]]
         for power in (0.5, 1.0) if len(rays) and len(axes) else ():
-            steps = np.eye(self._space.dim)[axes] * self._widths(power, LOG_DISTANCES[0])
-            is_flat = (
-                np.abs(self._logp(points[rays, None] + steps, state) - logp[0, rays, None]) < 1
+            units = np.eye(self._space.dim)[axes]
+            near, far = (
+                self._logp(points[i, rays, None] + units * self._widths(power, distance), state)
+                - logp[i, rays, None]
+                for i, distance in ((0, LOG_DISTANCES[0]), (-1, LOG_DISTANCES[-1]))
             )
+            # A width that a bound or a vague prior has stopped is felt more and more.
+            is_flat = (np.abs(near) < 1) & (np.abs(far) < 2 * np.abs(near) + _TOLERANCE)
             powers[np.ix_(rays, axes)] += is_flat / 2
         return powers
 

@@ -10,6 +10,7 @@ from bayeslab.common.errors import ImproperError
 FLAT, HALF = "Flat()", "HalfFlat()"
 X = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
 Y = [2.3, 2.9, 4.4, 4.1, 6.2, 6.0, 8.1, 7.7]
+SATURATING = [3.4, 4.9, 6.1, 6.6, 7.2, 7.4, 7.9, 8.0]
 LINE = {"a": FLAT, "b": FLAT, "sigma": HALF}
 CENTRED = {"mu": FLAT, "tau": HALF, "u[g]": "Normal(mu, tau)"}
 NON_CENTRED = {"mu": FLAT, "tau": HALF, "z[g]": "Normal(0, 1)"}
@@ -86,7 +87,15 @@ def logistic(x, y):
     return model({"a": FLAT, "b": FLAT}, "Bernoulli(logit_p=a + b * x)", {"x": x, "y": y})
 
 
+def curve(mean, shape, **coefficients):
+    parameters = {"a": FLAT, "k": shape, **coefficients}
+    return model(parameters, f"Normal({mean}, 0.3)", {"x": X, "y": SATURATING})
+
+
 IMPROPER = {
+    "growth curve": ("a, b", lambda: curve("a - b * k ** x", "Uniform(0.5, 1)", b=FLAT)),
+    "approach to a limit": ("a", lambda: curve("a * (1 - exp(-k * x))", "Exponential(1)")),
+    "Michaelis-Menten": ("a", lambda: curve("a * x / (k + x)", "HalfCauchy(1)")),
     "one row": (
         "sigma",
         lambda: model({"mu": FLAT, "sigma": HALF}, "Normal(mu, sigma)", {"y": [3]}),
@@ -200,3 +209,21 @@ def test_one_row_of_overlap_among_many_ends_separation():
     y = (x >= 1500).astype(int)
     y[1490] = 1
     assert logistic(x.tolist(), y.tolist()).fit()["b"].ppf(0.01) > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "prior"), [("Exponential(1)", stats.expon()), ("LogNormal(0, 5)", stats.lognorm(5))]
+)
+def test_a_curve_whose_shape_has_a_light_tail_is_proper(text, prior):
+    k = np.linspace(0.5, 6, 2001)
+    terms = X / (k[:, None] + X)
+    squares, products = np.square(terms).sum(1), terms @ SATURATING
+    logs = prior.logpdf(k) - np.log(squares) / 2 + products**2 / squares / (2 * 0.3**2)
+    mean = np.average(products / squares, weights=np.exp(logs - logs.max()))
+    assert curve("a * x / (k + x)", text).fit()["a"].mean() == pytest.approx(mean, rel=1e-4)
+
+
+def test_the_term_that_separates_is_named():
+    data = {"g": list("AABBCC"), "y": [0, 1, 0, 1, 1, 1]}
+    with pytest.raises(ImproperError, match=r"\(see b\[g=C\]\)"):
+        model({"b": FLAT}, "Bernoulli(logit_p=linear(b, 1, g))", data).fit()

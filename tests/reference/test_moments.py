@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from reference.oracles import fit
+from scipy import stats
 
 NORMALS = {"a": "Normal(9, 1)", "b": "Normal(0, 2)", "c": "Normal(1, 1)"}
 SEPARATED = {"x": [0] * 4 + [1] * 4, "y": [0] * 4 + [1] * 4}
@@ -75,3 +76,15 @@ def test_a_tail_whose_order_another_parameter_sets(shape, moments):
     posterior = fit(parameters, {"y": "Gamma(a, b)"}, data, derived={"mu": "a / b"})
     assert count(posterior.summary().loc["mu"]) == moments
     assert count(posterior.predict().iloc[0]) == moments
+
+
+@pytest.mark.parametrize(("width", "top"), [(1e6, 1e5), (1e9, 1e5)])
+def test_a_location_beside_a_bounded_scale_has_the_moments_of_its_vague_prior(width, top):
+    y = np.random.default_rng(0).normal(80, 20, 30)
+    priors = {"m": f"Normal(0, {width})", "s": f"Uniform(0, {top})"}
+    marginal = fit(priors, {"y": "Logistic(m, s)"}, {"y": y})["m"]
+    m, s = np.meshgrid(np.linspace(50, 110, 201), np.linspace(3, 40, 201))
+    density = stats.logistic.pdf(y[:, None, None], m, s).prod(0) * stats.norm.pdf(m, 0, width)
+    mean = np.average(m, weights=density)
+    sd = np.sqrt(np.average((m - mean) ** 2, weights=density))
+    assert (marginal.mean(), marginal.std()) == pytest.approx((mean, sd), rel=1e-3)

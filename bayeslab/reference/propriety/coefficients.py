@@ -8,12 +8,15 @@ import numpy as np
 
 from bayeslab.common import linear_algebra as la
 from bayeslab.common.arrays import Array, Bools, Floats, Values
+from bayeslab.common.errors import listing
+from bayeslab.common.quantities import Quantity
 from bayeslab.distributions.continuous import NORMAL
 from bayeslab.distributions.flat import HALF_FLAT
 from bayeslab.model.factor import Factor
 from bayeslab.model.log_density import likelihood_terms, log_density
 from bayeslab.model.normals import prior_as_factor
 from bayeslab.model.probing import probe
+from bayeslab.model.roles import ParameterCells
 from bayeslab.model.space import ParameterSpace
 from bayeslab.model.structure import Component
 from bayeslab.reference.component import improper
@@ -63,6 +66,9 @@ def require_no_separation(component: Component, values: Values) -> None:
         sizes = np.abs(spread @ _direction(rows @ spread)) * np.linalg.norm(rows, axis=0)
         is_free, cause = sizes > _TOLERANCE * sizes.max(), _SEPARATED
     if names := [v.name for v in space.variables if is_free[v.columns].any()]:
+        entries = [e for v in space.variables for e in _entries(v.cells, is_free[v.columns])]
+        if entries and not component.pinned:
+            cause += f" (see {listing(entries)})"
         raise improper(component, names, cause)
 
 
@@ -90,6 +96,15 @@ def require_enough_groups(component: Component, values: Values) -> None:
                 np.delete(root, own, 1), 1e-10
             ):
                 raise improper(component, [scale], "there are too few groups to bound it")
+
+
+def _entries(cells: ParameterCells, is_chosen: Bools) -> list[str]:
+    """Return the labels of the chosen entries of a parameter, or none if all are chosen."""
+    variable = cells.parameter.first
+    if is_chosen.all():
+        return []
+    coords = tuple(cells.scope.states[dim] for dim in variable.dims)
+    return list(itertools.compress(Quantity(variable.name, coords=coords).labels, is_chosen))
 
 
 def _flat_names(component: Component) -> set[str]:

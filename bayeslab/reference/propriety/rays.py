@@ -9,7 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats, Values
+from bayeslab.common.arrays import Bools, Floats, Values
+from bayeslab.common.errors import listing
+from bayeslab.model.log_density import log_density
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.space import ParameterSpace
 from bayeslab.model.structure import Component
@@ -22,6 +24,8 @@ from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, never_falls
 _FAR = np.array([15.0, 20.0, 25.0])
 _NEAR = np.array([6.0, 9.0, 12.0])
 """The log distances for a noise about an exact fit, which farther out would meet rounding."""
+_CANCELLATION = 0.02
+"""The error of a log mass where terms are all but collinear, as 1 and `exp(-k * x)` can be."""
 _MOST_STATES = 3
 _MOST_WORK = 3_000_000
 _ROUNDING = 1e-26
@@ -90,10 +94,8 @@ def _follow_rays(
         scores = (start[name].reshape(before["mu"].shape) - before["mu"]) / before["sigma"]
         moved = (after["mu"] + after["sigma"] * scores).reshape(-1, *cells.shape())
         values[name] = np.broadcast_to(moved, values[name].shape)
-    log_mass = (collapsed.evaluate(collapsed.integrated, rest, values) + log_jacobian).reshape(
-        3, -1
-    )
-    log_mass += distances[:, None] * (directions * is_linear).any(1)
+    log_volume = log_jacobian.reshape(3, -1) + distances[:, None] * (directions * is_linear).any(1)
+    log_mass = collapsed.evaluate(collapsed.integrated, rest, values).reshape(3, -1) + log_volume
     for ray in np.flatnonzero(never_falls(log_mass)):
         moves = {
             v.name: way.sum() for v in space.variables if (way := directions[ray, v.columns]).any()
@@ -103,6 +105,23 @@ def _follow_rays(
             is_bounded = max(moves.values()) < 0 and not (directions[ray] * is_linear).any()
             where = "at its lower bound" if is_bounded else "in its tail"
             raise improper(component, moves, f"it has infinite mass {where}")
+    normals = (cells.parameter for block in rest.normals for cells in block.members)
+    if flat := [parameter.first.name for parameter in normals if parameter.prior.is_flat]:
+        log_prior = log_density(rest.outer, (), values).reshape(3, -1) + log_volume
+        for direction in directions[_offsets_prior(log_mass, log_prior)]:
+            shape = listing(v.name for v in space.variables if direction[v.columns].any())
+            cause = f"it spreads without limit at an end of the range of {shape}"
+            raise improper(component, flat, cause)
+
+
+def _offsets_prior(log_mass: Floats, log_prior: Floats) -> Bools:
+    """Return whether the mass on each ray holds up although its prior falls as a power.
+
+    So it is where a curve flattens at an end of its shape's range, and frees its coefficients.
+    """
+    near, far = np.diff(log_prior, axis=0)
+    holds_up = np.isfinite(log_mass).all(0) & (np.diff(log_mass, axis=0) > -_CANCELLATION).all(0)
+    return np.asarray(holds_up & (far < -1) & (np.abs(far - near) < _CANCELLATION))
 
 
 def _directions(space: ParameterSpace, most: int) -> Floats:
