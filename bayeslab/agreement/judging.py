@@ -72,7 +72,7 @@ def judge(
         for sampled in (each for each in every if not each.quantity.value_of):
             lacking = np.setdiff1d(np.flatnonzero(chosen[sampled.quantity.name]), sampled.entries)
             findings += [_missing_draws(sampled.quantity, lacking)] if len(lacking) else []
-    findings.sort(key=lambda finding: -finding.severity)
+    findings = _in_order(findings, reference.quantities)
 
     entries = dict.fromkeys((label for q in reference.quantities for label in q.labels), Entry())
     entries.update(_entries(tested, findings, given))
@@ -120,6 +120,14 @@ def pit_values(reference: Reference, draws: Draws, label: str, *, seed: int = 0)
     rows = np.arange(1)
     u: Floats = sampled.pit(rows, sampled.values(rows), 1).u[0]
     return u
+
+
+def _in_order(findings: Sequence[Finding], quantities: Sequence[Quantity]) -> list[Finding]:
+    """Return the gravest first, but a parameter before the many rows that are derived from it."""
+    largest = max((q.entries for q in quantities if not q.derived), default=0)
+    rows = {(label,) for q in quantities if q.entries > largest for label in q.labels}
+    ordered = sorted(findings, key=lambda finding: -finding.severity)
+    return sorted(ordered, key=lambda f: (f.verdict != ordered[0].verdict, f.labels[:1] in rows))
 
 
 def _faults_states(findings: Sequence[Finding], quantities: Sequence[Quantity]) -> bool:

@@ -115,7 +115,7 @@ class UnsolvedWritten:
 
         written, settings, sampler = self.written, Settings(**options), None
         select(quantities := written.quantities, settings.only)
-        if not (chains := given_draws(quantities, settings, written.own_draws(draws), log_weights)):
+        if not (chains := given_draws(quantities, settings, draws, log_weights, written)):
             with isolated():
                 sampler, sample = written_sampler(written, quantities, settings)
                 chains = sample(_DRAWS, 0)

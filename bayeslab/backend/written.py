@@ -39,11 +39,14 @@ class WrittenModel:
     source: str | None = None
     """FILE.py:NAME, if it came from a file."""
     bambi_model: Any = None
+    removed: tuple[str, ...] = ()
+    """The Deterministics that the original has and this copy lacks."""
 
     @classmethod
     def of(cls, model: Any, source: str | None = None) -> "WrittenModel":
         if is_bambi_model(model):
-            return replace(cls.of(built_model(model), source), bambi_model=model)
+            # Bambi leaves the rows' means out of its own draws too.
+            return replace(cls.of(built_model(model), source), bambi_model=model).without_rows()
         if not isinstance(model, pm.Model):
             raise BayeslabError(f"expected a pm.Model, but got a {type(model).__name__}.")
         title = model.name or (Path(source).name if source else "PyMC model")
@@ -71,7 +74,7 @@ class WrittenModel:
     @cached_property
     def left_out(self) -> list[str]:
         """The Deterministics that are random given the parameters, or too large to hold."""
-        model, room, names = self.model, MOST_DERIVED, []
+        model, room, names = self.model, MOST_DERIVED, [*self.removed]
         for each in sorted(model.deterministics, key=lambda d: math.prod(self._shapes[d.name])):
             size = math.prod(self._shapes[each.name])
             if not 0 < size <= room or is_random(model.replace_rvs_by_values([each])):
@@ -79,6 +82,16 @@ class WrittenModel:
             else:
                 room -= size
         return names
+
+    def without_rows(self) -> "WrittenModel":
+        """Return it less the Deterministics that outsize every parameter, as one per row does."""
+        sizes = {name: math.prod(shape) for name, shape in self._shapes.items()}
+        largest = max(sizes[rv.name] for rv in self.model.free_RVs)
+        if not (names := [d.name for d in self.model.deterministics if sizes[d.name] > largest]):
+            return self
+        model = copied(self.model)
+        model.deterministics = [d for d in model.deterministics if d.name not in names]
+        return replace(self, model=model, removed=(*self.removed, *names))
 
     @cached_property
     def quantities(self) -> list[Quantity]:

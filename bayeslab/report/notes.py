@@ -185,7 +185,8 @@ def data_notes(fit: Fit) -> list[str]:
 def method_notes(fit: Fit) -> list[str]:
     """Return sentences on the figures that are not in closed form."""
     if fit.written and not fit.has_spec:
-        return [*_importance_notes(fit), *_written_notes(fit.written.left_out)]
+        source = "It comes from the model's own log density, for which ML and MAP are not sought."
+        return [*_importance_notes(fit), source, *_left_out_notes(fit.written.left_out)]
     solution, methods, notes = fit.solution, fit.methods, _importance_notes(fit)
     if (error := solution.quadrature_error) is not None:
         names = [name for name in solution.owners if methods[name] == "by quadrature"]
@@ -203,14 +204,11 @@ def method_notes(fit: Fit) -> list[str]:
         notes.append(
             "The pins were not checked, since they hold for the spec's own data and constants."
         )
-    return notes
+    return [*notes, *_left_out_notes(fit.written.removed if fit.written else ())]
 
 
-def _written_notes(left_out: Sequence[str]) -> list[str]:
-    notes = ["It comes from the model's own log density, for which ML and MAP are not sought."]
-    if left_out:
-        notes.append(f"Deterministics left out, as too large or random: {listing(left_out)}.")
-    return notes
+def _left_out_notes(names: Sequence[str]) -> list[str]:
+    return [f"Deterministics left out, as too large or random: {listing(names)}."] if names else []
 
 
 def _importance_notes(fit: Fit) -> list[str]:

@@ -39,6 +39,9 @@ def _evidence(solution: AnySolution) -> Record:
 
 def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
     record = _spec_record(fit, interval) if fit.has_spec else _written_record(fit, interval)
+    written = fit.written
+    if written and (left_out := written.removed if fit.has_spec else written.left_out):
+        record["deterministics_left_out"] = list(left_out)
     if errors := fit.errors_in_sds:
         accuracy, largest = fit.reference.accuracy, max(errors.values())
         record["importance_sampling"] = dataclasses.asdict(accuracy) | {
@@ -49,14 +52,12 @@ def posterior_record(fit: Fit, interval: float = 0.95) -> Record:
 
 
 def _written_record(fit: Fit, interval: float) -> Record:
-    left_out = fit.written.left_out if fit.written else []
     return {
         "title": fit.title,
         "rows": None,
         **_evidence(fit.reference),
         "interval": interval,
         "parameters": _parameters(fit.reference, interval),
-        **({"deterministics_left_out": left_out} if left_out else {}),
     }
 
 

@@ -53,8 +53,7 @@ def run_check(
         written = written_model(model)
         if judgement := _density_judgement(fit, written):
             return judgement, Draws({}), None
-    draws = written.own_draws(draws) if written else draws
-    if read := given_draws(reference.quantities, settings, draws, log_weights):
+    if read := given_draws(reference.quantities, settings, draws, log_weights, written):
         return judge(reference, read, **_rule(settings)), read, None
     with isolated():
         if not written:
@@ -76,7 +75,11 @@ def _density_judgement(fit: Fit, written: "WrittenModel") -> Judgement | None:
 
 
 def given_draws(
-    quantities: Sequence[Quantity], settings: Settings, draws: Any, log_weights: Any
+    quantities: Sequence[Quantity],
+    settings: Settings,
+    draws: Any,
+    log_weights: Any,
+    written: "WrittenModel | None" = None,
 ) -> Draws | None:
     """Return the draws from elsewhere, or None if the model is to be sampled."""
     if draws is not None:
@@ -86,6 +89,7 @@ def given_draws(
             settings.rename,
             log_weights=log_weights,
             count_from=settings.count_from,
+            convert=written.own_draws if written else None,
         )
     if settings.rename:
         raise BayeslabError("renaming applies to draws from elsewhere (--draws-from).")

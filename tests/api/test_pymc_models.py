@@ -206,3 +206,15 @@ def test_a_model_that_is_not_the_spec_is_named_before_any_sampling(script, tmp_p
     assert result.verdict == "disagree"
     assert "prior of theta" in " ".join(repr(result).split())
     assert "No draws were judged" in result.report(tmp_path / "page.html").read_text()
+
+
+def test_a_wrong_parameter_is_named_before_the_rows_derived_from_it():
+    x = np.array([-1.0, 0, 1])
+    with pm.Model() as model:
+        mu = pm.Deterministic("mu", pm.Normal("a") + pm.Normal("b") * x)
+        pm.Normal("y", mu, observed=[0.0, 0, 0])
+    a, b = np.random.default_rng(0).normal(0.5, 1, (2, 4, 1000))
+    a, b = a / 4**0.5, b / 3**0.5
+    result = bl.check(model, {"a": a, "b": b, "mu": a[..., None] + b[..., None] * x})
+    assert result.verdict == "disagree"
+    assert result.sentence.startswith(("The draws of a ", "The draws of b "))

@@ -5,6 +5,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
+import bayeslab as bl
 from bayeslab.api.model import Model
 from bayeslab.backend import translation
 from bayeslab.model.log_density import LogDensity
@@ -260,3 +261,28 @@ def test_a_wrong_guess_is_refused(monkeypatch, section, key, wrong):
     monkeypatch.setattr(translation, "spec_and_data", lambda graph: (fields, data))
     with pytest.raises(translation.UnreadableError, match="density check"):
         checked_reading(model)
+
+
+def test_a_deterministic_per_row_does_not_cost_many_groups_their_reference():
+    group = np.repeat(range(260), 2)
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", 2, 1, shape=260)
+        mu = pm.Deterministic("mu", rate[group] * np.tile([1.0, 2.0], 260))
+        pm.Poisson("k", mu, observed=group % 7)
+    posterior = bl.from_pymc(model).fit()
+    assert posterior["rate"].mean() == pytest.approx((2 + 2 * (np.arange(260) % 7)) / 4)
+    assert "left out, as too large or random: mu" in str(posterior)
+
+
+def test_a_deterministic_per_row_does_not_cost_a_funnel_its_moments():
+    group, means = np.repeat(range(5), 4), np.array([1.5, 0, -0.2, -0.8, -0.5])
+    with pm.Model() as model:
+        effects = pm.HalfNormal("tau", 20) * pm.Normal("z", shape=5)
+        mu = pm.Deterministic("mu", pm.Normal("a", 0, 20) + effects[group])
+        pm.Normal("y", mu, 1, observed=means[group])
+    taus = (np.arange(4000) + 0.5) / 40
+    covariances = 400 + (taus[:, None, None] ** 2 + 1 / 4) * np.eye(5)
+    squares = np.linalg.solve(covariances, means) @ means + taus**2 / 400
+    weights = np.exp(-squares / 2) / np.linalg.det(covariances) ** 0.5
+    tau = bl.from_pymc(model).fit()["tau"]
+    assert tau.mean() == pytest.approx(np.average(taus, weights=weights), 1e-4)

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from bayeslab.agreement.diagnostics import FEWEST_DRAWS
-from bayeslab.agreement.foreign.run import WEIGHT, Axis, Roles, Run, Variable, gather, split_label
+from bayeslab.agreement.foreign.run import (
+    WEIGHT,
+    Axis,
+    Conversion,
+    Roles,
+    Run,
+    Variable,
+    gather,
+    split_label,
+)
 from bayeslab.agreement.foreign.weights import names_weights
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError
@@ -20,7 +29,7 @@ _CELLS = 8
 _STANDARD_ERRORS = 6
 
 
-def read_stored(path: Path, roles: Roles) -> Run:
+def read_stored(path: Path, roles: Roles, convert: Conversion) -> Run:
     """Return the run in a netCDF file, or in a folder that is a zarr store."""
     import xarray as xr
 
@@ -28,7 +37,7 @@ def read_stored(path: Path, roles: Roles) -> Run:
     options: dict[str, Any] = {"engine": "zarr", "consolidated": False} if path.is_dir() else {}
     try:
         with xr.open_datatree(path, **options) as tree:
-            return read_xarray(tree, roles, str(path))
+            return read_xarray(convert(tree), roles, str(path))
     except DataError:
         raise
     except (OSError, ValueError, KeyError, RuntimeError) as error:

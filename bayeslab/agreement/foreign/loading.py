@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bayeslab.agreement.foreign.arrays import read_mapping, read_stored, read_xarray
-from bayeslab.agreement.foreign.run import Roles, Run
+from bayeslab.agreement.foreign.run import Conversion, Roles, Run
 from bayeslab.agreement.foreign.stan import is_stan_csv, read_stan_csv, with_generated
 from bayeslab.agreement.foreign.tables import read_table
 from bayeslab.common.errors import DataError
@@ -17,7 +17,8 @@ _ZARR_METADATA = ("zarr.json", ".zgroup")
 _IN_MEMORY = "the given draws"
 
 
-def load_runs(source: Any, roles: Roles) -> list[Run]:
+def load_runs(source: Any, roles: Roles, convert: Conversion | None = None) -> list[Run]:
+    convert = convert or (lambda draws: draws)
     if isinstance(source, str | os.PathLike):
         source = [source]
     if (
@@ -25,7 +26,8 @@ def load_runs(source: Any, roles: Roles) -> list[Run]:
         and source
         and all(isinstance(p, str | os.PathLike) for p in source)
     ):
-        return with_generated([run for pattern in source for run in _read(pattern, roles)])
+        return with_generated([run for pattern in source for run in _read(pattern, roles, convert)])
+    source = convert(source)
     if hasattr(type(source), "columns"):
         return [read_table(source, roles, _IN_MEMORY)]
     if hasattr(source, "data_vars") or hasattr(source, "posterior"):
@@ -38,19 +40,20 @@ def load_runs(source: Any, roles: Roles) -> list[Run]:
     )
 
 
-def _read(pattern: str | os.PathLike[str], roles: Roles) -> list[Run]:
+def _read(pattern: str | os.PathLike[str], roles: Roles, convert: Conversion) -> list[Run]:
     folder = Path(pattern).expanduser()
     if any(os.path.isfile(folder / name) for name in _ZARR_METADATA):  # noqa: PTH113 (never raises)
-        return [read_stored(folder, roles)]
-    return [_read_file(path, roles) for path in matching_files(pattern)]
+        return [read_stored(folder, roles, convert)]
+    return [_read_file(path, roles, convert) for path in matching_files(pattern)]
 
 
-def _read_file(path: Path, roles: Roles) -> Run:
+def _read_file(path: Path, roles: Roles, convert: Conversion) -> Run:
     try:
         with path.open("rb") as file:
             signature = file.read(4)
         if signature in _NETCDF_SIGNATURES or path.suffix.lower() == ".nc":
-            return read_stored(path, roles)
+            return read_stored(path, roles, convert)
+        path = convert(path)
         if is_stan_csv(path):
             return read_stan_csv(path, roles)
     except OSError as error:

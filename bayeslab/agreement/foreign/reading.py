@@ -13,6 +13,7 @@ from bayeslab.agreement.foreign.matching import match
 from bayeslab.agreement.foreign.run import (
     LOG_WEIGHT,
     WEIGHT,
+    Conversion,
     Role,
     Run,
     Variable,
@@ -32,6 +33,7 @@ def read_draws(
     *,
     log_weights: Any = None,
     count_from: int | None = None,
+    convert: Conversion | None = None,
 ) -> Draws:
     """Return the draws in a source, matched to the quantities. Extra variables are ignored.
 
@@ -48,11 +50,11 @@ def read_draws(
         return replace(source, log_weights=read_log_weights(runs, lambda _: None, log_weights))
     rename = {tight(theirs): ours.strip() for theirs, ours in (rename or {}).items()}
     named = {quantity.name: quantity for quantity in quantities}
-    runs = _load(source, named, rename)
+    runs = _load(source, named, rename, convert)
     _require_known(rename, runs, quantities)
     if recased := _recased(runs, named, rename):
         rename |= recased
-        runs = _load(source, named, rename)
+        runs = _load(source, named, rename, convert)
     if count_from is not None:
         # Beside a Categorical, which needs the option, a numbered parameter keeps its own values.
         renumbers = all(q.is_numbered for q in quantities if q.states)
@@ -67,7 +69,12 @@ def read_draws(
     return combine(runs, [_match_run(run, named, rename) for run in runs], extra, log_weights)
 
 
-def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str]) -> list[Run]:
+def _load(
+    source: Any,
+    named: Mapping[str, Quantity],
+    rename: Mapping[str, str],
+    convert: Conversion | None,
+) -> list[Run]:
     # An array is read whole, even if only one of its entries is renamed to something of ours.
     by_entry = {split_label(theirs)[0]: split_label(ours)[0] for theirs, ours in rename.items()}
 
@@ -78,7 +85,7 @@ def _load(source: Any, named: Mapping[str, Quantity], rename: Mapping[str, str])
             return "number" if is_single and names_weights(_target(label, rename)) else None
         return "derived" if quantity.derived else "number" if quantity.states is None else "state"
 
-    return load_runs(source, role)
+    return load_runs(source, role, convert)
 
 
 def _recased(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from bayeslab.common.arrays import Array, Bools, Ints
 from bayeslab.common.errors import DataError
 
 type Role = Literal["number", "state", "derived"]
+type Conversion = Callable[[Any], Any]
+"""Takes an object with draws, or the path of a table, and returns it in the model's terms."""
 type Roles = Callable[[str], Role | None]
 """What a variable or column of this name holds. `None` is for an extra, which is not read."""
 
