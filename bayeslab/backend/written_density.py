@@ -127,6 +127,15 @@ class WrittenDensity:
         return {name: _LOGARITHMIC[kind][1] for name, kind in kinds.items() if kind in _LOGARITHMIC}
 
     @property
+    def has_mixture(self) -> bool:
+        return any(isinstance(rv.owner.op, pm.Mixture) for rv in self._model.observed_RVs)
+
+    @property
+    def has_log_gaps(self) -> bool:
+        kinds = transforms.Ordered, transforms.Chain
+        return any(issubclass(self._kind(rv), kinds) for rv in self._model.free_RVs)
+
+    @property
     def is_normalised(self) -> bool:
         model = self._model
 

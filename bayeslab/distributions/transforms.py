@@ -87,6 +87,25 @@ class OrderedTransform:
         return np.concatenate([z[..., :1], np.exp(z[..., 1:])], axis=-1).cumsum(-1)
 
 
+@dataclass(frozen=True)
+class OrderConstraint:
+    """The map onto increasing values that keeps their own coordinates, and rules the others out.
+
+    Unlike log gaps, it leaves straight the ridge along which one value is free of the others.
+    """
+
+    interval: Transform
+
+    def constrain(self, z: Floats) -> Floats:
+        return self.interval.constrain(z)
+
+    def unconstrain(self, x: Floats) -> Floats:
+        return self.interval.unconstrain(x)
+
+    def log_jacobian(self, z: Floats) -> Floats:
+        return np.where((np.diff(z) > 0).all(-1), self.interval.log_jacobian(z).sum(-1), -np.inf)
+
+
 class SimplexTransform:
     """The additive log-ratio map from K - 1 coordinates to K shares, along the last axis."""
 

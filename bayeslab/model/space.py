@@ -11,6 +11,7 @@ from bayeslab.common.arrays import Bools, Floats, Values
 from bayeslab.distributions.ranges import COVARIANCE, SIMPLEX
 from bayeslab.distributions.transforms import (
     CovarianceTransform,
+    OrderConstraint,
     OrderedTransform,
     SimplexTransform,
     Transform,
@@ -27,12 +28,6 @@ def interval_of(cells: ParameterCells, given: Values) -> Transform:
     )
 
 
-def transform_of(cells: ParameterCells, given: Values) -> Transform | OrderedTransform:
-    """Return the same, with the order of its entries if the prior has one."""
-    interval = interval_of(cells, given)
-    return OrderedTransform(interval) if cells.parameter.prior.ordered else interval
-
-
 @dataclass(frozen=True)
 class VariableSpace:
     """The coordinates of one variable of a parameter."""
@@ -40,6 +35,7 @@ class VariableSpace:
     cells: ParameterCells
     position: int
     start: int
+    has_log_gaps: bool
 
     @property
     def name(self) -> str:
@@ -60,20 +56,27 @@ class VariableSpace:
 
     def transform(
         self, given: Values
-    ) -> Transform | OrderedTransform | SimplexTransform | CovarianceTransform:
+    ) -> Transform | OrderedTransform | OrderConstraint | SimplexTransform | CovarianceTransform:
         """Return the map onto the support, which may move with the values of earlier parameters."""
         support = self.cells.parameter.prior.definition.supports[self.position]
         if support is SIMPLEX:
             return SimplexTransform()
         if support is COVARIANCE:
             return CovarianceTransform(self.cells.shape(self.position)[-1])
-        return Transform(*support.bounds) if self.position else transform_of(self.cells, given)
+        if self.position:
+            return Transform(*support.bounds)
+        interval = interval_of(self.cells, given)
+        if not self.cells.parameter.prior.ordered:
+            return interval
+        return OrderedTransform(interval) if self.has_log_gaps else OrderConstraint(interval)
 
 
 @dataclass(frozen=True)
 class ParameterSpace:
     members: Sequence[ParameterCells]
     """Continuous parameters, each after those that its prior mentions."""
+    has_log_gaps: bool = True
+    """Whether ordered values have the logs of their gaps as coordinates."""
 
     @cached_property
     def variables(self) -> list[VariableSpace]:
@@ -83,7 +86,7 @@ class ParameterSpace:
         start = 0
         for cells in self.members:
             for position in range(len(cells.parameter.names)):
-                yield (variable := VariableSpace(cells, position, start))
+                yield (variable := VariableSpace(cells, position, start, self.has_log_gaps))
                 start = variable.columns.stop
 
     @property

@@ -174,3 +174,30 @@ def test_a_count_as_a_prior(prior, same):
 def test_refusals_name_the_remedy(parameters, likelihood, y, more, message):
     with pytest.raises(bl.BayeslabError, match=message):
         fit(parameters, {"y": likelihood}, {"y": y}, **more)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_sd_of_a_mixture_counts_the_region_where_a_component_is_empty(seed):
+    y = np.concatenate([stats.norm.ppf(np.linspace(0.03, 0.97, 18), m, 1) for m in (-1.7, 1.7)])
+    axis = 0.5 * np.sinh(np.linspace(-4.2, 4.2, 181))
+    density = np.zeros((len(axis), len(axis)))
+    for log_tau in np.arange(-2.8, 1.4, 0.2):
+        each = stats.norm.pdf(y, axis[:, None], np.exp(-log_tau / 2))
+        for share in special.expit(np.arange(-10, 10.1, 0.4)):
+            prior = share * (1 - share) * np.exp(0.01 * (log_tau - np.exp(log_tau)))
+            density += prior * (share * each[:, None] + (1 - share) * each).prod(-1)
+    cells = np.gradient(axis) * stats.norm.pdf(axis, 0, 4)
+    weights, lesser = density * np.outer(cells, cells), np.minimum.outer(axis, axis)
+    mean = np.average(lesser, weights=weights)
+    sd = np.sqrt(np.average((lesser - mean) ** 2, weights=weights))
+
+    parameters = {
+        "w": "Dirichlet(1)",
+        "mu[k]": "Normal(0, 4, ordered=true)",
+        "tau": "Gamma(0.01, 0.01)",
+    }
+    observed = {"y": "NormalMixture(w, mu, tau=tau)"}
+    model = bl.load({"states": {"k": [1, 2]}, "parameters": parameters, "observed": observed})
+    row = model.fit({"y": y}, seed=seed).summary().loc["mu[1]"]
+    assert row["mean"] == pytest.approx(mean, abs=4 * row["mcse"])
+    assert row["sd"] == pytest.approx(sd, abs=4 * row["mcse_sd"])

@@ -14,6 +14,7 @@ from bayeslab.common.arrays import Bools, Floats
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.common.progress import progress
 from bayeslab.common.settings import DEFAULT_PRECISION
+from bayeslab.reference.importance.outskirts import reaching_outskirts
 from bayeslab.reference.importance.proposal import Proposal
 from bayeslab.reference.importance.sample import REPLICATES, Conditional, Sample, Weights
 from bayeslab.reference.modes import Mode, modes_from, rival_starts
@@ -25,6 +26,7 @@ _DEFENSIVE_SHARE, _PRIOR_SHARE = 1 / 8, 1 / 32
 _FEWEST, _USUAL, _MOST = 1 << 12, 1 << 13, 1 << 20
 _MOST_WORK = 1.5e9
 _QUICK_WORK = 3e7
+_MOST_EXPLORED_WORK = 1_000
 _OVERHEAD = 400
 """What a point costs beside its density, in the units of `Target.work`."""
 _MOST_HELD = 2e7
@@ -78,6 +80,10 @@ class Goal:
     precision: float = DEFAULT_PRECISION
     has_moments: Callable[[Sample], Mapping[str, tuple[Bools, Bools]]] = lambda _: {}
     """Returns, for a variable's entries, whether the mean and the sd exist, if they may not."""
+    has_mixture: bool = False
+    """Whether to look for the far regions in which a component is empty."""
+    has_log_gaps: bool = False
+    """They bend those regions so much that only the whole budget can be trusted to cover them."""
 
     def shortfall(self, sample: Sample) -> tuple[float, bool]:
         """Return the largest error of a mean, in sds, and whether every moment's tail is sound."""
@@ -148,17 +154,22 @@ def integrate(
         Proposal.around(modes),
         2048 if target.work < 2_000 or target.dim > 10 else 1024,
     )
+    least = 0.0
     with progress("Importance sampling") as advance:
         for restart in range(_RESTARTS + 1):
             proposal = adapted(target, proposal, pilot_size, most, rng)
+            if goal.has_mixture and target.work <= _MOST_EXPLORED_WORK:
+                pilot = weighed(target, proposal, rng.random((pilot_size, target.dim + 3)), 1, rng)
+                if widened := reaching_outskirts(target.logdensity, proposal, pilot, rng):
+                    proposal, least = widened, most / 2 if goal.has_log_gaps else 0
             is_last = restart == _RESTARTS or most < 8 * _USUAL
             # Until the last try, a proposal that needs very many points is mended instead.
             limit = most if is_last else min(most, _USUAL * 8 << restart)
             sample, error, is_sound = _sample_until(
-                target, proposal, goal, limit, most, rng, advance
+                target, proposal, goal, least * is_last, limit, most, rng, advance
             )
             is_spent = len(sample.points) > limit and error <= ACCEPTED_PRECISION
-            if is_last or (is_sound and (error <= goal.precision or is_spent)):
+            if is_last or (is_sound and not least and (error <= goal.precision or is_spent)):
                 break
             proposal, pilot_size = _mended(target, proposal, sample), pilot_size * 2
     if not sample.weights.is_sound:
@@ -172,6 +183,7 @@ def _sample_until(
     target: Target,
     proposal: Proposal,
     goal: Goal,
+    least: float,
     limit: float,
     most: float,
     rng: np.random.Generator,
@@ -200,6 +212,7 @@ def _sample_until(
         error, is_sound = goal.shortfall(sample)
         is_sound &= sample.weights.is_sound
         needed = size * (error / goal.precision) ** 1.7 if is_sound else np.inf
+        needed = max(needed, least)
         held = size * (draws if sample.given.variances else 1)
         is_full = 2 * size > most or 2 * held * target.entries > _MOST_HELD
         # With even weights and the error that their number explains, no other proposal does better.

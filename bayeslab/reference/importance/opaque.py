@@ -50,6 +50,13 @@ class OpaqueDensity(Protocol):
         """The least and the greatest value of each parameter, where they are known."""
 
     @property
+    def has_mixture(self) -> bool: ...
+
+    @property
+    def has_log_gaps(self) -> bool:
+        """Whether some values are ordered, with the logs of their gaps as coordinates."""
+
+    @property
     def is_normalised(self) -> bool:
         """Whether the priors are known to integrate to 1, so that the integral is an evidence."""
 

@@ -134,7 +134,8 @@ def _solved(density: OpaqueDensity, accuracy: Accuracy) -> OpaqueSolution:
             wanted[name] = mean, sd
         return wanted
 
-    sample = integrate(target, modes, Goal(accuracy.precision, has_moments), rng)
+    goal = Goal(accuracy.precision, has_moments, density.has_mixture, density.has_log_gaps)
+    sample = integrate(target, modes, goal, rng)
     return OpaqueSolution(density, sample, orders, accuracy)
 
 

@@ -167,7 +167,7 @@ def _sampled(
                     existence[name] = has_moment(orders, 1), has_moment(orders, 2)
         return existence
 
-    sample = integrate(target, modes, Goal(precision, has_moments), rng)
+    sample = integrate(target, modes, Goal(precision, has_moments, target.has_mixture), rng)
     weights = sample.weights.normalised
     if target.has_unresolved_scale(sample.points, weights):
         raise UnsolvableError("a scale of its groups spreads over too many orders of magnitude")

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from bayeslab.common.arrays import Bools, Floats, Values
+from bayeslab.distributions.mixtures import NORMAL_MIXTURE
 from bayeslab.distributions.transforms import Transform
 from bayeslab.model.factor import Factor
 from bayeslab.model.log_density import log_density, prior_draws
@@ -74,7 +75,11 @@ class ComponentTarget:
 
     @cached_property
     def space(self) -> ParameterSpace:
-        return ParameterSpace(self.component.continuous_outer)
+        return ParameterSpace(self.component.continuous_outer, has_log_gaps=not self.has_mixture)
+
+    @property
+    def has_mixture(self) -> bool:
+        return any(f.likelihood.definition is NORMAL_MIXTURE for f in self.component.factors)
 
     @cached_property
     def _states(self) -> tuple[Values, int]:
