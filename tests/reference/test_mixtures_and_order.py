@@ -176,25 +176,34 @@ def test_refusals_name_the_remedy(parameters, likelihood, y, more, message):
         fit(parameters, {"y": likelihood}, {"y": y}, **more)
 
 
+# Bowmaker et al. (1985), as in the Eyes example of BUGS.
+WAVELENGTHS = """
+    529.0 530.0 532.0 533.1 533.4 533.6 533.7 534.1 534.8 535.3 535.4 535.9 536.1 536.3 536.4
+    536.6 537.0 537.4 537.5 538.3 538.5 538.6 539.4 539.6 540.4 540.8 542.0 542.8 543.0 543.5
+    543.8 543.9 545.3 546.2 548.8 548.7 548.9 549.0 549.4 549.9 550.6 551.2 551.4 551.5 551.6
+    552.8 552.9 553.2
+"""
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_sd_of_a_mixture_counts_the_region_where_a_component_is_empty(seed):
-    y = np.concatenate([stats.norm.ppf(np.linspace(0.03, 0.97, 18), m, 1) for m in (-1.7, 1.7)])
-    axis = 0.5 * np.sinh(np.linspace(-4.2, 4.2, 181))
+    y = np.array(WAVELENGTHS.split(), dtype=float)
+    axis = 541 + 5 * np.sinh(np.linspace(-3.7, 3.7, 181))
     density = np.zeros((len(axis), len(axis)))
-    for log_tau in np.arange(-2.8, 1.4, 0.2):
+    for log_tau in np.arange(-5, -1.3, 0.2):
         each = stats.norm.pdf(y, axis[:, None], np.exp(-log_tau / 2))
         for share in special.expit(np.arange(-10, 10.1, 0.4)):
-            prior = share * (1 - share) * np.exp(0.01 * (log_tau - np.exp(log_tau)))
+            prior = share * (1 - share) * np.exp(0.001 * (log_tau - np.exp(log_tau)))
             density += prior * (share * each[:, None] + (1 - share) * each).prod(-1)
-    cells = np.gradient(axis) * stats.norm.pdf(axis, 0, 4)
+    cells = np.gradient(axis) * stats.norm.pdf(axis, 540, 20)
     weights, lesser = density * np.outer(cells, cells), np.minimum.outer(axis, axis)
     mean = np.average(lesser, weights=weights)
     sd = np.sqrt(np.average((lesser - mean) ** 2, weights=weights))
 
     parameters = {
         "w": "Dirichlet(1)",
-        "mu[k]": "Normal(0, 4, ordered=true)",
-        "tau": "Gamma(0.01, 0.01)",
+        "mu[k]": "Normal(540, 20, ordered=true)",
+        "tau": "Gamma(0.001, 0.001)",
     }
     observed = {"y": "NormalMixture(w, mu, tau=tau)"}
     model = bl.load({"states": {"k": [1, 2]}, "parameters": parameters, "observed": observed})
