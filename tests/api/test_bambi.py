@@ -1,5 +1,6 @@
 """Bambi's models and draws. Expected values are closed forms, or sums over a grid."""
 
+import bambi
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +9,6 @@ from scipy import stats
 
 import bayeslab as bl
 from bayeslab.cli import main
-
-bambi = pytest.importorskip("bambi")
 
 SCRIPT = """\
 import bambi, pandas as pd

@@ -108,7 +108,7 @@ def test_each_further_solution_has_the_precision(
 
 def test_an_unreached_precision_is_told(spec):
     reached = bl.load(spec).fit()
-    short = replace(reached, solution=replace(reached.solution, accuracy=Accuracy(1e-9)))
+    short = replace(reached, reference=replace(reached.solution, accuracy=Accuracy(1e-9)))
     assert "budget" not in repr(reached)
     assert "budget ended above the precision asked for, 1e-09 sds" in repr(short)
     assert not posterior_record(short)["importance_sampling"]["precision_reached"]

@@ -29,6 +29,7 @@ class ExactDraws(Empirical):
     def mcse(self) -> Floats:
         return self.estimates.mean_error
 
+    @np.errstate(invalid="ignore")
     def errors(self, quantiles: Floats) -> dict[str, Floats]:
         below = (self.cdf(quantiles) + self.cdf(np.nextafter(quantiles, -np.inf))) / 2
         error = np.sqrt(below * (1 - below) / len(self.draws))

@@ -161,7 +161,7 @@ def integrate(
             if goal.has_mixture and target.work <= _MOST_EXPLORED_WORK:
                 pilot = weighed(target, proposal, rng.random((pilot_size, target.dim + 3)), 1, rng)
                 if widened := reaching_outskirts(target.logdensity, proposal, pilot, rng):
-                    proposal, least = widened, most / 2 if goal.has_log_gaps else 0
+                    proposal, least = widened, most / 2 if goal.has_log_gaps else least
             is_last = restart == _RESTARTS or most < 8 * _USUAL
             # Until the last try, a proposal that needs very many points is mended instead.
             limit = most if is_last else min(most, _USUAL * 8 << restart)
@@ -171,6 +171,9 @@ def integrate(
             is_spent = len(sample.points) > limit and error <= ACCEPTED_PRECISION
             if is_last or (is_sound and not least and (error <= goal.precision or is_spent)):
                 break
+            if not is_sound and restart:
+                # A later sample may look sound only because it misses what this one met.
+                least = most / 2
             proposal, pilot_size = _mended(target, proposal, sample), pilot_size * 2
     if not sample.weights.is_sound:
         raise UnsolvableError("a few points hold most of the importance weight")

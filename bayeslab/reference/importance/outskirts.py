@@ -25,6 +25,8 @@ def reaching_outskirts(
     logdensity_fn: LogDensityFn, proposal: Proposal, pilot: Sample, rng: np.random.Generator
 ) -> Proposal | None:
     """Return the proposal with more components, if chains find it too thin for the moments."""
+    if pilot.weights.ess < _CHAINS / 16:
+        return None
     points = pilot.points[rng.choice(len(pilot.points), _CHAINS, p=pilot.weights.normalised)]
     centre, spread = points.mean(0), points.std(0)
 
@@ -70,7 +72,7 @@ def _fitted(points: Floats, rng: np.random.Generator) -> Proposal:
     white = points / points.std(0)
     nearest, means, roots = np.full(len(points), np.inf), [], []
     for _ in range(_COMPONENTS):
-        pick = rng.choice(len(points), p=special.softmax(np.log(np.minimum(nearest, 1e6))))
+        pick = rng.choice(len(points), p=special.softmax(np.log(np.clip(nearest, 1e-12, 1e6))))
         squares = np.square(white - white[pick]).sum(1)
         near = points[np.argsort(squares)[: max(len(points) // _COMPONENTS, 60)]]
         ridge = np.diag(1e-5 * points.var(0))
