@@ -79,7 +79,7 @@ def by_hand(kind: str, rows: pd.DataFrame) -> object:
 
     def effects(name: str, column: str, scale: float) -> object:
         codes = rows[column].to_numpy()
-        offsets = pm.Normal(f"z{name}", shape=codes.max() + 1)
+        offsets = pm.Normal(f"z{name}", shape=int(codes.max() + 1))
         return pm.Deterministic(name, pm.HalfNormal(f"s{name}", scale) * offsets)[codes]
 
     with pm.Model() as model:
