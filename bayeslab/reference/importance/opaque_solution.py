@@ -16,7 +16,7 @@ from bayeslab.reference.component import IMPORTANCE, Estimator
 from bayeslab.reference.importance.integrator import ACCEPTED_PRECISION, Goal, find_modes, integrate
 from bayeslab.reference.importance.marginal import Sampled, SampledChances
 from bayeslab.reference.importance.opaque import OpaqueDensity, OpaqueTarget
-from bayeslab.reference.importance.sample import Moments, Sample
+from bayeslab.reference.importance.sample import Moments, Sample, systematic_picks
 from bayeslab.reference.tails import has_moment
 
 
@@ -81,10 +81,7 @@ class OpaqueSolution:
         return found
 
     def sample(self, size: int, rng: np.random.Generator, names: Sequence[str]) -> Values:
-        weights = self.weighted.weights.normalised
-        order = rng.permutation(np.flatnonzero(weights))
-        levels = (rng.permutation(size) + rng.random()) / size
-        picks = order[np.searchsorted(weights[order].cumsum()[:-1], levels)]
+        picks = systematic_picks(self.weighted.weights.normalised, size, rng)
         return {name: self.weighted.given.draws[name][picks, 0] for name in names}
 
     @np.errstate(all="ignore")

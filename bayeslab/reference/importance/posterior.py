@@ -24,7 +24,7 @@ from bayeslab.reference.importance.groups import group_effects
 from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
 from bayeslab.reference.importance.latent import latent_field
 from bayeslab.reference.importance.marginal import Sampled, SampledChances
-from bayeslab.reference.importance.sample import Sample
+from bayeslab.reference.importance.sample import Sample, systematic_picks
 from bayeslab.reference.importance.target import ComponentTarget
 from bayeslab.reference.optimum import maxima
 from bayeslab.reference.tails import TYPICAL_DRAWS, Tails, has_moment
@@ -80,10 +80,7 @@ class ImportancePosterior(ComponentPosterior):
         return found
 
     def draw(self, size: int, rng: np.random.Generator) -> Values:
-        """Return draws by systematic resampling, which repeats no node that it need not."""
-        order = rng.permutation(len(self.weights))
-        levels = (rng.permutation(size) + rng.random()) / size
-        picks = order[np.searchsorted(self.weights[order].cumsum()[:-1], levels)]
+        picks = systematic_picks(self.weights, size, rng)
         return {name: value[picks] for name, value in self.nodes.items()}
 
     def _maxima(self, density: Density) -> Values | None:

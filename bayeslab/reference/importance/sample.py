@@ -171,6 +171,13 @@ class Sample:
         )
 
 
+def systematic_picks(weights: Floats, size: int, rng: np.random.Generator) -> Ints:
+    """Return `size` indices by systematic resampling, which repeats none that it need not."""
+    order = rng.permutation(np.flatnonzero(weights))
+    levels = (rng.permutation(size) + rng.random()) / size
+    return np.asarray(order[np.searchsorted(weights[order].cumsum()[:-1], levels)])
+
+
 def resampled(shares: Floats, draws: int, rng: np.random.Generator) -> Ints:
     """Return `draws` places along axis 1 of some shares, by systematic resampling, in any order."""
     shape = (len(shares), draws, *shares.shape[2:])
