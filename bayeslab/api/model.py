@@ -11,15 +11,17 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.model.plan import Plan
 from bayeslab.report.expanded import expanded_text
+from bayeslab.report.leave_one_out import score_record, score_text
 from bayeslab.report.terminal import evaluation_text
 from bayeslab.spec.build import build_spec
 from bayeslab.spec.document import read_document
 from bayeslab.spec.records import Spec, Survey
 from bayeslab.workflow import storage
 from bayeslab.workflow.accumulation import Accumulated
-from bayeslab.workflow.compare import compare_evidence
+from bayeslab.workflow.compare import compare_evidence, compare_leave_one_out
+from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut
 from bayeslab.workflow.evaluation.scores import CrossValidation
-from bayeslab.workflow.evaluation.validation import evaluate
+from bayeslab.workflow.evaluation.validation import score
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +41,20 @@ class Evaluation(CrossValidation):
 
     def __repr__(self) -> str:
         return evaluation_text(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NumericEvaluation(LeaveOneOut):
+    """The leave-one-out score of a numeric column, as `Model.evaluate` returns it."""
+
+    def summary(self) -> "pd.DataFrame":
+        """Return one row: rows, elpd, se, mcse and refits."""
+        import pandas as pd
+
+        return pd.DataFrame([score_record(self)]).set_index("target")
+
+    def __repr__(self) -> str:
+        return score_text(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,13 +124,15 @@ class Model:
         folds: int = 10,
         seed: int = DEFAULT_SEED,
         precision: float | None = None,
-    ) -> Evaluation:
+    ) -> Evaluation | NumericEvaluation:
         """Return the cross-validated accuracy, log loss and confusion under ML, MAP and Bayes.
+
+        A numeric column gets its leave-one-out score instead: `elpd`, with `se` and `mcse`.
 
         Parameters
         ----------
         target
-            The categorical column to predict. By default, the class.
+            The column to predict. By default the class, or the only observed column.
         folds, seed
             The number of folds, and the seed that assigns rows to them.
         precision
@@ -124,7 +142,8 @@ class Model:
         0.75
         """
         posterior = self.fit(data, precision=precision)
-        return Evaluation(**vars(evaluate(posterior, target=target, folds=folds, seed=seed)))
+        found = score(posterior, target=target, folds=folds, seed=seed)
+        return (NumericEvaluation if isinstance(found, LeaveOneOut) else Evaluation)(**vars(found))
 
     def to_pymc(self, data: Any = None) -> Any:
         """Return an ordinary `pm.Model` of the spec, whether or not it has a reference posterior.
@@ -202,6 +221,7 @@ def compare(
     data: Any = None,
     *,
     precision: float | None = None,
+    loo: bool = False,
 ) -> "pd.DataFrame":
     """Return a row for each model, in order: its evidence, Bayes factor and probability.
 
@@ -213,6 +233,9 @@ def compare(
         What the models and specs are fitted to. By default, their own.
     precision
         As in `Model.fit`. A sampled evidence has its error in the column log_evidence_mcse.
+    loo
+        Give leave-one-out scores instead, which need no evidence: elpd and its se, and the
+        difference from the best, elpd_diff, with its dse.
 
     >>> flat = load({"parameters": {"p": "Beta(1, 1)"}, "observed": {"x": "Bernoulli(p)"}})
     >>> compare({"firm": model, "flat": flat}, {"x": [1, 1]})["bayes_factor"].round(2).tolist()
@@ -225,7 +248,8 @@ def compare(
     names = list(models) if isinstance(models, Mapping) else [each.title for each in posteriors]
     if len(set(names)) < len(names):
         names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
-    table = pd.DataFrame(compare_evidence(list(zip(names, posteriors, strict=True))))
+    fits = list(zip(names, posteriors, strict=True))
+    table = pd.DataFrame(compare_leave_one_out(fits) if loo else compare_evidence(fits))
     return table.set_index("model").dropna(axis="columns", how="all")
 
 

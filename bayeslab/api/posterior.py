@@ -146,22 +146,30 @@ class Posterior(Fit):
         return prediction_frame(blocks, rows)
 
     def sample(
-        self, draws: int = 1000, *, seed: int | None = DEFAULT_SEED, chains: int = 1
+        self,
+        draws: int = 1000,
+        *,
+        seed: int | None = DEFAULT_SEED,
+        chains: int = 1,
+        log_likelihood: bool = False,
+        log_prior: bool = False,
     ) -> "DataTree":
         """Return `chains` chains of `draws` independent draws, as an ArviZ DataTree.
+
+        Parameters
+        ----------
+        log_likelihood
+            Add that of each row, for `az.loo` and `az.compare`.
+        log_prior
+            Add that of each top-level parameter, for `az.psense`.
 
         >>> posterior.sample(100, chains=2).posterior["theta"].shape
         (2, 100)
         """
-        from bayeslab.agreement import Draws, to_datatree
+        from bayeslab.workflow.sampling import sample
 
-        if draws < 1 or chains < 1:
-            raise BayeslabError("ask for 1 or more draws and chains.")
-        values = self.reference.sample(chains * draws, np.random.default_rng(seed), self.names)
-        shaped = {
-            name: value.reshape(chains, draws, *value.shape[1:]) for name, value in values.items()
-        }
-        return to_datatree(Draws(shaped), self.reference.quantities)
+        shape = chains, draws
+        return sample(self, shape, seed, log_likelihood=log_likelihood, log_prior=log_prior)
 
     def simulate(
         self,

@@ -1,10 +1,10 @@
 """The commands that read a spec. Each takes its options, and returns its exit status."""
 
 import contextlib
-import dataclasses
 import functools
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 
 from bayeslab.api.model import Model, load
 from bayeslab.api.posterior import Posterior, Result
@@ -20,11 +20,13 @@ from bayeslab.reference.methods import planned_methods
 from bayeslab.report import records, terminal
 from bayeslab.report.analysis.digests import run_digest
 from bayeslab.report.expanded import expanded_record, expanded_text
+from bayeslab.report.leave_one_out import score_record, score_text, standings_text
 from bayeslab.report.notes import counted, gap_notes
 from bayeslab.workflow import storage
 from bayeslab.workflow.accumulation import Accumulated
-from bayeslab.workflow.compare import compare_evidence
+from bayeslab.workflow.compare import Evidence, Standing, compare_evidence, compare_leave_one_out
 from bayeslab.workflow.evaluation import validation
+from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut
 from bayeslab.workflow.pinning import write_pins
 from bayeslab.workflow.saving import locked
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
@@ -192,13 +194,14 @@ def predict(options: Namespace) -> Status:
 def evaluate(options: Namespace) -> Status:
     posterior = posterior_of(options.spec, options)
     warn_of_gaps(posterior.accumulated)
-    evaluation = validation.evaluate(
+    evaluation = validation.score(
         posterior, target=options.target, folds=options.folds, seed=options.seed
     )
-    if options.json:
-        print_json({"title": posterior.title, **records.evaluation_record(evaluation)})
+    if isinstance(evaluation, LeaveOneOut):
+        record, text = score_record(evaluation), score_text(evaluation)
     else:
-        print(terminal.evaluation_text(evaluation))
+        record, text = records.evaluation_record(evaluation), terminal.evaluation_text(evaluation)
+    print(as_json({"title": posterior.title, **record}) if options.json else text)
     return Status.DONE
 
 
@@ -214,13 +217,17 @@ def pin(options: Namespace) -> Status:
 
 def compare(options: Namespace) -> Status:
     posteriors = [(spec, posterior_of(spec, options)) for spec in options.specs]
-    rows = compare_evidence(posteriors)
+    rows: Sequence[Standing | Evidence]
+    if options.loo:
+        text = standings_text(rows := compare_leave_one_out(posteriors))
+    else:
+        text = terminal.comparison_text(rows := compare_evidence(posteriors))
     warn_of_gaps(posteriors[0][1].accumulated)
     if options.json:
         titled = zip(rows, (posterior.title for _, posterior in posteriors), strict=True)
-        print_json({"models": [dataclasses.asdict(row) | {"title": t} for row, t in titled]})
+        print_json({"models": [vars(row) | {"title": title} for row, title in titled]})
     else:
-        print(terminal.comparison_text(rows))
+        print(text)
     return Status.DONE
 
 

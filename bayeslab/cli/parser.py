@@ -189,7 +189,7 @@ def _add_predict_and_evaluate(commands: Commands) -> None:
     )
 
     evaluate = _command(
-        commands, "evaluate", "cross-validated accuracy and log loss of ML, MAP and Bayes"
+        commands, "evaluate", "cross-validated scores of a class, or leave-one-out of a number"
     )
     evaluate.add_argument("--target", metavar="COLUMN", help="by default the class")
     evaluate.add_argument("--folds", metavar="K", type=_whole, default=10, help="(10)")
@@ -202,7 +202,10 @@ def _add_pin_and_compare(commands: Commands) -> None:
     pin.add_argument("--overwrite", action="store_true", help="write even if pins would be lost")
     _add_precision(pin)
 
-    _command(commands, "compare", "evidence, Bayes factors and model probabilities", several=True)
+    compare = _command(commands, "compare", "Bayes factors, or leave-one-out scores", several=True)
+    compare.add_argument(
+        "--loo", action="store_true", help="give leave-one-out scores, which flat priors have too"
+    )
 
 
 def _add_simulate(commands: Commands) -> None:

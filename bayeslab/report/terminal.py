@@ -217,6 +217,7 @@ def comparison_text(rows: Sequence[Evidence]) -> str:
         )
     notes = ["Bayes factors are against the best model. The probabilities start from equal ones."]
     notes += ["± gives the standard error of an evidence by importance sampling."] * any(errors)
+    notes += ["To see which predicts better, add --loo."]
     return paragraphs(
         table(("", "log evidence", "Bayes factor", "probability"), cells), prose(notes)
     )

@@ -1,4 +1,4 @@
-"""Bayes factors between models of the same data."""
+"""Bayes factors and leave-one-out scores of models of the same data."""
 
 import functools
 import hashlib
@@ -13,8 +13,11 @@ from scipy import special
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import BayeslabError, DataError, SpecError, listing
 from bayeslab.data import FLAG_SPELLINGS, Chunk
+from bayeslab.distributions.definition import Hurdle
+from bayeslab.model.pointwise import is_observed
 from bayeslab.model.statistics.collection import complete_chunks
 from bayeslab.model.statistics.lineage import are_same
+from bayeslab.workflow.evaluation.leave_one_out import fitted_rows, leave_one_out, standard_error
 from bayeslab.workflow.results import Fit
 
 _FLAGS = {label: float(value) for pair in FLAG_SPELLINGS for value, label in enumerate(pair)}
@@ -34,22 +37,19 @@ class Evidence:
 
 
 def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
-    if len(fits) < 2:
-        raise BayeslabError("give two or more models to compare.")
     for name, fit in fits:
-        fit.spec.require_normalised_prior("evidence to compare")
+        try:
+            fit.spec.require_normalised_prior("evidence to compare")
+        except SpecError as error:
+            raise SpecError(
+                f"{error} Or compare leave-one-out scores, with --loo or loo=True."
+            ) from None
         if scaled := [p.scaled_to for p in fit.plan.parameters if p.scaled_to]:
             raise SpecError(
                 f"{name}: the default priors of {listing(scaled)} were scaled to the data, so its "
                 "evidence uses the data twice. State them under `priors` in naive_bayes."
             )
-    checksums = functools.cache(_checksums)
-    for (name, one), (other_name, other) in itertools.combinations(fits, 2):
-        if cause := _difference(one, other, checksums):
-            raise DataError(
-                f"{name} and {other_name} {cause}. "
-                "Evidence compares only models of the same rows and columns."
-            )
+    _require_same_data(fits)
     evidences = np.array([fit.log_evidence for _, fit in fits], float)
     gaps, shares = (evidences - evidences.max()).tolist(), special.softmax(evidences).tolist()
     return [
@@ -58,6 +58,100 @@ def compare_evidence(fits: Sequence[tuple[str, Fit]]) -> list[Evidence]:
             fits, evidences.tolist(), gaps, shares, strict=True
         )
     ]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A model's leave-one-out score beside the best."""
+
+    model: str
+    elpd: float
+    se: float
+    elpd_diff: float
+    """Less that of the best model, so 0 or below."""
+    dse: float | None
+    """The standard error of the difference; None if the two models' rows cannot be paired."""
+    mcse: float
+    refits: int
+
+
+def compare_leave_one_out(fits: Sequence[tuple[str, Fit]]) -> list[Standing]:
+    _require_same_data(fits)
+    (first_name, first), *others = fits
+    for name, fit in others:
+        if _point_masses(fit) != _point_masses(first):
+            raise DataError(
+                f"{first_name} and {name} cannot be compared: where one gives a value a "
+                "probability, the other gives it a density. Make both likelihoods discrete or "
+                "both continuous, and censor the same rows."
+            )
+    scores = []
+    for name, fit in fits:
+        try:
+            scores.append(leave_one_out(fit))
+        except BayeslabError as error:
+            raise type(error)(f"{name}: {error}") from None
+    best, best_fit = max(
+        zip(scores, (fit for _, fit in fits), strict=True), key=lambda s: s[0].elpd
+    )
+    return [
+        Standing(
+            name,
+            own.elpd,
+            own.se,
+            own.elpd - best.elpd,
+            standard_error(own.pointwise - best.pointwise, own.counts)
+            if _are_paired(fit, best_fit)
+            else None,
+            own.mcse,
+            own.refits,
+        )
+        for (name, fit), own in zip(fits, scores, strict=True)
+    ]
+
+
+def _point_masses(fit: Fit) -> dict[str, float]:
+    """Return how many values of each observed column have a probability, and not a density."""
+    rows, counts = fitted_rows(fit)
+    found: dict[str, float] = {}
+    for observation in fit.spec.observations:
+        likelihood = observation.likelihood
+        is_mass = np.full(rows.size, likelihood.definition.support.whole)
+        if "censored" in likelihood.arguments:
+            is_mass |= fit.plan.rows(rows)(likelihood.arguments["censored"]) != 0
+        if isinstance(likelihood.sufficient, Hurdle):
+            is_mass |= rows.numbers[observation.key] == 0
+        total = float(counts @ (is_mass & is_observed(observation, rows)))
+        found |= dict.fromkeys(map(str.casefold, observation.columns), total)
+    return found
+
+
+def _are_paired(one: Fit, other: Fit) -> bool:
+    """Return whether two fits of the same data hold its rows in one order, with the same counts."""
+    shared = sorted(_read(one).keys() & _read(other).keys())
+
+    def cells(fit: Fit) -> Array:
+        (rows, counts), names = fitted_rows(fit), _read(fit)
+        is_scored = np.any([is_observed(o, rows) for o in fit.spec.observations], 0) & (counts > 0)
+        hashes = (_cell_hashes(rows, names[column]) for column in shared)
+        return np.array([counts.astype(np.uint64), *hashes])[:, is_scored]
+
+    return np.array_equal(cells(one), cells(other))
+
+
+def _require_same_data(fits: Sequence[tuple[str, Fit]]) -> None:
+    if len(fits) < 2:
+        raise BayeslabError("give two or more models to compare.")
+    checksums = functools.cache(_checksums)
+    for (name, one), (other_name, other) in itertools.combinations(fits, 2):
+        if cause := _difference(one, other, checksums):
+            is_made = any(_observed(f).keys() & f.spec.preparation.columns for f in (one, other))
+            raise DataError(
+                f"{name} and {other_name} {cause}. "
+                "Only models of the same rows and columns can be compared."
+                + " To keep the scale of y, write `y: LogNormal` for `log(y): Normal`."
+                * is_made
+            )
 
 
 type _Columns = tuple[str, ...]
@@ -117,8 +211,8 @@ def _checksums(fit: Fit, columns: _Columns) -> tuple[dict[str, int], int]:
     for source in accumulated.sources or ():
         for chunk in complete_chunks(accumulated.reducer, source):
             cells = {column: _cell_hashes(chunk, names[column]) for column in columns}
-            is_observed = np.any([cells[column] != 0 for column in _observed(fit)], axis=0)
-            counts = np.round(accumulated.reducer.counts(chunk) * is_observed * 2**20).astype(
+            has_value = np.any([cells[column] != 0 for column in _observed(fit)], axis=0)
+            counts = np.round(accumulated.reducer.counts(chunk) * has_value * 2**20).astype(
                 np.uint64
             )
             rows = functools.reduce(lambda row, cell: _splitmix(row) + cell, cells.values())

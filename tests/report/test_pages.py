@@ -48,6 +48,7 @@ def test_a_page_reads_from_the_answer_down_and_can_be_reproduced(models, tmp_pat
         "Exact beside sampled",
         "ML, MAP and Bayes",
         "How belief moved",
+        "Does the prior matter?",
         "Predictive check",
         "Diagnostics",
         "To reproduce this page",

@@ -92,7 +92,6 @@ def test_the_kept_sample_stands_in_for_rows_that_are_gone(penguins):
     [
         (["--folds", 1], "2 or more folds"),
         (["--folds", 10**9], "the limit is 1,000"),
-        (["--target", "body_mass_g"], "'body_mass_g' is numeric"),
     ],
 )
 def test_bad_options(cli, models, options, message):

@@ -1,6 +1,6 @@
 """One entry of a quantity: its distribution, its draws, and its place in the order of interest."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,17 @@ from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity, locate
 from bayeslab.distributions.base import Distribution
+from bayeslab.distributions.discrete import Indicator
 from bayeslab.reference.summary import AnySolution, interval_levels
 from bayeslab.report.analysis.memoising import memoised
-from bayeslab.report.analysis.structure import probability_tables
+from bayeslab.report.analysis.structure import grouped_parameters, probability_tables
+from bayeslab.report.notes import unlikely_states
+from bayeslab.spec.records import Spec
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check, Fit, fit_of
+
+_LONGEST_RUN = 20
+_SHOWN_OF_LONG_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -101,3 +107,69 @@ def distinct_cells(fit: Fit, labels: Iterable[str], most: int) -> list[Entry]:
         is_pair = entry.quantity.name in tables and entry.quantity.shape[-1] == 2
         found.setdefault((entry.quantity.title, entry.cell // 2 if is_pair else entry.cell), entry)
     return list(found.values())
+
+
+@dataclass(frozen=True)
+class Run:
+    """The labels of some consecutive rows of a table."""
+
+    shown: list[str]
+    folded: list[str]
+    groups_of: str | None = None
+    """The name of their quantity, if they are its groups."""
+
+
+def reading_order(source: Fit | Check | Diagnosis, keep: Collection[str] = ()) -> list[Run]:
+    """Return the headlines and population parameters as one run, then each quantity of groups.
+
+    A long run of groups is folded after its first few, but for the labels in `keep`. The unlikely
+    states of an integer are left out, unless kept.
+    """
+    if isinstance(source, Diagnosis):
+        quantities, spec, headlines = source.quantities, source.spec, {}
+        hidden = {label for q in quantities for label in q.labels} - source.entries.keys()
+    else:
+        fit = fit_of(source)
+        quantities, spec = fit.reference.quantities, fit.spec if fit.has_spec else None
+        headlines, hidden = fit.headlines, unlikely_states(fit).difference(keep)
+    first, runs = dict.fromkeys(headlines), []
+    for quantity in quantities:
+        labels = [label for label in quantity.labels if label not in hidden]
+        if not _is_of_groups(quantity, spec):
+            first |= dict.fromkeys(labels)
+            continue
+        if sum(label in first for label in labels) > _LONGEST_RUN:
+            # A label on all the groups singles out none of them.
+            first = {label: None for label in first if label not in quantity.positions}
+        labels = [label for label in labels if label not in first]
+        shown = {*keep, *(labels[:_SHOWN_OF_LONG_RUN] if labels[_LONGEST_RUN:] else labels)}
+        folded = [label for label in labels if label not in shown]
+        runs.append(Run([label for label in labels if label in shown], folded, quantity.title))
+    return [Run(list(first), []), *runs]
+
+
+def _is_of_groups(quantity: Quantity, spec: Spec | None) -> bool:
+    """Return whether a quantity varies along an index that is pooled, or that has many states."""
+    if spec is None:
+        return any(len(axis) > _LONGEST_RUN for axis in quantity.coords)
+    pooled = {dim for name in grouped_parameters(spec) for dim in spec.variables[name].index}
+    pooled |= {dim for each in spec.derived if each.name in spec.inlined for dim in each.dims}
+    indices = {dim for variable in spec.variables.values() for dim in variable.index}
+    # A table of probabilities may have an index of another for its own axis.
+    own = spec.variables[quantity.title].own if quantity.title in spec.variables else ()
+    return any(
+        dim in pooled or len(axis) > _LONGEST_RUN
+        for dim, axis in zip(quantity.dims, quantity.coords, strict=True)
+        if dim in indices and dim not in own
+    )
+
+
+def probabilities(fit: Fit, names: Collection[str] | None = None) -> set[str]:
+    """Return the labels of the entries, of these quantities or all, whose mean is a probability."""
+    return {
+        label
+        for q in fit.reference.quantities
+        if names is None or q.name in names
+        if q.states or (q.derived and isinstance(fit.reference.marginal(q.name), Indicator))
+        for label in q.labels
+    }

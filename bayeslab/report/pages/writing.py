@@ -7,7 +7,15 @@ from pathlib import Path
 from bayeslab.common.writing import replacing, require_no_loss
 from bayeslab.reference.summary import interval_levels
 from bayeslab.report.notes import reference_name
-from bayeslab.report.pages import criticism, learning, opening, provenance, sampling, unjudged
+from bayeslab.report.pages import (
+    criticism,
+    learning,
+    opening,
+    provenance,
+    sampling,
+    sensitivity,
+    unjudged,
+)
 from bayeslab.report.pages.blocks import Callout, Gallery, Picture, Section, View
 from bayeslab.report.pages.rendering import render
 from bayeslab.report.pages.written import (
@@ -29,6 +37,7 @@ _SECTIONS = {
     "{reference} beside sampled": sampling.comparison,
     "ML, MAP and Bayes": learning.methods,
     "How belief moved": learning.movement,
+    "Does the prior matter?": sensitivity.section,
     "Probability tables": learning.tables,
     "Predictive check": criticism.predictive,
     "Cross-validation": criticism.validation,
@@ -36,7 +45,7 @@ _SECTIONS = {
     "To reproduce this page": provenance.provenance,
 }
 """From the answer down. A section that has nothing to say of a model is left out."""
-_NEED_SPEC = (learning.__name__, criticism.__name__)
+_NEED_SPEC = (learning.__name__, criticism.__name__, sensitivity.__name__)
 
 _FAILURE = Callout(
     "failed",

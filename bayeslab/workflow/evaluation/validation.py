@@ -14,17 +14,30 @@ from bayeslab.model.plan import make_plan
 from bayeslab.model.statistics.collection import complete_chunks
 from bayeslab.model.statistics.record import Statistics, merge
 from bayeslab.model.statistics.reduction import Reducer
-from bayeslab.predict import Forecast
+from bayeslab.predict import Forecast, resolve_target
 from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.accumulation import Accumulated
 from bayeslab.workflow.evaluation.folds import in_folds
+from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut, leave_one_out
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scorer
 from bayeslab.workflow.results import Fit
 
 _KEPT_FOLDS = 20
 """How many folds' solutions are held from one chunk of rows to the next."""
+
+
+def score(
+    fit: Fit, *, target: str | None = None, folds: int = 10, seed: int = DEFAULT_SEED
+) -> CrossValidation | LeaveOneOut:
+    """Return `evaluate` for a categorical target, and for a numeric one its leave-one-out score."""
+    column = resolve_target(fit.spec, target)
+    if any(column in each.columns and each.is_categorical for each in fit.spec.observations):
+        return evaluate(fit, target=column, folds=folds, seed=seed)
+    if seed < 0:
+        raise BayeslabError("leave-one-out needs a seed of 0 or more.")
+    return leave_one_out(fit, column, seed)
 
 
 def evaluate(
@@ -46,7 +59,7 @@ def evaluate(
     whole, reducer = fit.forecast(target), fit.accumulated.reducer
     spec, target, states = reducer.spec, whole.target, whole.states
     if states is None:
-        raise BayeslabError(f"evaluate needs a categorical target, and '{target}' is numeric.")
+        raise BayeslabError(f"folds need a categorical target, and '{target}' is numeric.")
 
     def held_out() -> Iterator[tuple[int, Chunk]]:
         return in_folds(_rows(fit.accumulated, most_rows), spec.document.fields.count, folds, seed)
