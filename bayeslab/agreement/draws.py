@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,6 +44,8 @@ class Draws:
     """Of shape (chain, draw), up to one constant for all chains."""
     particle_weights: Floats | None = None
     """Where weights or scattered copies have become runs of copies, the share of each particle."""
+    files: tuple[Path, ...] = ()
+    """What they were read from, if all of them and their weights came from files."""
 
     def __post_init__(self) -> None:
         if self.diverging is not None:

@@ -97,7 +97,15 @@ class Unsolved:
             run = run_digest(plan, settings.seed, settings.sampler)
         title, chains = plan.spec.document.title, with_derived(model, chains)
         return Unjudged(
-            title, model.quantities, chains, self.reason, settings, sampler, plan.spec, run
+            title,
+            model.quantities,
+            chains,
+            self.reason,
+            settings,
+            sampler,
+            plan.spec,
+            run,
+            accumulated=self.accumulated,
         )
 
 

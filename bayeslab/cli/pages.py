@@ -11,7 +11,14 @@ from bayeslab.cli.output import print_json
 from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.common.errors import printable
 from bayeslab.report import records
-from bayeslab.report.pages.writing import listing_of, mark_failed, require_renewable, write_index
+from bayeslab.report.pages.blocks import Invocation, View
+from bayeslab.report.pages.writing import (
+    listing_of,
+    mark_failed,
+    require_renewable,
+    write_index,
+    write_report,
+)
 from bayeslab.report.pages.written import Written
 
 _INDEX = "index"
@@ -24,20 +31,21 @@ def report(options: Namespace) -> Status:
     require_renewable(index, "index", overwrite=overwrite)
     for page in specs:
         require_renewable(page, "report", overwrite=overwrite)
+    invocation = Invocation(index.name, options.model, options.allow_repeats)
+    view = View(options.interval, options.with_data, invocation)
 
     def report_one(spec: Path, page: Path) -> Status:
         try:
             result = checked(str(spec), options)
-            result.report(
-                page, interval=options.interval, with_data=options.with_data, overwrite=overwrite
-            )
+            write_report(result, page, view, overwrite=overwrite)
         except Exception:
             mark_failed(page, overwrite=overwrite)
             raise
         if options.json:
             print_json(records.result_record(result, options.interval) | {"report": str(page)})
         elif listing := listing_of(page):
-            print(printable(f"{page}: {listing.verdict.upper()}. {listing.sentence}"), flush=True)
+            words = " ".join([listing.sentence, *(f"{each}." for each in listing.warnings)])
+            print(printable(f"{page}: {listing.verdict.upper()}. {words}"), flush=True)
         return status_of(result)
 
     tried: dict[Path, Path] = {}

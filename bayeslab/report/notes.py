@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 ABSENT = "-"
 NOT_APPLICABLE = "n/a"
 METHOD_NAMES = {"ml": "ML", "map": "MAP", "bayes": "Bayes"}
+VERDICT_HEADINGS = {
+    "agree": "The sampler agrees",
+    "disagree": "The sampler disagrees",
+    "inconclusive": "The check of the sampler is inconclusive",
+}
+"""Each names the sampler, so that none can be read as the answer to a question in the title."""
+MISFIT = "The model misses a feature of the data"
 _LIKELIEST = 5
 _MOST_DECIMALS = 6
 

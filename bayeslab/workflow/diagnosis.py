@@ -12,6 +12,7 @@ from bayeslab.common.quantities import Quantity, select
 from bayeslab.common.settings import Settings
 from bayeslab.reference.summary import interval_levels
 from bayeslab.spec.records import Spec
+from bayeslab.workflow.accumulation import Accumulated
 from bayeslab.workflow.pins import Miss
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Diagnosis:
     run: str | None = None
     """A digest of all that decides the draws, if they are our own."""
     written: "WrittenModel | None" = None
+    accumulated: Accumulated | None = None
 
     @property
     def is_foreign(self) -> bool:

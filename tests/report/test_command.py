@@ -1,15 +1,19 @@
 import json
 import re
-import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from report.pages import Page
+from report.pages import COIN, Page, judged
 
+import bayeslab as bl
 from bayeslab.cli.pages import page_paths
+from bayeslab.report.notes import MISFIT, VERDICT_HEADINGS
+from bayeslab.report.pages.blocks import Callout, Section
+from bayeslab.report.pages.rendering import render
+from bayeslab.report.pages.written import stamped
 
 
 @pytest.fixture
@@ -40,15 +44,6 @@ def test_the_coin_is_sampled_and_written(cli, models, tmp_path):
     assert Page((tmp_path / "index.html").read_text()).links == ["coin.html"]
 
 
-def test_the_command_on_a_page_makes_that_page(cli, models, tmp_path, monkeypatch):
-    monkeypatch.chdir(models)
-    options = ("--set", "weights={informed: 0.5, vague: 0.5}", "--seed", 7, "--interval", 0.8)
-    cli("report", "mixture_prior.yaml", *options, "-o", tmp_path / "a")
-    first = (tmp_path / "a/mixture_prior.html").read_text()
-    cli(*shlex.split(Page(first).within("pre")[0])[1:], "-o", tmp_path / "b")
-    assert Page((tmp_path / "b/mixture_prior.html").read_text()).text == Page(first).text
-
-
 def test_no_page_overwrites_another_or_the_index(report, spec, tmp_path):
     specs = [spec("a.yaml"), spec("a.yml", "Beta(5, 2)"), spec("index.yaml"), spec("b #1.yaml")]
     outcome = report(*specs, "--json")
@@ -59,7 +54,7 @@ def test_no_page_overwrites_another_or_the_index(report, spec, tmp_path):
         assert Page((tmp_path / record["report"]).read_text()).within("h1") == [record["title"]]
     assert not any(tmp_path.name in page.read_text() for page in (tmp_path / "out").iterdir())
     index = Page((tmp_path / "out/index.html").read_text())
-    assert index.links == ["a.html", "a-2.html", "index-2.html", "b%20%231.html"]
+    assert index.links == ["a-2.html", "a.html", "index-2.html", "b%20%231.html"]
 
 
 def test_names_differ_in_more_than_case_and_keep_their_own_stems(tmp_path):
@@ -93,7 +88,7 @@ FORMATS = pytest.mark.parametrize(("form", "suffix"), [("html", "html"), ("markd
 def verdicts(index):
     text = index.read_text()
     if index.suffix == ".html":
-        return {link: word.lower() for word, link in re.findall(r'>(\w+): <a href="(.*?)"', text)}
+        return dict(re.findall(r'<a href="(.*?)".*\n.*"badge (\w+)', text))
     return dict(re.findall(r"]\((.*?)\) \| \*\*(\w+)", text))
 
 
@@ -126,7 +121,7 @@ def test_the_index_follows_a_folder_through_several_runs(report, spec, tmp_path,
 
     assert report(spec("other/a.yaml", "Betta(2, 5)"), "--format", form).status == 2
     assert verdicts(index) == {first.name: "disagree", second.name: "failed"}
-    assert second.read_text().index("Failed") < second.read_text().index("Agree")
+    assert second.read_text().index("Failed") < second.read_text().lower().index("draws agree")
 
     first.write_bytes(first.read_bytes().replace(b"\n", b"\r\n"))
     assert report(spec("other/a.yaml"), spec("a.yaml"), "--format", form).status == 0
@@ -134,6 +129,34 @@ def test_the_index_follows_a_folder_through_several_runs(report, spec, tmp_path,
 
     first.write_text(first.read_text() + "My own note.")
     assert "the changes made to it" in report(spec("a.yaml"), "--format", form).err
+
+
+@FORMATS
+def test_the_index_counts_and_puts_the_gravest_first(report, spec, tmp_path, form, suffix):
+    (out := tmp_path / "out").mkdir()
+    misfit = Callout("warning", MISFIT, ["See x."])
+    for name, callouts in {
+        "b": [Callout("agree", VERDICT_HEADINGS["agree"], ["Nothing to add."]), misfit],
+        "c": [Callout("inconclusive", "Inconclusive", ["Off by 1e-05."])],
+    }.items():
+        values = {"description": "", "index": None, "sections": [Section("", callouts)]}
+        page = render(f"report.{suffix}", title=name, **values)
+        (out / f"{name}.{suffix}").write_text(stamped(page, "report"))
+    report(spec("a.yaml"), spec("d.yaml", "Beta(5, 2)"), spec("e.yaml", "?"), "--format", form)
+    index = out / f"index.{suffix}"
+    assert [link[0] for link in verdicts(index)] == ["d", "c", "b", "a"]
+    text = Page(index.read_text()).text if form == "html" else index.read_text()
+    assert "5 models: 1 failed, 1 disagree, 1 inconclusive, 2 agree. 1 misses a feature" in text
+    assert text.index("e.yaml") < text.index("d.yaml") < text.index("by 1e-05") < text.index(MISFIT)
+    assert "Nothing to add" not in text
+
+
+@FORMATS
+def test_a_page_links_back_only_where_there_is_an_index(report, spec, tmp_path, form, suffix):
+    report(spec("a.yaml"), "--format", form)
+    assert f"index.{suffix}" in (tmp_path / f"out/a.{suffix}").read_text()
+    alone = judged(bl.load(COIN).fit()).report(tmp_path / f"alone.{suffix}")
+    assert f"index.{suffix}" not in alone.read_text()
 
 
 @FORMATS

@@ -11,6 +11,7 @@ from report.pages import COIN, HOSTILE, Page, hostile_result, judged, page_of, s
 
 import bayeslab as bl
 from bayeslab.report.pages.rendering import render
+from bayeslab.report.pages.tables import comparison_tables, estimate_tables
 
 ALWAYS = {"Graph", "Prior, exact and draws", "Chains"}
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -70,6 +71,46 @@ def test_the_worst_of_five_hundred_comes_first_on_a_small_page(tmp_path):
     assert page.images[1]["alt"].endswith("t[321]")
     assert len({text for text in page.within("code") if re.fullmatch(r"t\[\d+]", text)}) == 500
     assert (tmp_path / "page.html").stat().st_size < 3e6
+
+
+def test_tables_put_the_population_first_and_fold_a_long_run_of_groups(tmp_path):
+    spec = {
+        "parameters": {"u[g]": "Normal(mu, 1)", "mu": "Normal(0, 5)"},
+        "observed": {"y": "Normal(u[g], 1)"},
+        "derived": {"is_up": "mu > 0"},
+        "labels": {"u[g17]": "Ours"},
+    }
+    fit = bl.load(spec).fit({"g": [f"g{n:02}" for n in range(30)], "y": np.sin(np.arange(30))})
+    for shown, folded in (estimate_tables(fit, 0.95), comparison_tables(judged(fit), 0.95)):
+        names = [row[0] for row in shown.rows]
+        assert names[:3] == ["u[g17]", "mu", "is_up"]
+        assert len(names) <= 13
+        assert folded.folded
+        assert len({*names, *(row[0] for row in folded.rows)}) == 32
+        spreads = [n for n, heading in enumerate(shown.headings) if heading.endswith(("sd", "%"))]
+        assert [{bool(row[n]) for n in spreads} for row in shown.rows[1:3]] == [{True}, {False}]
+
+
+def test_every_estimate_is_listed_and_none_is_shown_for_its_place(models):
+    fit = bl.load(models / "penguins.yaml").fit()
+    (table,) = estimate_tables(fit, 0.95)
+    assert [row[0] for row in table.rows] == list(fit.summary().index)
+    assert table.folded == "The 42 entries"
+
+
+def test_a_column_with_nothing_in_it_is_dropped():
+    prior, posterior = (bl.load(COIN).fit(data) for data in (None, {"x": [1, 0]}))
+    assert estimate_tables(prior, 0.9)[0].headings[:3] == ("entry", "MAP", "Bayes mean")
+    assert estimate_tables(posterior, 0.9)[0].headings[:3] == ("entry", "ML", "MAP")
+
+
+def test_markdown_has_the_folded_entries_itself(tmp_path):
+    spec = {"parameters": {"p": "Dirichlet(1)"}, "observed": {"x": "Categorical(p)"}}
+    states = [f"s{number}" for number in range(25)]
+    text = judged(bl.load(spec).fit({"x": states})).report(tmp_path / "a.md").read_text()
+    cells = Page(MARKDOWN.render(text)).within("td")
+    assert all(cells.count(f"p[{state}]") >= 2 for state in states)
+    assert "html" not in text.lower()
 
 
 def test_a_conflict_and_a_missed_pin_stand_beside_the_verdict(tmp_path):
@@ -170,7 +211,7 @@ def test_text_stays_text_in_markdown(tmp_path):
 @given(st.text("a1 .)-+=_*`~#>|[]()!<&;:\\$\n", min_size=1).filter(str.strip))
 @settings(derandomize=True, database=None, deadline=None, max_examples=500)
 def test_any_text_survives_markdown(text):
-    markdown = render("report.md", title="t", description=text, sections=[])
+    markdown = render("report.md", title="t", description=text, index=None, sections=[])
     page = Page(MARKDOWN.render(markdown))
     assert page.texts == [("h1", "t"), ("p", " ".join(text.split()))]
 

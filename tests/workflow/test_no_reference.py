@@ -57,7 +57,7 @@ def test_the_summary_is_that_of_the_draws(spec, draws):
     expected = [draws["k"].mean(), (draws["k"] == 2).mean(), (draws["r"] > 1).mean()]
     assert table.loc[["k", "k[2]", "big"], "mean"].tolist() == pytest.approx(expected)
     assert "big" in result.draws.posterior
-    assert "Inconclusive" in result._repr_html_()
+    assert "is inconclusive" in result._repr_html_()
 
 
 def test_weights_and_only_apply(spec, draws):
@@ -86,7 +86,8 @@ def test_the_page_has_the_reason_and_the_chains_but_no_path(cli, spec, csv, tmp_
     page = (tmp_path / "out" / "spec.html").read_text()
     assert all(words in page for words in ("combinations", "bulk ESS", "r: trace"))
     assert str(tmp_path) not in page
-    assert "Inconclusive" in (tmp_path / "out" / "index.html").read_text()
+    assert "report spec.yaml --draws-from " in page
+    assert "1 inconclusive" in (tmp_path / "out" / "index.html").read_text()
 
 
 def test_a_model_that_no_method_can_solve_is_sampled(cli, write, tmp_path, monkeypatch):

@@ -19,14 +19,8 @@ _IN_MEMORY = "the given draws"
 
 def load_runs(source: Any, roles: Roles, convert: Conversion | None = None) -> list[Run]:
     convert = convert or (lambda draws: draws)
-    if isinstance(source, str | os.PathLike):
-        source = [source]
-    if (
-        isinstance(source, list | tuple)
-        and source
-        and all(isinstance(p, str | os.PathLike) for p in source)
-    ):
-        return with_generated([run for pattern in source for run in _read(pattern, roles, convert)])
+    if paths := paths_in(source):
+        return with_generated([_read(path, roles, convert) for path in paths])
     source = convert(source)
     if hasattr(type(source), "columns"):
         return [read_table(source, roles, _IN_MEMORY)]
@@ -40,14 +34,24 @@ def load_runs(source: Any, roles: Roles, convert: Conversion | None = None) -> l
     )
 
 
-def _read(pattern: str | os.PathLike[str], roles: Roles, convert: Conversion) -> list[Run]:
+def paths_in(source: Any) -> list[Path]:
+    """Return the files and zarr stores that a source names, or none if it is in memory."""
+    patterns = source if isinstance(source, list | tuple) else [source]
+    if not all(isinstance(pattern, str | os.PathLike) for pattern in patterns):
+        return []
+    return [path for pattern in patterns for path in _matches(pattern)]
+
+
+def _matches(pattern: str | os.PathLike[str]) -> list[Path]:
     folder = Path(pattern).expanduser()
     if any(os.path.isfile(folder / name) for name in _ZARR_METADATA):  # noqa: PTH113 (never raises)
-        return [read_stored(folder, roles, convert)]
-    return [_read_file(path, roles, convert) for path in matching_files(pattern)]
+        return [folder]
+    return matching_files(pattern)
 
 
-def _read_file(path: Path, roles: Roles, convert: Conversion) -> Run:
+def _read(path: Path, roles: Roles, convert: Conversion) -> Run:
+    if path.is_dir():
+        return read_stored(path, roles, convert)
     try:
         with path.open("rb") as file:
             signature = file.read(4)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslab.agreement.draws import Draws, concatenate
 from bayeslab.agreement.foreign.arrays import require_chains_first
-from bayeslab.agreement.foreign.loading import load_runs
+from bayeslab.agreement.foreign.loading import load_runs, paths_in
 from bayeslab.agreement.foreign.matching import match
 from bayeslab.agreement.foreign.run import (
     LOG_WEIGHT,
@@ -66,7 +66,9 @@ def read_draws(
     def extra(name: str) -> str | None:
         return None if (target := _target(name, rename)) in named else target
 
-    return combine(runs, [_match_run(run, named, rename) for run in runs], extra, log_weights)
+    draws = combine(runs, [_match_run(run, named, rename) for run in runs], extra, log_weights)
+    files = paths_in(source) if log_weights is None else []
+    return replace(draws, files=tuple(path.absolute() for path in files))
 
 
 def _load(

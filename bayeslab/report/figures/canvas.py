@@ -6,8 +6,11 @@ Margins are set in inches from measured text, since a layout engine would draw e
 import contextlib
 import io
 import math
+import textwrap
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib.style
@@ -19,6 +22,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeslab.common.errors import printable
 from bayeslab.predict.predictives import Method
+from bayeslab.report.shortening import elided, told_apart
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No series differs from
 # another by colour alone, so that a grey print reads too.
@@ -41,6 +45,7 @@ METHOD_LINES: Mapping[Method, Mapping[str, Any]] = {
 WIDTH = 4.3
 FONT_SIZE = 9
 _TITLE_SIZE = 10
+_TITLE_ROW = 0.17
 _KEY_ROW = 0.2
 _KEY_HANDLE = 0.45
 _MOST_CHARACTERS = 120
@@ -96,20 +101,37 @@ def fitted(text: str, inches: float, size: float = FONT_SIZE) -> str:
     shown = text = printable(text)
     kept = min(len(text), _MOST_CHARACTERS)
     while kept > 2:
-        shown = text if kept == len(text) else f"{text[: (kept + 1) // 2]}…{text[-(kept // 2) :]}"
+        shown = elided(text, kept)
         if (width := text_width(shown, size)) <= inches:
             break
         kept = min(kept - 1, int(kept * inches / width))
     return shown
 
 
-def _lines(name: str) -> list[str]:
-    """Return a name as one line, or as two if it is a long combination of states."""
-    first, comma, last = name.rpartition(", ")
-    whole = fitted(name, _NAME_WIDTH)
-    if whole == name or not comma:
-        return [whole]
-    return [fitted(f"{first},", _NAME_WIDTH), fitted(last, _NAME_WIDTH)]
+def all_fitted(names: Sequence[str], inches: float) -> list[str]:
+    """Return each name on one line of this width, and no two alike."""
+    return told_apart(names, partial(fitted, inches=inches))
+
+
+def _on_two_lines(name: str) -> str:
+    """Return a name, broken if it is too wide: before its last state, or else near its middle."""
+    if (whole := fitted(name, _NAME_WIDTH)) == name:
+        return whole
+    cut = name.rfind(", ") + 1 or name.find(" ", len(name) * 2 // 5)
+    lines = (name[:cut], name[cut + 1 :]) if cut > 0 else (name,)
+    return "\n".join(fitted(line, _NAME_WIDTH) for line in lines)
+
+
+def _title_lines(title: str, inches: float) -> list[str]:
+    """Return a title whole, on as many lines as it needs, unless it is very long."""
+    title = printable(title)
+    if len(title) > _MOST_CHARACTERS:
+        # What is left out may be all that sets it apart from the next figure's.
+        title = f"{elided(title, _MOST_CHARACTERS)} #{zlib.crc32(title.encode()):08x}"
+    lines = [title]
+    while (widest := max(text_width(line, _TITLE_SIZE) for line in lines)) > inches:
+        lines = textwrap.wrap(title, max(1, int(max(map(len, lines)) * inches / widest)))
+    return lines
 
 
 class Panel(Figure):
@@ -134,7 +156,10 @@ class Panel(Figure):
         left, right, bottom, top = self._margins.values()
         if plot_width is not None:
             self._width = left + plot_width + right
-        width, height = self._width, bottom + self._height + top
+        # Bold letters are wider.
+        title = _title_lines(self._title, (self._width - 0.1) / 1.14)
+        self._more_title = _TITLE_ROW * (len(title) - 1)
+        width, height = self._width, bottom + self._height + top + self._more_title
         inner = width - left - right
         self.set_size_inches(width, height)
         self.plot.set_position(
@@ -142,21 +167,20 @@ class Panel(Figure):
         )
         self.plot.xaxis.set_label_coords(0.5, (0.2 - bottom) / self._height)
         self.plot.yaxis.set_label_coords((0.18 - left) / inner, 0.5)
-        # Bold letters are wider.
-        title = fitted(self._title, (width - 0.1) / 1.14, _TITLE_SIZE)
         place = {"x": 0.04 / width, "y": 1 - 0.05 / height, "ha": "left"}
-        self.suptitle(title, fontsize=_TITLE_SIZE, fontweight="bold", **place)
+        self.suptitle("\n".join(title), fontsize=_TITLE_SIZE, fontweight="bold", **place)
 
     def name_rows(self, names: Sequence[str]) -> None:
         """Label positions 0, 1, ... from the top down."""
         has_room = self._height / len(names) >= _TWO_LINES
-        lines = [_lines(name) if has_room else [fitted(name, _NAME_WIDTH)] for name in names]
-        shown = ["\n".join(own) for own in lines]
+        shown = told_apart(names, _on_two_lines) if has_room else all_fitted(names, _NAME_WIDTH)
         self.plot.set_yticks(range(len(shown)), shown, linespacing=0.95)
         self.plot.set_ylim(len(shown) - 0.5, -0.5)
         self.plot.tick_params(axis="y", length=0)
         beside = 0.36 if self.plot.get_ylabel() else 0.16
-        self.arrange(left=max(text_width(line) for own in lines for line in own) + beside)
+        self.arrange(
+            left=max(text_width(line) for own in shown for line in own.split("\n")) + beside
+        )
 
     def hide_y_axis(self) -> None:
         self.plot.set_yticks([])
@@ -165,7 +189,7 @@ class Panel(Figure):
 
     def key(self, handles: Mapping[str, Any]) -> "Panel":
         """Name the series above the plot, where no key can hide one. This comes last."""
-        names = [fitted(name, 1.6) for name in handles]
+        names = all_fitted([*handles], 1.6)
         widths = [text_width(name) + _KEY_HANDLE for name in names]
         room = self._width - 0.05
         columns = len(names) if sum(widths) <= room else max(1, int(room / max(widths)))
@@ -174,7 +198,7 @@ class Panel(Figure):
             list(handles.values()),
             names,
             loc="upper left",
-            bbox_to_anchor=(0, 1 - 0.24 / self.get_figheight()),
+            bbox_to_anchor=(0, 1 - (0.24 + self._more_title) / self.get_figheight()),
             ncols=columns,
             frameon=False,
             borderaxespad=0,

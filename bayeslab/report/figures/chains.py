@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayeslab.common.errors import BayeslabError
 from bayeslab.report.analysis.entries import Entry, all_draws, find_entry
-from bayeslab.report.figures.canvas import COLOURS, GREY, INK, Panel, fitted, styled
+from bayeslab.report.figures.canvas import COLOURS, GREY, INK, Panel, all_fitted, styled
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check
 
@@ -34,7 +34,7 @@ def trace(result: Check | Diagnosis, label: str | None = None) -> Figure:
     panel.plot.margins(x=0)
     states = entry.quantity.states
     if states and len(states) <= _MOST_NAMED_STATES:
-        panel.name_rows([fitted(state, 1) for state in states])
+        panel.name_rows(all_fitted(states, 1))
     return panel
 
 

@@ -16,7 +16,7 @@ from bayeslab.report.figures.canvas import (
     PALE,
     WIDTH,
     Panel,
-    fitted,
+    all_fitted,
     styled,
     text_width,
 )
@@ -47,7 +47,9 @@ def graph(source: Spec | Fit | Check) -> Figure:
     whole = _dependencies(spec)
     shown = _abridged(whole)
     layout = lay_out(dict(shown.items()))
-    names: dict[Node, str] = {box: fitted(box[1], 3.6) for box in shown}
+    names: dict[Node, str] = dict(
+        zip(shown, all_fitted([box[1] for box in shown], 3.6), strict=True)
+    )
     widths = np.zeros(1 + max(column for column, _ in layout.places.values()))
     for box, name in names.items():
         column = layout.places[box][0]

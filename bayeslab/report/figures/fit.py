@@ -11,7 +11,7 @@ from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.predict import resolve_target
 from bayeslab.reference.summary import interval_levels
 from bayeslab.report.analysis.replicas import PredictiveCheck, Replicas, replicas
-from bayeslab.report.figures.canvas import BLUE, INK, PALE, Panel, fitted, styled
+from bayeslab.report.figures.canvas import BLUE, INK, PALE, Panel, all_fitted, styled
 from bayeslab.workflow.results import Check, Fit, fit_of
 
 _MOST_STATES = 16
@@ -113,7 +113,7 @@ def _row_by_row(data: Replicas, column: str, interval: float) -> Panel:
     parents = data.observations[column].parents
     if len(rows) <= _FEW_ROWS and len(parents) == 1:
         codes = data.observed[parents[0]][rows][order].astype(int)
-        names = [fitted(data.states[parents[0]][code], 3.2 / (len(rows) + 1)) for code in codes]
+        names = all_fitted([data.states[parents[0]][code] for code in codes], 3.2 / (len(rows) + 1))
         panel.plot.set_xticks(places, names)
     else:
         panel.arrange(bottom=0.3)

@@ -12,7 +12,7 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.model.coverage import prior_only
 from bayeslab.report.analysis.entries import find_entry
 from bayeslab.report.analysis.structure import probability_tables
-from bayeslab.report.figures.canvas import INK, WIDTH, Panel, fitted, styled, text_width
+from bayeslab.report.figures.canvas import INK, WIDTH, Panel, all_fitted, styled, text_width
 from bayeslab.workflow.results import Check, Fit, fit_of
 
 MOST_ROWS = 12
@@ -39,7 +39,7 @@ def heat_map(
     plot.tick_params(length=0)
     panel.name_rows(rows)
 
-    names = [fitted(column, 1.2) for column in columns]
+    names = all_fitted(columns, 1.6)
     widest = max(map(text_width, names))
     needed = text_width(max((text for own in texts for text in own), key=len)) + 0.12
     room = plot.get_position().width * WIDTH / len(columns)

@@ -25,16 +25,18 @@ _OFFSETS: Mapping[Method, float] = {"ml": -0.25, "map": 0.0}
 
 @styled()
 def estimates(source: Fit | Check, name: str | None = None, interval: float = 0.95) -> Figure:
-    """Plot ML, MAP and the posterior mean with its interval, for a quantity's first entries."""
+    """Plot ML, MAP and the posterior mean with its interval, for a quantity's largest entries."""
     fit = fit_of(source)
     quantity = find_entry(fit, name).quantity
     figures = summarise(fit.reference, quantity, interval)
-    shown = np.arange(min(quantity.entries, _MOST_NAMED))
-    panel = _rows(quantity, shown, "", 0.36)
+    shown = np.sort(np.argsort(-abs(figures["mean"]), kind="stable")[:_MOST_NAMED])
+    panel = _rows(quantity, shown, ": the largest" * (len(shown) < quantity.entries), 0.36)
     handles: dict[str, Any] = {}
     for method, offset in _OFFSETS.items():
+        if np.isnan(figures[method][shown]).all():
+            continue
         look = {**METHOD_LINES[method], "linestyle": "none"}
-        (marks,) = panel.plot.plot(figures[method][shown], shown + offset, **look)
+        (marks,) = panel.plot.plot(figures[method][shown], np.arange(len(shown)) + offset, **look)
         handles[METHOD_NAMES[method]] = marks
     has_interval = not fit.reference.marginal(quantity.name).whole
     handles |= _means(panel, figures, shown, 0.25, interval if has_interval else None)

@@ -10,6 +10,19 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.report.figures.canvas import WIDTH, as_svg
 
 _PIXELS_AN_INCH = 96
+_EMS_A_CHARACTER, _EMS_A_GAP = 0.64, 1.3
+_EMS_OF_A_LABEL, _EMS_OF_WORDS = 14, 9
+"""The widths past which the name of a row may as well wrap."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What `bayeslab report` was told that its result does not record."""
+
+    index: str
+    """The name of the index beside the page."""
+    model: str | None = None
+    allow_repeats: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,9 @@ class View:
     interval: float = 0.95
     with_data: bool = False
     """Whether rows may be seen, in the columns that the model needs."""
+    invocation: Invocation | None = None
+    """None if the page is written from Python."""
+    is_markdown: bool = False
 
 
 class Block:
@@ -70,11 +86,20 @@ class TableBlock(Block):
     folded: str = ""
     """If it starts out hidden, what opens it."""
 
+    @property
+    def width(self) -> float:
+        """The ems that it needs to keep each row on a line, where only its name may wrap."""
+        headings = [max(heading.split(), key=len, default="") for heading in self.headings]
+        first, *others = (max(map(len, own)) for own in zip(headings, *self.rows, strict=True))
+        name = min(first * _EMS_A_CHARACTER, _EMS_OF_A_LABEL if 0 in self.code else _EMS_OF_WORDS)
+        return name + sum(length * _EMS_A_CHARACTER + _EMS_A_GAP for length in others)
+
 
 @dataclass(frozen=True)
 class Code(Block):
     text: str
     folded: str = ""
+    is_printed: bool = True
 
 
 @dataclass(frozen=True)

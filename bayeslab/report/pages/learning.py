@@ -16,7 +16,7 @@ from bayeslab.report.analysis.next_row import NextRow, targets
 from bayeslab.report.analysis.structure import grouped_parameters, probability_tables
 from bayeslab.report.notes import ABSENT, METHOD_NAMES, figure, interval_ends
 from bayeslab.report.pages.blocks import Block, TableBlock, Text, View, gallery, pictures
-from bayeslab.report.pages.tables import estimate_table
+from bayeslab.report.pages.tables import compact_table, estimate_tables
 from bayeslab.workflow.results import Check, Fit
 
 _MOST_ESTIMATED = 2
@@ -34,7 +34,7 @@ def methods(check: Check, view: View) -> Iterator[Block]:
         "Maximum likelihood (ML) takes the values that make the data likeliest. MAP takes the "
         "likeliest values given the prior too. Bayes keeps every value, weighted by its posterior."
     )
-    yield estimate_table(fit, interval)
+    yield from estimate_tables(fit, interval)
     grouped = grouped_parameters(spec)[:_MOST_ESTIMATED] if fit.rows else []
     yield from gallery(
         pictures("Groups", *(partial(figures.shrinkage, fit, n, interval) for n in grouped)),
@@ -74,7 +74,7 @@ def _prediction_table(
         for key, name in names.items()
     ]
     headings = (f"next {row.target}", *(METHOD_NAMES[method] for method in order))
-    return TableBlock(headings, rows, _given(row))
+    return compact_table(headings, rows, _given(row))
 
 
 def _headline_names(fit: Fit) -> set[str]:

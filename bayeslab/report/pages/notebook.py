@@ -32,7 +32,7 @@ def posterior_html(fit: Fit) -> str:
         Text(f"{size_and_evidence(fit)}."),
         *opening.conflict_warning(fit),
         *tables.headline_cards(fit, _INTERVAL),
-        tables.estimate_table(fit, _INTERVAL),
+        *tables.estimate_tables(fit, _INTERVAL),
         *gallery(pictures("Prior and posterior", *drawings)),
         Notes(data_notes(fit) + method_notes(fit)),
     ]

@@ -1,11 +1,10 @@
-"""What reproduces a page. Files go by their base names, since a page travels."""
+"""What reproduces a page: a command, the hashes of its files, the versions and the spec."""
 
-import contextlib
-import hashlib
 import json
 import platform
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -17,103 +16,172 @@ from bayeslab.data.files import FileSource
 from bayeslab.model.statistics.collection import columns_read
 from bayeslab.report.analysis.digests import statistics_digest
 from bayeslab.report.expanded import as_yaml, expanded_record
-from bayeslab.report.pages.blocks import Block, Code, TableBlock, Text, View, clipped
+from bayeslab.report.pages.blocks import Block, Code, TableBlock, Text, View
+from bayeslab.report.pages.naming import argument, hashes, pattern
 from bayeslab.spec.document import Document
 from bayeslab.spec.yaml_tree import read_yaml
 from bayeslab.workflow.accumulation import Accumulated
-from bayeslab.workflow.results import Check, Fit
+from bayeslab.workflow.diagnosis import Diagnosis
+from bayeslab.workflow.results import Check
 
 _LIBRARIES = ("pymc", "nutpie", "pytensor", "arviz", "numpy", "scipy", "matplotlib")
-_MOST_FILES = 20
-_LONGEST_SPEC = 30_000
+_MOST_PRINTED_LINES, _CHARACTERS_A_LINE = 40, 90
+_SETTINGS = ("sampler", "parametrisation", "error_rate", "count_from", "tolerance")
 
 
-def provenance(check: Check, view: View) -> Iterator[Block]:
-    fit = check.fit
-    if fit.written:
-        if source := fit.written.source:
-            yield Code(shlex.join(_command(check, Path(source).name, view)))
-        seeds = [("Seed of the reference", str(fit.reference.accuracy.seed))]
-        yield run_table(check.settings.seed, seeds if fit.errors_in_sds else [])
-        return
-    document, accumulated = fit.spec.document, fit.accumulated
-    if document.path:
-        yield Code(shlex.join(_command(check, document.path.name, view)))
-    if accumulated.sources is None:
+class _NoCommandError(Exception):
+    """No command makes the page. The message says why."""
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """What a page was made from."""
+
+    accumulated: Accumulated | None
+    """None if the model is a PyMC model."""
+    script: str | None
+    """FILE.py:NAME, whether that is the model or is held against the spec."""
+    draws: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, result: Check | Diagnosis, view: View) -> "_Inputs":
+        source = result.fit if isinstance(result, Check) else result
+        if source.written:
+            return cls(None, source.written.source, result.chains.files)
+        model = view.invocation.model if view.invocation else None
+        return cls(source.accumulated, model, result.chains.files)
+
+    @property
+    def data(self) -> list[Path]:
+        """The data files, or none if some of the rows are in no file."""
+        sources = self.accumulated.sources if self.accumulated else None
+        parts = [part for source in sources or () for part in source.parts()]
+        paths = [part.path for part in parts if isinstance(part, FileSource)]
+        return paths if len(paths) == len(parts) else []
+
+    @property
+    def code(self) -> list[Path]:
+        return [Path(self.script.rpartition(":")[0])] if self.script else []
+
+    @property
+    def data_pattern(self) -> str | None:
+        spec = self.accumulated.reducer.spec.document.path if self.accumulated else None
+        others = [*self.draws, *self.code, *filter(None, [spec])]
+        return pattern(self.data, others) if self.data else None
+
+
+def provenance(result: Check | Diagnosis, view: View) -> Iterator[Block]:
+    inputs = _Inputs.of(result, view)
+    try:
+        command = shlex.join([*_file_arguments(result, inputs), *_options(result, inputs, view)])
+    except _NoCommandError as reason:
+        yield Text(f"No command makes this page, since {reason}.")
+    else:
+        yield Text("Run this in a folder that holds the files named here.")
+        yield Code(f"bayeslab report {command}")
+    if (accumulated := inputs.accumulated) and accumulated.sources is None:
         yield Text(
             "This builds on a saved posterior, which holds no rows. So there is no path of belief "
             "and no cross-validation, and the predictive check has only the rows added since."
         )
-    if document.is_altered:
-        yield Text("Some constants were set anew. The spec below has the values that were used.")
-    rows = list(_file_hashes(accumulated))
-    if fit.rows:
-        rows.append(("SHA-256 of the statistics learnt", statistics_digest(accumulated.statistics)))
-    if fit.errors_in_sds:
-        rows.append(("Seed of the reference", str(accumulated.accuracy.seed)))
-    yield run_table(check.settings.seed, rows)
-    yield Code(clipped(_quoted_spec(fit, view), _LONGEST_SPEC), folded="The spec")
+    yield TableBlock(("what", "value"), [*_facts(result, inputs)], is_prose=True, code=[1])
+    if accumulated:
+        yield from _quoted_spec(accumulated, inputs, view)
 
 
-def run_table(seed: int, rows: Sequence[tuple[str, str]]) -> TableBlock:
-    """Return a table of these rows, then the seed and the versions."""
+def _facts(result: Check | Diagnosis, inputs: _Inputs) -> Iterator[tuple[str, str]]:
+    for files in (inputs.data, inputs.code, inputs.draws):
+        yield from hashes(files)
+    if inputs.accumulated and (statistics := inputs.accumulated.statistics).rows:
+        yield "SHA-256 of the statistics learnt", statistics_digest(statistics)
+    if isinstance(result, Check) and result.fit.errors_in_sds:
+        yield "Seed of the reference", str(result.fit.reference.accuracy.seed)
+    yield "Seed", str(result.settings.seed)
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
-    rows = [*rows, ("Seed", str(seed)), ("Versions", ", ".join(versions))]
-    return TableBlock(("what", "value"), rows, is_prose=True, code=[1])
+    yield "Versions", ", ".join(versions)
 
 
-def _quoted_spec(fit: Fit, view: View) -> str:
-    """Return the spec without its folders, its rows and its comments, which may hold both."""
-    document = fit.spec.document
-    tree: Any = (
-        read_yaml(document.text, document.name)[0] if document.text else expanded_record(fit.plan)
-    )
+def _quoted_spec(accumulated: Accumulated, inputs: _Inputs, view: View) -> Iterator[Block]:
+    """Yield the spec without its folders, its rows and its comments, which may hold both."""
+    spec = accumulated.reducer.spec
+    document, text = spec.document, spec.document.text
+    tree: Any = read_yaml(text, document.name)[0] if text else expanded_record(accumulated.plan())
     if document.is_altered:
+        yield Text("Some constants were set anew. The spec below has the values that were used.")
         tree["constants"] = document.fields.constants
     for key in ("data", "expect"):
         if isinstance(tree.get(key), str):
             # A Windows path is split at slashes of both kinds.
             tree[key] = PureWindowsPath(tree[key]).name
-    if not isinstance(columns := tree.get("data"), dict):
-        return as_yaml(tree)
-    if view.with_data and fit.accumulated.is_own_data:
-        needed = set(map(fold, columns_read(fit.spec).columns))
-        kept = {name: cells for name, cells in columns.items() if fold(name) in needed}
-        return as_yaml(tree | {"data": kept})
-    del tree["data"]
-    return f"# The data written in the spec is left out.\n{as_yaml(tree)}"
+    if accumulated.is_own_data and "data" in tree and (own := inputs.data_pattern):
+        tree["data"] = own
+    pins = tree.pop("expect") if isinstance(tree.get("expect"), dict) else None
+    columns = tree.pop("data") if isinstance(tree.get("data"), dict) else None
+    comment = ""
+    if columns and view.with_data and accumulated.is_own_data:
+        needed = set(map(fold, columns_read(spec).columns))
+        tree["data"] = {name: cells for name, cells in columns.items() if fold(name) in needed}
+    elif columns:
+        comment = "# The data written in the spec is left out.\n"
+    quoted = comment + as_yaml(tree)
+    lines = sum(1 + len(line) // _CHARACTERS_A_LINE for line in quoted.splitlines())
+    yield Code(quoted, folded="The spec", is_printed=lines <= _MOST_PRINTED_LINES)
+    if pins:
+        yield Code(as_yaml({"expect": pins}), folded="The spec's pins", is_printed=False)
 
 
-def _command(check: Check, spec: str, view: View) -> Iterator[str]:
-    settings, accuracy = check.settings, check.fit.reference.accuracy
-    yield from ("bayeslab", "report", spec, "--seed", str(settings.seed))
-    yield from () if check.fit.written else _spec_options(check.fit)
-    for name in ("sampler", "parametrisation", "error_rate", "count_from", "tolerance"):
+def _file_arguments(result: Check | Diagnosis, inputs: _Inputs) -> Iterator[str]:
+    script = inputs.script and argument(Path(inputs.script).name)
+    if not (accumulated := inputs.accumulated):
+        yield _known(script, "the model is in no file")
+    else:
+        document = accumulated.reducer.spec.document
+        yield argument(
+            _known(document.path.name if document.path else None, "the spec is in no file")
+        )
+        if not accumulated.is_own_data:
+            yield from ("--data", _known(inputs.data_pattern, "no file or glob has just its rows"))
+        for name, value in _set_anew(document).items():
+            yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
+        if isinstance(result, Check) and result.has_own_model:
+            yield from ("--model", _known(script, "the PyMC model is in no file"))
+    if result.is_foreign and result.chains.values:
+        names = [argument(path.name) for path in inputs.draws]
+        if not names or len(set(names)) < len(names):
+            shared = pattern(inputs.draws, inputs.data) if names else None
+            names = [_known(shared, "no file or glob has just its draws")]
+        yield from ("--draws-from", *names)
+
+
+def _known(name: str | None, otherwise: str) -> str:
+    if not name:
+        raise _NoCommandError(otherwise)
+    return name
+
+
+def _options(result: Check | Diagnosis, inputs: _Inputs, view: View) -> Iterator[str]:
+    settings = result.settings
+    yield from ("--seed", str(settings.seed))
+    for name in _SETTINGS:
         if (chosen := getattr(settings, name)) != getattr(Settings, name):
             yield from (f"--{name.replace('_', '-')}", str(chosen))
-    if accuracy.precision != DEFAULT_PRECISION:
-        yield from ("--precision", str(accuracy.precision))
-    if view.interval != View.interval:
-        yield from ("--interval", str(view.interval))
-    if view.with_data:
-        yield "--with-data"
-    if check.has_own_model:
-        yield from ("--model", "FILE.py:NAME")
-    if check.is_foreign and check.chains.values:
-        yield from ("--draws-from", "DRAWS")
+    solved = result.fit.reference if isinstance(result, Check) else inputs.accumulated
+    if solved and solved.accuracy.precision != DEFAULT_PRECISION:
+        yield from ("--precision", str(solved.accuracy.precision))
     if settings.rename:
         yield from ("--rename", *(f"{theirs}={ours}" for theirs, ours in settings.rename.items()))
     if only := settings.only:
         yield from ("--only", *([only] if isinstance(only, str) else only))
-
-
-def _spec_options(fit: Fit) -> Iterator[str]:
-    if not fit.accumulated.is_own_data:
-        names = [source.file_name for source in fit.accumulated.sources or ()]
-        yield from ("--data", (len(names) == 1 and names[0]) or "DATA")
-    for name, value in _set_anew(fit.spec.document).items():
-        yield from ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}")
+    if view.invocation and view.invocation.allow_repeats:
+        yield "--allow-repeats"
+    if view.interval != View.interval:
+        yield from ("--interval", str(view.interval))
+    if view.with_data:
+        yield "--with-data"
+    if view.is_markdown:
+        yield from ("--format", "markdown")
+    yield from ("-o", "reports")
 
 
 def _set_anew(document: Document) -> dict[str, object]:
@@ -122,11 +190,3 @@ def _set_anew(document: Document) -> dict[str, object]:
     written: Any = read_yaml(document.text, document.name)[0]
     constants = document.fields.constants.items()
     return {name: value for name, value in constants if value != written["constants"][name]}
-
-
-def _file_hashes(accumulated: Accumulated) -> Iterator[tuple[str, str]]:
-    """Yield a heading and the SHA-256 of each data file, as it is now."""
-    parts = (part for source in accumulated.sources or () for part in source.parts())
-    for path in [part.path for part in parts if isinstance(part, FileSource)][:_MOST_FILES]:
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            yield f"SHA-256 of {path.name}", hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from bayeslab.common.errors import printable
 
@@ -20,6 +20,10 @@ _MARKDOWN_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
+_TABLE_WIDTHS = (20, 26, 34, 42, 48, 55, 61, 1000)
+"""In ems. The style sheet has a rule for each, since a container query takes no variable."""
+_BREAKABLE_NUMBER = re.compile(r"-?(?<![\w.])\d[\d.]*e-\d+|(?<=[=(])-?\d[\d.]{7,}")
+"""A browser may end a line at the sign of an exponent, or anywhere in a very long word."""
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -39,7 +43,13 @@ def _environment(*, is_html: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"lines": _lines, "data_url": _data_url}
+    environment.filters |= {
+        "lines": _lines,
+        "data_url": _data_url,
+        "longest_word": _longest_word,
+        "whole_numbers": _whole_numbers,
+    }
+    environment.globals["table_widths"] = _TABLE_WIDTHS
     return environment
 
 
@@ -58,6 +68,16 @@ def _as_markdown(value: object) -> str:
 
 def _lines(text: str) -> str:
     return "\n".join(printable(line.expandtabs()) for line in text.splitlines())
+
+
+def _whole_numbers(text: str) -> Markup:
+    """Return the text as HTML in which no line ends inside a number."""
+    safe = str(escape(_one_line(text)))
+    return Markup(_BREAKABLE_NUMBER.sub(r'<span class="number">\g<0></span>', safe))
+
+
+def _longest_word(text: str) -> int:
+    return max(map(len, text.split()), default=0)
 
 
 def _data_url(svg: str) -> Markup:

@@ -9,8 +9,8 @@ from bayeslab.report.analysis.entries import distinct_cells, worst_first
 from bayeslab.report.figures.chains import MOST_CHAINS
 from bayeslab.report.figures.marginals import BAND_LEVEL
 from bayeslab.report.notes import formatted, reference_name, sampling_notes
-from bayeslab.report.pages.blocks import Block, Gallery, Notes, TableBlock, View, gallery, pictures
-from bayeslab.report.pages.tables import comparison_tables
+from bayeslab.report.pages.blocks import Block, Gallery, Notes, View, gallery, pictures
+from bayeslab.report.pages.tables import comparison_tables, entry_tables, shown_and_folded
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check
 
@@ -62,18 +62,18 @@ def diagnostics(check: Check, _: View) -> Iterator[Block]:
         return
     # ArviZ takes milliseconds an entry, so only the worst are diagnosed.
     diagnosed = worst[:_MOST_DIAGNOSED]
-    rows = [
-        (
-            label,
+    rows = {
+        label: (
             formatted(entries[label].r_hat, ".3f"),
             *(formatted(ess, ",.0f") for ess in (entries[label].ess_bulk, entries[label].ess_tail)),
         )
-        for label in diagnosed
-    ]
+        for label in shown_and_folded(check, diagnosed)[0]
+        if label in diagnosed
+    }
     caption = "ESS is the effective sample size."
     if len(diagnosed) < len(worst):
         caption += f" These are the {len(diagnosed)} worst of {len(worst):,} entries."
-    yield TableBlock(("entry", "R-hat", "bulk ESS", "tail ESS"), rows, caption, code=[0])
+    yield from entry_tables(("R-hat", "bulk ESS", "tail ESS"), rows, diagnosed, caption)
     traced = distinct_cells(check.fit, worst, _MOST_TRACED)
     yield from chain_plots(check, (entry.label for entry in traced))
 

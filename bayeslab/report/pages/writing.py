@@ -1,12 +1,14 @@
 """A result's page, and the index of a folder's pages."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from bayeslab.common.writing import replacing, require_no_loss
 from bayeslab.reference.summary import interval_levels
-from bayeslab.report.notes import reference_name
+from bayeslab.report.notes import MISFIT, counted, reference_name
 from bayeslab.report.pages import (
     criticism,
     learning,
@@ -68,8 +70,9 @@ def write_report(check: Check | Diagnosis, path: Path, view: View, *, overwrite:
     """Write one HTML file or, for `.md`, Markdown with a folder of figures. Return `path`."""
     interval_levels(view.interval)
     require_renewable(path, "report", overwrite=overwrite)
+    view = replace(view, is_markdown=is_markdown(path))
     if isinstance(check, Diagnosis):
-        title, spec, every = check.title, check.spec, unjudged.sections(check, view.interval)
+        title, spec, every = check.title, check.spec, unjudged.sections(check, view)
         written = check.written
     else:
         title, written, every = check.fit.title, check.fit.written, _sections(check, view)
@@ -77,7 +80,8 @@ def write_report(check: Check | Diagnosis, path: Path, view: View, *, overwrite:
     sections = [section for section in every if section.blocks]
     links = _write_figures(sections, path, overwrite=overwrite) if is_markdown(path) else {}
     values = {"title": title, "description": spec.document.fields.description if spec else ""}
-    text = _rendered(path, "report", sections=sections, links=links, **values)
+    index = view.invocation and view.invocation.index
+    text = _rendered(path, "report", sections=sections, links=links, index=index, **values)
     source = written.source if written else spec and spec.document.path
     key = spec_key(Path(source), path) if source else None
     _write(path, "report", text, key, overwrite=overwrite)
@@ -107,15 +111,25 @@ def listing_of(path: Path) -> Listing | None:
 
 
 def write_index(path: Path, specs: Mapping[Path, Path], *, overwrite: bool) -> None:
-    """List these specs, each given by the path of its page, and then the folder's other pages."""
+    """List these specs, each given by the path of its page, and the folder's other pages."""
     failure = "This spec has no page. Run bayeslab report on it to see why."
     listings = [
         listing_of(page) or Listing(spec.name, "failed", failure) for page, spec in specs.items()
     ]
     others = sorted(set(path.parent.glob(f"*{path.suffix}")) - specs.keys())
     listings += filter(None, map(listing_of, others))
-    text = _rendered(path, "index", title="Verdicts", listings=listings)
+    listings.sort(key=lambda listing: listing.rank)
+    text = _rendered(path, "index", title="Verdicts", count=_count(listings), listings=listings)
     _write(path, "index", text, overwrite=overwrite)
+
+
+def _count(listings: Sequence[Listing]) -> str:
+    verdicts = Counter(listing.verdict for listing in listings)
+    parts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
+    sentence = f"{counted(len(listings), 'model')}: {parts}."
+    if misfits := sum(MISFIT in listing.warnings for listing in listings):
+        sentence += f" {misfits:,} {'miss' if misfits > 1 else 'misses'} a feature of the data."
+    return sentence
 
 
 def _figures_of(page: Path) -> list[Path]:

@@ -14,11 +14,14 @@ from typing import Literal
 from urllib.parse import quote
 
 from bayeslab.common.errors import BayeslabError
+from bayeslab.report.notes import MISFIT, VERDICT_HEADINGS
 from bayeslab.spec.document import read_text
 
 type Kind = Literal["report", "index", "figure"]
 
 PINS_SKIPPED = "The pins were not checked"
+_GRAVEST_FIRST = ("failed", "disagree", "missed", "inconclusive", "agree")
+_VERDICTS = {heading: verdict for verdict, heading in VERDICT_HEADINGS.items()}
 _MOST_CHARACTERS = 50_000_000
 _STAMP = re.compile(r"<!-- bayeslab (report|index|figure), spec (\w+), text (\w+) -->\n?")
 _MAIN = r'<!DOCTYPE html>\n<html lang="en-GB">\n(?>.*?<main class="bayeslab page">\n)'
@@ -44,6 +47,19 @@ class Listing:
     verdict: str
     sentence: str
     link: str = ""
+    warnings: tuple[str, ...] = ()
+    """The headings of the page's other findings."""
+
+    @property
+    def fault(self) -> str:
+        """The sentence, unless all that it says is that the sampler agrees."""
+        return "" if self.verdict in ("agree", "missed") else self.sentence
+
+    @property
+    def rank(self) -> tuple[int, bool, bool]:
+        """Least for what most needs a look. A page edited to say something else comes first."""
+        gravity = _GRAVEST_FIRST.index(self.verdict) if self.verdict in _GRAVEST_FIRST else -1
+        return gravity, MISFIT not in self.warnings, not self.warnings
 
 
 @dataclass(frozen=True)
@@ -81,15 +97,16 @@ class Written:
         title, callouts = _TITLE.search(top), pattern.findall(top)
         if not (self.kind == "report" and title and callouts):
             return None
-        (verdict, sentence), *others = callouts
-        notes = [] if verdict == "Failed" else [heading for heading, _ in others]
-        if verdict != "Failed" and f"{PINS_SKIPPED}, since" in self.text:
-            notes.append(PINS_SKIPPED)
-        if verdict == "Agree" and any(note.startswith("Missed") for note in notes):
-            verdict = "Missed"
-        sentence += "".join(f" {note}." for note in dict.fromkeys(notes))
-        name = self._plain(title[1] or title[2] or "")
-        return Listing(name, verdict.lower(), self._plain(sentence), url(self.path.name))
+        (heading, sentence), *others = callouts
+        # Earlier releases have the verdict itself as the heading.
+        verdict, warnings = _VERDICTS.get(heading, heading.lower()), []
+        if verdict != "failed":
+            warnings = [self._plain(heading) for heading, _ in others]
+            warnings += [PINS_SKIPPED] * (f"{PINS_SKIPPED}, since" in self.text)
+        if verdict == "agree" and any(warning.startswith("Missed") for warning in warnings):
+            verdict = "missed"
+        name, link = self._plain(title[1] or title[2] or ""), url(self.path.name)
+        return Listing(name, verdict, self._plain(sentence), link, tuple(dict.fromkeys(warnings)))
 
     def is_of(self, spec: Path) -> bool:
         """Return whether this is the report on that spec, however the spec has changed since."""
@@ -109,7 +126,8 @@ class Written:
         return _TITLE.sub(lambda title: f"{title[0]}\n{addition}", self.text, count=1)
 
     def _plain(self, text: str) -> str:
-        return html.unescape(re.sub(r"\\(.)", r"\1", text) if is_markdown(self.path) else text)
+        markup = r"\\(.)" if is_markdown(self.path) else r"<span[^<>]*>([^<]*)</span>"
+        return html.unescape(re.sub(markup, r"\1", text))
 
 
 def loss(kind: Kind, path: Path) -> str | None:
