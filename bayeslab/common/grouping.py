@@ -1,7 +1,7 @@
 """Sums, and triangular roots of sums of squares, over groups of rows."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from bayeslab.common.arrays import Array, Floats, Ints
 
 _DENSE_SLOTS = 1 << 16
 _PADDED_ITEMS = 1 << 22
+_FEW_ITEMS = 1 << 10
 
 
 @dataclass(frozen=True)
@@ -103,13 +104,32 @@ def group_by(
         kept = np.flatnonzero(grouping.counts)
         return Groups(grouping, kept, np.unravel_index(kept, sizes) if codes and rows else codes)
     keys = [*codes, *numbers.values()]
-    order = np.lexsort(keys[::-1])
-    is_first = np.zeros(rows, dtype=bool)
+    ids, firsts = _runs(keys, np.lexsort(keys[::-1]))
+    return Groups(Grouping(ids, len(firsts)), np.arange(len(firsts)), [key[firsts] for key in keys])
+
+
+def once_each(function: Callable[..., Floats], *arguments: Floats) -> Floats:
+    """Return a costly elementwise `function` of arrays, worked out once for repeated arguments.
+
+    Among many groups, the same counts come up again and again.
+    """
+    every = np.broadcast(*arguments)
+    if every.size <= _FEW_ITEMS:
+        return np.asarray(function(*arguments))
+    columns = [np.broadcast_to(argument, every.shape).ravel() for argument in arguments]
+    # One sort by a blend brings equal arguments together. A chance tie costs only a repeat.
+    order = np.argsort(sum(np.pi**power * column for power, column in enumerate(columns)))
+    ids, firsts = _runs(columns, order)
+    return function(*(column[firsts] for column in columns))[ids].reshape(every.shape)
+
+
+def _runs(keys: Sequence[Array], order: Ints) -> tuple[Ints, Ints]:
+    """Return each row's run of equal keys when in this `order`, and the first row of each run."""
+    is_first = np.zeros(len(order), dtype=bool)
     is_first[:1] = True
     for key in keys:
         ordered = key[order]
         is_first[1:] |= ordered[1:] != ordered[:-1]
-    ids = np.empty(rows, np.intp)
+    ids = np.empty(len(order), np.intp)
     ids[order] = np.cumsum(is_first) - 1
-    firsts = order[is_first]
-    return Groups(Grouping(ids, len(firsts)), np.arange(len(firsts)), [key[firsts] for key in keys])
+    return ids, order[is_first]

@@ -79,7 +79,7 @@ def are_integers(states: Iterable[str]) -> bool:
 def as_numbers(states: Iterable[str]) -> Floats | None:
     """Return the number that each state spells, shape (states,), or None if any spells none."""
     try:
-        return np.array([float(state) for state in states])
+        return np.fromiter(map(float, states), float)
     except ValueError:
         return None
 

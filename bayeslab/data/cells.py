@@ -1,8 +1,10 @@
 """Columns as a source holds them, before they are read as labels, numbers or words."""
 
 import datetime
+import itertools
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -65,6 +67,15 @@ class Coded:
         search = re.compile(pattern).search
         found = [isinstance(value, str) and bool(search(value)) for value in self.values]
         return np.array([*found, False]).take(self.codes)
+
+    def texts(self) -> list[str]:
+        """Return `text_of` each distinct value."""
+        kinds = set(map(type, self.values))
+        if kinds == {int}:
+            return list(map(repr, self.values))
+        if kinds == {str} and (joined := "".join(self.values)).isascii() and "\0" not in joined:
+            return list(map(str.strip, self.values))
+        return self.read_values(text_of)
 
     def read_values[T](self, read: Callable[[Any], T]) -> list[T]:
         """Return `read` of each distinct value. A `CellError` gets the first row that holds it."""
@@ -162,19 +173,19 @@ def occurring(codes: Ints, values: Sequence[Any], categorical: bool = False) -> 
         used[sample] = True
         if used[:-1].all():
             return Coded(codes, values, categorical)
-    kept = [values[code] for code in np.flatnonzero(used[:-1]).tolist()]
-    return Coded(recode(codes, (np.cumsum(used[:-1]) - 1).tolist()), kept, categorical)
+    kept = list(itertools.compress(values, used.tolist()))
+    return Coded(recode(codes, np.cumsum(used[:-1]) - 1), kept, categorical)
 
 
 def factorize(cells: Sequence[Any]) -> Coded:
     """Code Python objects in order of appearance."""
+    positions: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
     try:
-        positions = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(positions.__getitem__, cells), np.int32, len(cells))
     except TypeError:
         # Reading the values names the cell that is a list or the like.
         return Coded(np.arange(len(cells)), cells)
-    codes = np.fromiter(map(positions.__getitem__, cells), code_type(len(positions)), len(cells))
-    return Coded(codes, list(positions))
+    return Coded(codes.astype(code_type(len(positions)), copy=False), list(positions))
 
 
 def as_coded(cells: RawColumn) -> Coded:
@@ -199,7 +210,8 @@ def as_coded(cells: RawColumn) -> Coded:
 def _code_by_offset(cells: Array) -> Coded | None:
     """Code whole numbers of a narrow range by their distance from the least, without sorting."""
     low, high = np.fmin.reduce(cells).item(), np.fmax.reduce(cells).item()
-    if not (high - low < _WIDEST_RANGE and abs(low) < EXACT_INTEGERS and low == int(low)):
+    widest = max(_WIDEST_RANGE, len(cells))
+    if not (high - low < widest and abs(low) < EXACT_INTEGERS and low == int(low)):
         return None
     values = range(int(low), int(high) + 1)
     dtype = code_type(len(values))
@@ -240,6 +252,19 @@ def text_of(value: Any) -> str:
             return str(value).removesuffix(" 00:00:00")
         case _:
             return clean(str(value))
+
+
+def read_texts(cells: Coded, missing: frozenset[str]) -> list[str]:
+    """Return the text of each distinct value, refusing spreadsheet errors but `missing` ones."""
+
+    def check(text: str) -> None:
+        if text not in missing:
+            refuse_spreadsheet_error(text)
+
+    texts = cells.texts()
+    if "#" in (joined := "".join(texts)) or "Err:" in joined:
+        Coded(cells.codes, texts).read_values(check)
+    return texts
 
 
 def refuse_spreadsheet_error(text: str) -> None:

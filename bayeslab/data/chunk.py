@@ -1,5 +1,7 @@
 """What a reader is asked for, and the typed, encoded rows that it gives back."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -75,6 +77,22 @@ class Words:
         """The row of each item of `codes` and `counts`."""
         return np.repeat(np.arange(len(self.missing)), np.diff(self.starts))
 
+    def matrix(self) -> Any:
+        """Return the counts as a CSR array (rows, names), in which a `MISSING` word counts 0."""
+        from scipy.sparse import csr_array
+
+        codes, counts = self.codes, self.counts
+        if codes.min(initial=0) == MISSING:
+            codes, counts = np.maximum(codes, 0), np.where(codes == MISSING, 0, counts)
+        return csr_array((counts, codes, self.starts), (len(self.missing), len(self.names)))
+
+    def __getitem__(self, rows: slice) -> "Words":
+        """Return consecutive rows, without copying their items."""
+        starts = self.starts[rows.start : rows.stop + 1]
+        items = slice(starts[0], starts[-1])
+        codes, counts = self.codes[items], self.counts[items]
+        return Words(starts - starts[0], codes, counts, self.names, self.missing[rows])
+
     def take(self, rows: Ints) -> "Words":
         lengths = np.diff(self.starts)[rows]
         starts = np.concatenate([[0], np.cumsum(lengths)])
@@ -124,15 +142,17 @@ def code_type(count: int) -> type[np.signedinteger[Any]]:
     return np.int8 if count < 1 << 7 else np.int16 if count < 1 << 15 else np.int32
 
 
-def recode(codes: Ints, new_codes: Sequence[int]) -> Ints:
+def recode(codes: Ints, new_codes: Sequence[int] | Ints) -> Ints:
     """Replace each code by its item of `new_codes`, keeping `MISSING`."""
     if len(codes) == 1:
         code = codes.item()
         return np.array([MISSING if code == MISSING else new_codes[code]], np.int32)
-    dtype = code_type(max(new_codes, default=0))
-    if new_codes == list(range(len(new_codes))):
+    table = np.full(len(new_codes) + 1, MISSING)
+    table[:-1] = new_codes
+    dtype = code_type(table.max())
+    if (table[:-1] == np.arange(len(new_codes))).all():
         return codes.astype(dtype, copy=False)
-    return np.array([*new_codes, MISSING], dtype).take(codes)
+    return table.astype(dtype).take(codes)
 
 
 def recoding(labels: Iterable[str], states: Sequence[str]) -> Ints:
@@ -140,12 +160,13 @@ def recoding(labels: Iterable[str], states: Sequence[str]) -> Ints:
 
     The last item is `MISSING` too, so that indexing the result by old codes gives the new ones.
     """
-    positions = {state: position for position, state in enumerate(states)}
-    return np.array([*(positions.get(label, MISSING) for label in labels), MISSING])
+    positions = dict(zip(states, itertools.count()))
+    found = map(positions.get, labels, itertools.repeat(MISSING))
+    return np.fromiter(itertools.chain(found, [MISSING]), np.intp)
 
 
-def unite(label_sets: Iterable[Sequence[str]]) -> tuple[tuple[str, ...], list[list[int]]]:
+def unite(label_sets: Iterable[Sequence[str]]) -> tuple[tuple[str, ...], list[Ints]]:
     """Return the union of some sets of labels, and the positions in it of each set's own."""
-    union: dict[str, int] = {}
-    positions = [[union.setdefault(name, len(union)) for name in names] for names in label_sets]
+    union: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+    positions: list[Ints] = [np.fromiter(map(union.__getitem__, s), np.intp) for s in label_sets]
     return tuple(union), positions

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from bayeslab.common.errors import listing, suggestion
 from bayeslab.data.cells import (
@@ -14,10 +16,10 @@ from bayeslab.data.cells import (
     Coded,
     clean,
     quoted,
-    refuse_spreadsheet_error,
+    read_texts,
     text_of,
 )
-from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels, recode
+from bayeslab.data.chunk import FLAG_SPELLINGS, MISSING, Labels, recode, recoding
 from bayeslab.data.columns import fold
 from bayeslab.data.numerals import parse_number
 
@@ -28,19 +30,13 @@ _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 def read_labels(cells: Coded, states: tuple[str, ...] | None, missing: frozenset[str]) -> Labels:
     """Code cells by `states`, or else by the labels that occur."""
     if states is not None:
-        codes = cells.read_values(_matcher(states, missing).code)
-        return Labels(recode(cells.codes, codes), states)
-
-    names: dict[str, int] = {}
-
-    def code(value: Any) -> int:
-        text = text_of(value)
-        if text in missing:
-            return MISSING
-        refuse_spreadsheet_error(text)
-        return names.setdefault(text, len(names))
-
-    return Labels(recode(cells.codes, cells.read_values(code)), tuple(names))
+        return Labels(recode(cells.codes, _matcher(states, missing).codes(cells)), states)
+    texts = read_texts(cells, missing)
+    distinct = set(texts)
+    if len(distinct) == len(texts) and distinct.isdisjoint(missing):
+        return Labels(recode(cells.codes, np.arange(len(texts))), tuple(texts))
+    names = tuple(text for text in dict.fromkeys(texts) if text not in missing)
+    return Labels(recode(cells.codes, recoding(texts, names)[:-1]), names)
 
 
 def read_flags(cells: Coded, column: str, missing: frozenset[str]) -> Labels:
@@ -85,13 +81,23 @@ def seconds_of(text: str) -> float:
     return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
 
 
-def near_duplicates(labels: Iterable[str]) -> tuple[str, str] | None:
-    """Return two labels that are probably one written in two ways, if there are any."""
+def near_duplicates(labels: Sequence[str]) -> tuple[str, str] | None:
+    """Return two of these distinct labels that are probably one, if there are any."""
+    if _are_plain_but_for_case(labels):
+        text = "\n".join(labels)
+        if text == text.lower() or len(set(text.lower().split("\n"))) == len(labels):
+            return None
     first_spelling: dict[str, str] = {}
     for label in labels:
         if (first := first_spelling.setdefault(plain_label(label), label)) != label:
             return first, label
     return None
+
+
+def _are_plain_but_for_case(labels: Sequence[str]) -> bool:
+    """True only if `plain_label` would change nothing in these labels but their case."""
+    text = " ".join(["", *labels, ""])
+    return text.isascii() and text.isprintable() and "." not in text and "  " not in text
 
 
 def plain_label(label: str) -> str:
@@ -111,19 +117,31 @@ class _StateMatcher:
 
     def __init__(self, states: tuple[str, ...], missing: frozenset[str]) -> None:
         self._states = states
-        texts = [clean(state) for state in states]
-        self._exact = {text: code for code, text in enumerate(texts)}
-        self._by_spelling = _group(texts, plain_label)
-        self._by_number = _group(texts, parse_number)
-        declared = {text.casefold() for text in texts if text in missing}
+        self._texts = [clean(state) for state in states]
+        self._exact = {text: code for code, text in enumerate(self._texts)}
+        declared = {text.casefold() for text in missing.intersection(self._texts)}
         self._missing = {text for text in missing if text.casefold() not in declared}
-        for pair in FLAG_SPELLINGS:
-            if self._by_spelling.keys() == set(pair):
-                self._by_spelling["false"], self._by_spelling["true"] = map(
-                    self._by_spelling.__getitem__, pair
-                )
 
-    def code(self, value: Any) -> int:
+    @cached_property
+    def _by_spelling(self) -> dict[Hashable, list[int]]:
+        groups = _group(self._texts, plain_label)
+        for pair in FLAG_SPELLINGS:
+            if groups.keys() == set(pair):
+                groups["false"], groups["true"] = map(groups.__getitem__, pair)
+        return groups
+
+    @cached_property
+    def _by_number(self) -> dict[Hashable, list[int]]:
+        return _group(self._texts, parse_number)
+
+    def codes(self, cells: Coded) -> list[int]:
+        """Return the position among the states, or `MISSING`, of each distinct value."""
+        try:
+            return list(map(self._exact.__getitem__, cells.texts()))
+        except KeyError:
+            return cells.read_values(self._code)
+
+    def _code(self, value: Any) -> int:
         text = text_of(value)
         if text in self._exact:
             return self._exact[text]

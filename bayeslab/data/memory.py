@@ -11,6 +11,7 @@ import numpy as np
 from bayeslab.common.arrays import Array
 from bayeslab.common.errors import DataError
 from bayeslab.data.cells import (
+    CHUNK_ROWS,
     EXACT_INTEGERS,
     Batch,
     Coded,
@@ -29,6 +30,9 @@ from bayeslab.data.columns import find_columns
 from bayeslab.data.source import Source
 
 _TILE_BYTES = 1 << 18
+_SAMPLE_ROWS = 4096
+_LONG_BATCH_ROWS = 1 << 20
+_LONG_BATCH_CELLS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,21 @@ class MemorySource(Source):
 
     def batches(self, request: Request) -> Iterator[Batch]:
         positions = find_columns(self.name, self._header, request)
-        for rows in spans(self._size):
+        step = CHUNK_ROWS
+        if self._has_many_labels([at for name, at in positions.items() if name in request.labels]):
+            # Each batch reads and merges its labels anew, so they are better few and long.
+            step = max(step, min(_LONG_BATCH_ROWS, _LONG_BATCH_CELLS // len(positions)))
+        for rows in spans(self._size, step):
             columns = dict(zip(positions, self._slice([*positions.values()], rows), strict=True))
             yield Batch(columns, RowNames(self.name, range(rows.start + 1, rows.stop + 1)))
+
+    def _has_many_labels(self, positions: Sequence[int]) -> bool:
+        """Return whether a column of a long table seems to have thousands of distinct values."""
+        if self._size <= CHUNK_ROWS or not positions:
+            return False
+        sample = self._slice(positions, slice(0, self._size, self._size // _SAMPLE_ROWS | 1))
+        columns = (as_coded(cells) for cells in sample if not isinstance(cells, Words))
+        return any(len(coded.values) > _SAMPLE_ROWS // 2 for coded in columns)
 
     def orders(self, request: Request) -> dict[str, tuple[str, ...]]:
         positions = find_columns(self.name, self._header, request)
@@ -132,7 +148,7 @@ def slice_column(column: Any, rows: slice) -> RawColumn:
     if isinstance(column, np.ndarray):
         return _array_cells(column[rows])
     if isinstance(column, Words):
-        return column.take(np.arange(rows.start, rows.stop))
+        return column[rows]
     return _pandas_cells(getattr(column, "array", column)[rows])
 
 
@@ -140,7 +156,8 @@ def _pandas_cells(array: Any) -> RawColumn:
     if array.dtype.name == "category":
         return occurring(array.codes, array.categories.tolist(), categorical=True)
     if array.dtype.kind == "O" and array.dtype.type is not str:
-        return factorize(array.tolist())
+        # pandas would fetch plain objects one by one.
+        return factorize((np.asarray(array) if array.dtype.name == "object" else array).tolist())
     if array.dtype.kind in "biuf" and (numbers := np.asarray(array)).dtype.kind in "biuf":
         # Integers with a gap come as floats, in which long identifiers would merge.
         is_widened = array.dtype.kind in "iu" and numbers.dtype.kind == "f"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslab.common.arrays import Array, Bools, Floats
+from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.common.errors import DataError
 from bayeslab.data.cells import (
     Batch,
@@ -83,10 +83,9 @@ class TotalsCheck:
         for name, cells in batch.captions.items():
             states = self._request.labels.get(name) or ()
             missing = missing_spellings(self._request.missing) - set(states)
-            empty, wording = _empty_and_wording(cells, states, missing)
             # An unused column of numbers may be a row count, in which 1 + 2 is 3.
-            empty &= batch.amounts is None
-            self._columns.setdefault(name, _Candidates()).add(batch, numbers, empty, wording)
+            rows, wording = _marked_rows(cells, states, missing, or_empty=batch.amounts is None)
+            self._columns.setdefault(name, _Candidates()).add(batch, numbers, rows, wording)
 
     def finish(self) -> None:
         """Raise if any row was a total."""
@@ -113,20 +112,28 @@ class TotalsCheck:
             return None
 
 
-def _empty_and_wording(
-    cells: Coded | TextColumn, states: Sequence[str], missing: frozenset[str]
-) -> tuple[Bools, Array]:
-    """Return which cells are missing, and the text of any that says "total" and is no state."""
+def _marked_rows(
+    cells: Coded | TextColumn, states: Sequence[str], missing: frozenset[str], *, or_empty: bool
+) -> tuple[Ints, Array]:
+    """Return the rows whose cell says "total" and is no state, and the text of each.
+
+    With `or_empty`, the rows of missing cells are among them, and have no text.
+    """
     if not isinstance(cells, Coded) and cells.are_filled_without(_STEMS):
         spellings = "|".join(map(re.escape, missing))
-        return cells.matches(f"^ *({spellings}) *$"), np.zeros(len(cells), "U1")
-    coded, declared = as_coded(cells), {state.casefold() for state in states}
-    texts = list(map(text_of, coded.values))
-    empty = np.array([text in missing for text in texts])
-    wording = [
-        t if t not in declared and _TOTAL.search(t) else "" for t in map(str.casefold, texts)
-    ]
-    return empty[coded.codes], np.array(wording, object)[coded.codes]
+        rows = np.flatnonzero(or_empty and cells.matches(f"^ *({spellings}) *$"))
+        return rows, np.full(len(rows), "")
+    coded = as_coded(cells)
+    texts = coded.texts()
+    wording = np.full(len(texts), "", object)
+    joined = "".join(texts).casefold()
+    if any(stem in joined for stem in _STEMS):
+        declared = {state.casefold() for state in states}
+        folded = map(str.casefold, texts)
+        wording[:] = [t if t not in declared and _TOTAL.search(t) else "" for t in folded]
+    is_marked = wording.astype(bool) | (or_empty and [text in missing for text in texts])
+    rows = np.flatnonzero(is_marked.take(coded.codes))
+    return rows, wording[coded.codes[rows]]
 
 
 @dataclass
@@ -141,17 +148,17 @@ class _Candidates:
     overall: Floats = field(default_factory=lambda: np.zeros((2, 1)))
 
     @np.errstate(over="ignore", invalid="ignore")
-    def add(self, batch: Batch, numbers: Floats, empty: Bools, wording: Array) -> None:
-        if len(self.places) >= _MOST_CANDIDATES:
+    def add(self, batch: Batch, numbers: Floats, rows: Ints, wording: Array) -> None:
+        if (room := _MOST_CANDIDATES - len(self.places)) <= 0:
             return
-        rows = np.flatnonzero(empty | wording.astype(bool))[: _MOST_CANDIDATES - len(self.places)]
+        rows = rows[:room]
         terms = np.where(np.isnan(numbers), 0, numbers)
         terms[:, rows] = 0
         if len(rows):
             running = np.stack([terms.cumsum(1)[:, rows], (terms != 0).cumsum(1)[:, rows]])
             self.above.extend(self.overall + running.transpose(2, 0, 1))
             self.values.extend(numbers.T[rows])
-            self.wording.extend(wording[rows])
+            self.wording.extend(wording[:room])
             self.places.extend(map(batch.rows, rows))
         self.overall = self.overall + np.stack([terms.sum(1), np.count_nonzero(terms, axis=1)])
 

@@ -6,11 +6,10 @@ import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from bayeslab.data.cells import RawColumn, as_coded, refuse_spreadsheet_error, text_of
+from bayeslab.data.cells import RawColumn, as_coded, read_texts
 from bayeslab.data.chunk import Words
 
 
@@ -52,14 +51,7 @@ def read_words(cells: RawColumn, missing: frozenset[str]) -> Words:
     """Count the words of a column, splitting each distinct text once."""
     if isinstance(cells, Words):
         return cells
-
-    def read(value: Any) -> str | None:
-        if (text := text_of(value)) in missing:
-            return None
-        refuse_spreadsheet_error(text)
-        return text
-
     coded = as_coded(cells)
-    texts = coded.read_values(read)
+    texts = [None if text in missing else text for text in read_texts(coded, missing)]
     rows = coded.codes.astype(np.intp) % (len(texts) + 1)
     return tokenize([*texts, None]).take(rows)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayeslab.common.arrays import Floats, compact
+from bayeslab.common.grouping import once_each
 from bayeslab.distributions.base import Distribution, existing, within
 from bayeslab.distributions.definition import Definition, Events, Gaussian
 from bayeslab.distributions.ranges import FRACTION, NON_NEGATIVE, POSITIVE, REAL
@@ -38,7 +39,7 @@ class Beta(Distribution):
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         inverse = special.betainccinv if upper else special.betaincinv
-        return np.asarray(inverse(self.alpha, self.beta, q))
+        return once_each(inverse, self.alpha, self.beta, q)
 
     def _logpdf(self, x: Floats) -> Floats:
         kernel = special.xlogy(self.alpha - 1, x) + special.xlog1py(self.beta - 1, -x)
@@ -83,7 +84,7 @@ class Gamma(Distribution):
 
     def _quantile(self, q: Floats, upper: bool) -> Floats:
         inverse = special.gammainccinv if upper else special.gammaincinv
-        return np.asarray(inverse(self.alpha, q) / self.beta)
+        return np.asarray(once_each(inverse, self.alpha, q) / self.beta)
 
     def _logpdf(self, x: Floats) -> Floats:
         scaled = self.beta * x

@@ -1,7 +1,7 @@
 """The states of every axis, from the spec where it gives them and else from the data."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -67,13 +67,26 @@ def _states(domain: Domain, labels: States, texts: set[str]) -> tuple[str, ...]:
         return seen[0] if seen else FLAG_SPELLINGS[0]
     if not seen:
         return tuple(map(str, range(domain.length or 0)))
-    distinct = sorted({label for names in seen for label in names})
+    # Labels that are different numbers need no other order, and are no near duplicates.
+    if len(seen) == 1 and (ordered := _by_value(seen[0], allow_ties=False)):
+        return ordered
+    distinct = sorted(seen[0] if len(seen) == 1 else set().union(*seen))
     if texts.isdisjoint(domain.members):
         _refuse_near_duplicates(domain.members[0], distinct)
-    numbers = as_numbers(distinct)
+    return _by_value(distinct, allow_ties=True) or tuple(distinct)
+
+
+def _by_value(labels: Sequence[str], *, allow_ties: bool) -> tuple[str, ...] | None:
+    """Return the labels in the order of the numbers that they spell, if all spell finite ones."""
+    numbers = as_numbers(labels)
     if numbers is None or not np.isfinite(numbers).all():
-        return tuple(distinct)
-    return tuple(distinct[at] for at in numbers.argsort(kind="stable"))
+        return None
+    if (numbers[:-1] < numbers[1:]).all():
+        return tuple(labels)
+    order = numbers.argsort(kind="stable")
+    if allow_ties or (numbers[order[:-1]] < numbers[order[1:]]).all():
+        return tuple(map(labels.__getitem__, order.tolist()))
+    return None
 
 
 def _refuse_near_duplicates(column: str, labels: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""`model.fit` in one process: each family beside conjugate-models, and how the time grows.
+"""`model.fit` in one process: beside conjugate-models, and how the time grows.
 
 Both sides go from a data frame to a 95% interval, and must give the same one.
 """
@@ -20,7 +20,7 @@ import bayeslab as bl
 from benchmarks.speed.timing import BAYESLAB, MODELS, Row, process_seconds, seconds
 
 PEER = "conjugate-models"
-SMALL, LARGE = 100, 1_000_000
+SMALL, LARGE, MANY_GROUPS = 100, 1_000_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def table(size: int, groups: int = 5) -> pd.DataFrame:
     group, n = rng.permutation(size) % groups, rng.integers(20, 60, size)
     effect = rng.normal(0, 0.5, groups)[group]
     columns = {"group": group, "u": u, "v": v, "y": 1 + 2 * u - v + noise, "n": n}
-    columns |= {"flag": (u > 0.5).astype(int), "wait": rng.exponential(2, size)}
+    columns |= {"flag": (u > 0.5).astype(int)}
     columns |= {"k": rng.binomial(n, special.expit(effect - 1)), "score": effect + noise / 2}
     return pd.DataFrame(columns)
 
@@ -56,12 +56,6 @@ def rates_by_group(rows: pd.DataFrame) -> Any:
     return updates.binomial_beta(n=sums[:, 0], x=sums[:, 1], prior=priors.Beta(1, 1)).dist
 
 
-def normal(rows: pd.DataFrame) -> Any:
-    prior = priors.NormalInverseGamma(mu=0, alpha=2, beta=1, nu=1)
-    found = updates.normal(x_total=rows.y.sum(), x2_total=rows.y @ rows.y, n=len(rows), prior=prior)
-    return stats.t(2 * found.alpha, found.mu, np.sqrt(found.beta / found.alpha / found.nu))
-
-
 def regression(rows: pd.DataFrame) -> Any:
     prior = priors.NormalInverseGamma(mu=np.zeros(3), alpha=2, beta=1, delta_inverse=np.eye(3))
     design = np.column_stack([np.ones(len(rows)), rows.u, rows.v])
@@ -70,18 +64,17 @@ def regression(rows: pd.DataFrame) -> Any:
     return stats.t(2 * found.alpha, found.mu, np.sqrt(variance))
 
 
-def multivariate(rows: pd.DataFrame) -> Any:
-    prior = priors.NormalInverseWishart(mu=np.zeros(3), kappa=1, nu=5, psi=np.eye(3))
-    found = updates.multivariate_normal(X=rows[["u", "v", "y"]].to_numpy(), prior=prior)
-    freedom = found.nu - 2
-    return stats.t(freedom, found.mu, np.sqrt(np.diag(found.psi) / found.kappa / freedom))
+def share(rows: pd.DataFrame) -> Any:
+    return updates.binomial_beta(n=len(rows), x=rows.flag.sum(), prior=priors.Beta(1, 1)).dist
 
 
-def totalled(update: Callable[..., Any], column: str, prior: Any, **known: float) -> Any:
-    return lambda rows: update(x_total=rows[column].sum(), n=len(rows), prior=prior, **known).dist
-
-
-NIG = {"m, s": "NormalInverseGamma(0, 1, 2, 1)"}
+COIN = Family("Beta, Bernoulli", {"m": "Beta(1, 1)"}, {"flag": "Bernoulli(m)"}, share)
+REGRESSION = Family(
+    "regression",
+    {"m, s": "NormalInverseGamma(0, 1, 2, 1)"},
+    {"y": "Normal(linear(m, 1, u, v), variance=s)"},
+    regression,
+)
 STATES = Family(
     "Dirichlet, Categorical", {"m": "Dirichlet(1)"}, {"group": "Categorical(m)"}, shares
 )
@@ -91,51 +84,6 @@ GROUPS = Family(
     {"k": "Binomial(n, m[group])"},
     rates_by_group,
 )
-FAMILIES = [
-    Family(
-        "Beta, Bernoulli",
-        {"m": "Beta(1, 1)"},
-        {"flag": "Bernoulli(m)"},
-        lambda d: updates.binomial_beta(n=len(d), x=d.flag.sum(), prior=priors.Beta(1, 1)).dist,
-    ),
-    GROUPS,
-    STATES,
-    Family(
-        "Gamma, Poisson",
-        {"m": "Gamma(2, 1)"},
-        {"k": "Poisson(m)"},
-        totalled(updates.poisson_gamma, "k", priors.Gamma(2, 1)),
-    ),
-    Family(
-        "Gamma, Exponential",
-        {"m": "Gamma(2, 1)"},
-        {"wait": "Exponential(m)"},
-        # Its `exponential_gamma` gives another answer: it swaps the total and the count.
-        totalled(updates.gamma_known_shape, "wait", priors.Gamma(2, 1), alpha=1),
-    ),
-    Family(
-        "Pareto, Uniform",
-        {"m": "Pareto(2, 1)"},
-        {"wait": "Uniform(0, m)"},
-        lambda d: (
-            updates.uniform_pareto(x_max=d.wait.max(), n=len(d), prior=priors.Pareto(1, 2)).dist
-        ),
-    ),
-    Family(
-        "Normal, known variance",
-        {"m": "Normal(0, 1)"},
-        {"y": "Normal(m, 2)"},
-        totalled(updates.normal_known_variance, "y", priors.Normal(0, 1), var=4),
-    ),
-    Family("NormalInverseGamma", NIG, {"y": "Normal(m, variance=s)"}, normal),
-    Family("regression", NIG, {"y": "Normal(linear(m, 1, u, v), variance=s)"}, regression),
-    Family(
-        "NormalInverseWishart",
-        {"m, s": "NormalInverseWishart(0, 1, 5, 1)"},
-        {"u, v, y": "MvNormal(m, s)"},
-        multivariate,
-    ),
-]
 HIERARCHIES = {
     "Normal": (
         {"m": "Normal(0, 5)", "tau": "HalfCauchy(5)", "theta[group]": "Normal(m, tau)"},
@@ -144,10 +92,6 @@ HIERARCHIES = {
     "Beta-Binomial": (
         {"m": "Beta(1, 1)", "c": "HalfCauchy(10)", "theta[group]": "Beta(mu=m, nu=c)"},
         {"k": "Binomial(n, theta[group])"},
-    ),
-    "Gamma-Poisson": (
-        {"a": "Exponential(0.1)", "b": "Exponential(0.1)", "theta[group]": "Gamma(a, b)"},
-        {"k": "Poisson(theta[group] * n)"},
     ),
 }
 
@@ -183,16 +127,17 @@ print(binomial_beta(n=len(heads), x=heads.sum(), prior=Beta(2, 2)).dist.interval
 
 def rows(scratch: Path) -> Iterator[Row]:
     yield whole_process()
-    small, large, larger = table(SMALL), table(LARGE), table(10 * LARGE)
-    for family in FAMILIES:
-        yield beside_peer(family, small, f"{SMALL} rows")
-        yield (row := beside_peer(family, large, f"{LARGE:,} rows"))
-        ours = seconds(partial(interval(family), larger))
-        yield Row(f"{family.name}: {10 * LARGE:,} rows", ours, f"{LARGE:,} rows", row.ours)
-    for family, noun in ((GROUPS, "groups"), (STATES, "states")):
-        for count in (10_000, 100_000):
-            yield beside_peer(family, table(LARGE, count), f"{LARGE:,} rows, {count:,} {noun}")
+    yield beside_peer(COIN, table(SMALL), f"{SMALL} rows")
+    large = table(LARGE)
+    for family in (COIN, GROUPS, REGRESSION):
+        yield beside_peer(family, large, f"{LARGE:,} rows")
+    many, size = table(LARGE, MANY_GROUPS), f"{LARGE:,} rows, {MANY_GROUPS:,}"
+    yield beside_peer(STATES, many, f"{size} states")
+    yield beside_peer(GROUPS, many.assign(group="g" + many.group.astype(str)), f"{size} names")
+    yield (row := beside_peer(GROUPS, many, f"{size} groups"))
+    ours = seconds(partial(interval(GROUPS), table(10 * LARGE, MANY_GROUPS)))
+    yield Row("the same, with ten times the rows", ours, f"{LARGE:,} rows", row.ours)
     for name, (parameters, observed) in HIERARCHIES.items():
         model = bl.load({"parameters": parameters, "observed": observed})
-        few, many = (summary_seconds(model, table(count, count)) for count in (100, 1_000))
-        yield Row(f"hierarchical {name}, whole summary: 1,000 groups", many, "100 groups", few)
+        few, more = (summary_seconds(model, table(count, count)) for count in (100, 1_000))
+        yield Row(f"hierarchical {name}, whole summary: 1,000 groups", more, "100 groups", few)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, special, stats
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
@@ -64,6 +64,26 @@ def test_multinomial_with_a_word_that_never_occurs(rng, y, weights, form, scale)
     x = rng.poisson(np.linspace(0, 2, 30), (ROWS, 30)) * scale
     ours = bl.NaiveBayes(features="words", smoothing=1.5, method="map")
     assert_same(ours, MultinomialNB(alpha=0.5), form(x), y, weights)
+
+
+@pytest.mark.parametrize("classes", [3, 20])
+def test_bayes_on_words_is_the_dirichlet_multinomial(rng, weights, classes):
+    y, x = np.arange(ROWS) % classes, rng.poisson(0.5, (ROWS, 12))
+    stored = sparse.csr_array(x + 1.0)
+    stored.data -= 1
+    ours = bl.NaiveBayes(smoothing=0.7).fit(stored, y, weights)
+    seen = MultinomialNB().fit(x, y, weights)
+    logs = stats.dirichlet_multinomial.logpmf(
+        x[:, None], seen.feature_count_ + 0.7, x.sum(1, keepdims=True)
+    )
+    expected = special.softmax(logs + np.log(seen.class_count_ + 1), axis=1)
+    assert_allclose(ours.predict_proba(stored), expected, 0, 1e-9)
+
+
+def test_a_stored_zero_does_not_rule_out_a_class_that_never_had_the_word():
+    model = bl.NaiveBayes(method="ml").fit(sparse.csr_array([[2, 0], [1, 1]]), ["a", "b"])
+    new = sparse.csr_array(([1.0, 0.0], [0, 1], [0, 2]))
+    assert_allclose(model.predict_proba(new), [[2 / 3, 1 / 3]])
 
 
 def test_text_is_split_as_count_vectorizer_splits_it(messages):

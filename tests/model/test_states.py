@@ -25,7 +25,9 @@ def test_recoding_keeps_a_missing_code_and_makes_an_unknown_label_missing():
 
 
 def test_labels_are_united_in_order_of_appearance():
-    assert unite([["b", "a"], [], ["c", "b"]]) == (("b", "a", "c"), [[0, 1], [], [2, 0]])
+    union, positions = unite([["b", "a"], [], ["c", "b"]])
+    assert union == ("b", "a", "c")
+    assert [own.tolist() for own in positions] == [[0, 1], [], [2, 0]]
 
 
 def test_disjoint_sets_are_those_of_scipy():

@@ -54,26 +54,28 @@ class Layout:
     def of(cls, table: FeatureMatrix, features: Any, states: Any) -> "Layout":
         """Return the layout of X under the estimator's `features` and `states`."""
         names = _names(table)
+        are_all_words = isinstance(features, str | None) and features in (None, "words")
+        if sparse.issparse(table) and are_all_words and states is None:
+            return cls(names, {}, np.arange(len(names)), [], [])
         kinds: dict[str, str] = by_name(features, names, "features")
         for kind in set(map(str, kinds.values())).difference(FEATURE_KINDS):
             raise SpecError(f"features: '{kind}' is not a kind. {suggestion(kind, FEATURE_KINDS)}")
         kinds = dict.fromkeys(by_name(states, names, "states"), "categorical") | kinds
         profiles = {}
         if sparse.issparse(table):
-            kinds = dict.fromkeys(names, "words") | kinds
-            counts = {name for name, kind in kinds.items() if kind == "words"}
+            kinds = {name: kind for name, kind in kinds.items() if kind != "words"}
         else:
             source = _source(table, names)
             kinds = _plainly_normal(table, names) | kinds
             profiles = profile(source, [name for name in names if name not in kinds])
             kinds |= inferred_kinds(profiles, "X", _IF_IDENTIFIER.format)
             counts = _numeric(table, source, [name for name in names if kinds[name] == "words"])
+            kinds = {name: kind for name, kind in kinds.items() if name not in counts}
         # An empty column, as a fold may have, has no states. As a Normal it keeps its prior.
         empty = [name for name, found in profiles.items() if found.empty]
-        own = {
-            name: "normal" if name in empty else kinds[name] for name in names if name not in counts
-        }
-        return cls(names, own, np.flatnonzero([n in counts for n in names]), list(profiles), empty)
+        own = {name: "normal" if name in empty else kinds[name] for name in names if name in kinds}
+        is_count = np.fromiter((name not in own for name in names), bool)
+        return cls(names, own, np.flatnonzero(is_count), list(profiles), empty)
 
     def after(self, table: FeatureMatrix) -> "Layout":
         """Return the layout after more rows, refusing labels in a column that began empty."""
@@ -103,7 +105,7 @@ class Layout:
 
     @cached_property
     def vocabulary(self) -> tuple[str, ...]:
-        return tuple(self.names[position] for position in self.counts)
+        return tuple(self.names[at] for at in self.counts.tolist()) if self.kinds else self.names
 
     def source(self, table: FeatureMatrix) -> Source:
         """The columns that are features on their own."""
@@ -121,7 +123,8 @@ class Layout:
             counts = counts.copy()
             counts.sum_duplicates()
         amounts = counts.data.astype(float, copy=False)
-        if not 0 <= amounts.min(initial=0) <= amounts.max(initial=0) < np.inf:
+        # Read as integers, negative numbers and NaN lie above infinity, so one pass finds all.
+        if amounts.view(np.uint64).max(initial=0) >= np.float64(np.inf).view(np.uint64):
             amounts = self._without_gaps(counts, amounts)
         missing = np.zeros(counts.shape[0], bool)
         return Words(counts.indptr, counts.indices, amounts, self.vocabulary, missing)
@@ -156,7 +159,7 @@ def _names(table: FeatureMatrix) -> tuple[str, ...]:
     width = table.shape[1]
     if is_frame(table):
         return open_source(table).header(())[:width]
-    return tuple(f"x{position}" for position in range(width))
+    return tuple([f"x{position}" for position in range(width)])
 
 
 def _source(table: FeatureMatrix, names: tuple[str, ...]) -> Source:

@@ -8,8 +8,9 @@ from scipy import sparse
 
 from bayeslab.api.classifier.layout import FeatureMatrix, Layout, as_numbers
 from bayeslab.common.arrays import Array, Floats, Ints
-from bayeslab.data import MISSING
+from bayeslab.data import MISSING, recoding
 from bayeslab.data.cells import CHUNK_ROWS, CellError, spans, text_of
+from bayeslab.predict.inference.features import WordFeature
 from bayeslab.predict.inference.naive_bayes import NaiveModel, Stack
 from bayeslab.predict.inference.stacks import LabelFeatures
 from bayeslab.spec.evaluation import States
@@ -21,12 +22,11 @@ _FEW_ROWS = 16
 class MatrixScorer:
     layout: Layout
     naive: NaiveModel
+    """With its words in the order of the columns of X."""
     positions: Sequence[Ints]
     """Where each stack's columns stand in X."""
     codes: Sequence[Mapping[str, int]]
     """For each categorical feature, the code of each label."""
-    words: Ints
-    """The place in the model's vocabulary of each column of counts."""
 
     @classmethod
     def of(cls, layout: Layout, naive: NaiveModel, states: States) -> "MatrixScorer":
@@ -38,9 +38,11 @@ class MatrixScorer:
             c for s in naive.stacks if isinstance(s.summed, LabelFeatures) for c in s.columns
         ]
         codes = [{"": MISSING} | places(column) for column in labelled]
-        vocabulary = places(layout.bag) if layout.bag else {}
-        words = np.array([vocabulary[word] for word in layout.vocabulary], np.int32)
-        return cls(layout, naive, positions, codes, words)
+        if layout.bag and isinstance(words := naive.features[layout.bag], WordFeature):
+            order = recoding(layout.vocabulary, states[layout.bag])[:-1]
+            words = replace(words, table=words.table[..., order])
+            naive = replace(naive, features={**naive.features, layout.bag: words})
+        return cls(layout, naive, positions, codes)
 
     def log_joint(self, table: FeatureMatrix) -> Floats | None:
         """Return the log joint (classes, rows); None if a cell is not plain or a row has none."""
@@ -69,8 +71,7 @@ class MatrixScorer:
         others: dict[str, object] = {}
         for column in self.naive.unstacked:
             if column == layout.bag:
-                words = layout.words(table)
-                others[column] = replace(words, codes=self.words.take(words.codes))
+                others[column] = layout.words(table)
             else:
                 others[column] = table[:, layout.positions[column]].astype(float)
         return self.naive.log_joint(table.shape[0], stacked, others)

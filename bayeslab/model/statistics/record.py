@@ -119,7 +119,7 @@ def _united_labels(
             continue
         labels[dim], positions = unite(each)
         for codes, own in zip(new_codes, positions, strict=True):
-            codes[dim] = np.array(own, dtype=np.intp)
+            codes[dim] = own
     return labels, new_codes
 
 

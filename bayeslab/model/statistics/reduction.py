@@ -1,5 +1,6 @@
 """Reduces chunks of rows to the statistics of one spec."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +26,8 @@ from bayeslab.spec.expression import Column
 from bayeslab.spec.records import Spec
 
 _MERGED_AT_ONCE = 16
+_FEW_GROUPS = 16
+"""Up to here, a product with a column for each group is the quickest way to add up words."""
 
 
 @dataclass(frozen=True)
@@ -190,13 +193,8 @@ class Reducer:
 
         size, numbers = chunk.size, {name: chunk.numbers[name] for name in form.key_numbers}
         if form.kernel == "tally" and not observation.is_categorical:
-            # A row of counts becomes an item for each state that it holds.
-            rows, states, amounts = items_of(chunk, observation.columns)
-            *parents, own = form.key_dims
-            codes = {dim: codes[dim][rows] for dim in parents} | {own: states}
-            numbers = {name: column[rows] for name, column in numbers.items()}
-            size = len(rows)
-            counts = amounts * (counts[rows] if isinstance(counts, np.ndarray) else 1)
+            codes, numbers, counts = _tallied(form, chunk, counts)
+            size = len(counts)
         key = (*form.key_dims, *form.key_numbers)
         if key not in known_groups:
             sizes = [len(labels[dim]) for dim in form.key_dims]
@@ -214,6 +212,26 @@ def _rows_of_part(form: Form, chunk: Chunk) -> Chunk:
         return chunk.take(np.flatnonzero(y))
     checks.require_range(chunk, NON_NEGATIVE, f"column '{column}'", y, "a hurdle")
     return replace(chunk, numbers={**chunk.numbers, column: np.sign(y)})
+
+
+def _tallied(
+    form: Form, chunk: Chunk, counts: Floats | float
+) -> tuple[dict[str, Ints], dict[str, Floats], Floats]:
+    """Return the keys and the count of an item for each state that a row of counts holds."""
+    *parents, own = form.key_dims
+    codes = {dim: chunk.labels[dim].codes for dim in parents}
+    sizes = [len(chunk.labels[dim].names) for dim in parents]
+    if form.observation.is_text and not form.key_numbers and math.prod(sizes) <= _FEW_GROUPS:
+        groups = group_by(chunk.size, list(codes.values()), sizes, {})
+        weights = (groups.grouping.ids[:, None] == groups.kept) * np.reshape(counts, (-1, 1))
+        totals = (chunk.texts[form.observation.key].matrix().T @ weights).T
+        rows, states = np.nonzero(totals)
+        codes, amounts = dict(zip(parents, groups.keys, strict=True)), totals[rows, states]
+    else:
+        rows, states, amounts = items_of(chunk, form.observation.columns)
+        amounts = amounts * (counts[rows] if isinstance(counts, np.ndarray) else 1)
+    numbers = {name: chunk.numbers[name][rows] for name in form.key_numbers}
+    return {dim: codes[dim][rows] for dim in parents} | {own: states}, numbers, amounts
 
 
 def _summed(

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.grouping import Grouping
-from bayeslab.data import MISSING, Words
+from bayeslab.data import Words
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.vectors import Predictive, Tallies, log_dirichlet_multinomial
 from bayeslab.predict.predictives import state_probabilities
@@ -43,38 +43,39 @@ class NumberFeature:
 @dataclass(frozen=True)
 class WordFeature:
     table: Floats
-    """Shape (draws, classes, words): probabilities, or if `uncertain` a Dirichlet's weights."""
-    uncertain: bool
+    """Shape (draws, classes, words): probabilities, or with `totals` a Dirichlet's weights."""
+    totals: Floats | None
+    """The sum of each Dirichlet's weights: shape (draws, classes, 1)."""
 
     @cached_property
     def _logs(self) -> Floats:
-        """Shape (words + 1, draws * classes), the last row being for items that are passed over."""
-        return np.ascontiguousarray(_logs_then_zero(self.table.reshape(-1, self.table.shape[-1])).T)
+        """Shape (words, draws * classes)."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.table.reshape(-1, self.table.shape[-1]).T, order="C")
 
     @cached_property
-    def _totals(self) -> Floats:
-        return np.asarray(self.table.sum(-1, keepdims=True))
+    def _are_all_possible(self) -> bool:
+        return bool(np.isfinite(self._logs).all())
 
     def log_likelihood(self, words: Words) -> Floats:
         """Return the log probability of each row's words, in one order."""
-        counts = np.where(words.codes == MISSING, 0, words.counts)
-        if not self.uncertain:
-            return self._sum_of_logs(words, counts)
-        # Most words occur once, and each of those adds just the log of its weight.
-        rows, size = words.rows, len(words.missing)
-        repeated = np.flatnonzero((counts != 1) & (counts != 0))
-        weights, by_row = self.table[..., words.codes[repeated]], Grouping(rows[repeated], size)
-        trials = np.bincount(rows, counts, size)
-        rest = log_dirichlet_multinomial(weights, counts[repeated], by_row, self._totals, trials)
-        return rest + self._sum_of_logs(words, (counts == 1).astype(float))
-
-    def _sum_of_logs(self, words: Words, counts: Floats) -> Floats:
-        from scipy.sparse import csr_array
-
-        shape = (len(words.missing), len(self._logs))
-        codes = np.where(counts > 0, words.codes, shape[1] - 1)
-        sums = csr_array((counts, codes, words.starts), shape) @ self._logs
-        return np.asarray(sums.T.reshape(*self.table.shape[:2], -1))
+        counts = words.matrix()
+        if not self._are_all_possible:
+            # A stored count of 0 times a log of -inf would be NaN.
+            counts = counts.copy()
+            counts.eliminate_zeros()
+        sums: Floats = (counts @ self._logs).T.reshape(*self.table.shape[:2], -1)
+        if self.totals is None:
+            return sums
+        # That is right for a word that occurs once, as most do. The others' terms are replaced.
+        items = np.flatnonzero(counts.data != 1)
+        amounts, weights = counts.data[items], self.table[..., counts.indices[items]]
+        size = len(words.missing)
+        lengths = np.diff(np.searchsorted(items, counts.indptr))
+        by_row = Grouping(np.repeat(np.arange(size), lengths), size)
+        trials = np.diff(counts.indptr) - lengths + by_row.sum(amounts)
+        sums -= by_row.sum_sorted(amounts * np.log(weights))
+        return sums + log_dirichlet_multinomial(weights, amounts, by_row, self.totals, trials)
 
 
 type Feature = LabelFeature | NumberFeature | WordFeature
@@ -85,7 +86,8 @@ def feature_of(observation: Observation, predictive: Predictive) -> Feature:
     if observation.is_categorical:
         return LabelFeature(np.asfortranarray(_logs_then_zero(state_probabilities(predictive))))
     if isinstance(predictive, Tallies):
-        return WordFeature(predictive.table[:, predictive.cells], predictive.uncertain)
+        table = predictive.table[:, predictive.cells]
+        return WordFeature(table, table.sum(-1, keepdims=True) if predictive.uncertain else None)
     assert isinstance(predictive, Distribution)
     return NumberFeature(predictive.select(lambda array: array[..., None]))
 
