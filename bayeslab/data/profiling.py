@@ -13,6 +13,8 @@ from bayeslab.data.numerals import number_in
 from bayeslab.data.source import Source
 
 _FIRST_ROWS = 128
+_FIRST_NUMBERS = 24
+"""Fewer rows may do in an array of numbers, where no text can follow."""
 _MANY_NUMBERS = 20
 _FEW_NUMBERS = 4
 _FEWEST_IDENTIFIERS = 8
@@ -93,10 +95,14 @@ class _ColumnSummary:
             self.texts.update(cells.names)
             return
         # Measurements show themselves at once, and have too many distinct values to list.
-        start = _ColumnSummary(self.missing)
-        start._add(as_coded(cells[:_FIRST_ROWS]))
-        is_enough = len(start.numbers) > _MANY_NUMBERS and not (start.texts or start.counts_rows)
-        self._add(as_coded(cells[:_FIRST_ROWS] if is_enough else cells))
+        for rows in [_FIRST_NUMBERS] * isinstance(cells, np.ndarray) + [_FIRST_ROWS]:
+            start = _ColumnSummary(self.missing)
+            start._add(as_coded(cells[:rows]))
+            if len(start.numbers) > _MANY_NUMBERS and not (start.texts or start.counts_rows):
+                self.numbers |= start.numbers
+                self.filled_rows += start.filled_rows
+                return
+        self._add(as_coded(cells))
 
     def _add(self, cells: Coded) -> None:
         texts = cells.read_values(text_of)

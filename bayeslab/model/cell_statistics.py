@@ -20,6 +20,8 @@ from bayeslab.model.statistics.contributions import contributions
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.spec.evaluation import Scope
 
+BATCHED_ROLES = ("trials", "rate", "scale")
+
 
 @dataclass(frozen=True)
 class _Use:
@@ -40,7 +42,7 @@ def cell_statistics(
 ) -> tuple[Values, Array]:
     """Return each cell's statistics, and the log likelihood that is free of the parameter.
 
-    Those of trials, a rate or a scale have a leading batch axis, since `values` may enter them.
+    Those of the `BATCHED_ROLES` have a leading batch axis, since `values` may enter them.
     So have the others, if `values` select the rows.
     """
     given = {**values, **cells.filled(1.0)}
@@ -54,7 +56,7 @@ def cell_statistics(
         for f in factors
     ]
     constant = np.asarray(sum(factor.table.constant for factor in factors), dtype=float)
-    if role in ("trials", "rate", "scale"):
+    if role in BATCHED_ROLES:
         names = ("successes", "failures") if role == "trials" else ("events", "exposure")
         sums = dict.fromkeys(names, np.zeros((1, cells.size)))
         for use in uses:

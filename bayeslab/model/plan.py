@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
 from bayeslab.common import limits
 from bayeslab.common.errors import DataError
-from bayeslab.common.grouping import Grouping
 from bayeslab.common.quantities import Quantity, are_integers, value_name
 from bayeslab.data import Chunk
+from bayeslab.model.default_priors import scaled_parameters
 from bayeslab.model.factor import Factor, factor_of
 from bayeslab.model.potentials import potential_as_factor
 from bayeslab.model.ranges import check_distribution, check_lists
@@ -20,13 +18,9 @@ from bayeslab.model.states import positions, resolve_states
 from bayeslab.model.statistics.predictors import PredictorValues, predictor_values, with_predictors
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.model.statistics.reduction import Reducer
-from bayeslab.spec import syntax
 from bayeslab.spec.evaluation import Scope, States
 from bayeslab.spec.expression import Dim, Ref
 from bayeslab.spec.records import Derived, Parameter, Spec
-
-_WEAK = 0.01
-"""The weight of a default prior's location and scale, in rows."""
 
 
 @dataclass(frozen=True)
@@ -131,12 +125,9 @@ def make_plan(
     _check_size(plan)
     _check_labels(plan)
     check_lists(spec, states)
-    by_column = {factor.form.observation.key: factor for factor in plan.factors}
+    scaled = scaled_parameters(spec.parameters, statistics.tables)
     parameters = tuple(
-        _scaled(p, by_column[p.scaled_to])
-        if p.scaled_to
-        else with_predictors(p, predictors, states)
-        for p in spec.parameters
+        scaled.get(p.key) or with_predictors(p, predictors, states) for p in spec.parameters
     )
     for parameter in parameters:
         check_distribution(parameter.prior, scope.along(parameter.cell_dims))
@@ -171,26 +162,3 @@ def _check_labels(plan: Plan) -> None:
                     f"{plan.spec.document.name}: two entries would both be called {label}. "
                     "Take the commas out of those states."
                 )
-
-
-def _scaled(parameter: Parameter, factor: Factor) -> Parameter:
-    """Return a weak prior that moves and scales with its column."""
-    table = factor.table
-    rows = table.sums["rows"].sum()
-    if not rows:
-        return parameter
-    if table.moments:
-        whole = table.moments.pooled(Grouping(np.zeros(table.size, np.intp), 1))
-        mean, variance = whole.mean.item(), whole.root.item() ** 2 / rows
-        values = {
-            "mu": mean,
-            "kappa": _WEAK,
-            "alpha": 1.0,
-            "beta": _WEAK * (variance or mean**2 or 1),
-        }
-    else:
-        values = {"alpha": 1.0, "beta": rows / (table.sums["events"].sum() or 1)}
-    numbers = {name: syntax.number(float(value)) for name, value in values.items()}
-    text = syntax.unparse(syntax.Call(parameter.prior.name, (), tuple(numbers.items())))
-    prior = replace(parameter.prior, arguments=numbers, written={}, text=text)
-    return replace(parameter, prior=prior)

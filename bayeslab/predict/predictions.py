@@ -69,7 +69,8 @@ def prediction_frame(blocks: Iterable[Predictions], rows: Any) -> "pd.DataFrame"
     """Return the blocks' tables as one frame, with the index of `rows` if they have one."""
     import pandas as pd
 
-    frames = [pd.DataFrame(block.table()) for block in blocks]
-    frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-    is_indexed = isinstance(rows, pd.DataFrame) and len(rows) == len(frame)
-    return frame.set_axis(rows.index) if is_indexed else frame
+    frames = [pd.DataFrame(block.table()) for block in blocks] or [pd.DataFrame()]
+    frame = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
+    if isinstance(rows, pd.DataFrame) and len(rows) == len(frame):
+        frame.index = rows.index
+    return frame

@@ -39,15 +39,19 @@ def discrete_nodes(component: Component) -> tuple[Values, int]:
     }, count
 
 
+def of_blocks(component: Component, blocks: list[collapsed.BlockPosterior]) -> ComponentPosterior:
+    """Return the posterior of a component that has nothing but these solved blocks."""
+    if not math.isfinite(evidence := sum(float(block.log_evidence[0]) for block in blocks)):
+        raise impossible(component)
+    solved = ComponentPosterior(component, {}, np.ones(1), evidence, {})
+    vars(solved)["blocks"] = blocks
+    return solved
+
+
 def by_enumeration(component: Component) -> ComponentPosterior:
     if not component.outer and not component.outer_factors:
         with np.errstate(all="ignore"):
-            blocks = collapsed.solve_blocks(component, {})
-        if not math.isfinite(evidence := sum(float(block.log_evidence[0]) for block in blocks)):
-            raise impossible(component)
-        solved = ComponentPosterior(component, {}, np.ones(1), evidence, {})
-        vars(solved)["blocks"] = blocks
-        return solved
+            return of_blocks(component, collapsed.solve_blocks(component, {}))
     states, _ = discrete_nodes(component)
     log_mass = collapsed.evaluate(collapsed.integrated, component, states)
     if not np.isfinite(log_mass.max()):

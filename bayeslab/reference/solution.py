@@ -13,13 +13,16 @@ from bayeslab.common.quantities import Quantity
 from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.composite import joined
+from bayeslab.model.like_columns import LikeColumns, like_columns
 from bayeslab.model.log_density import LogDensity
 from bayeslab.model.normals import Normals
 from bayeslab.model.plan import Plan
 from bayeslab.model.structure import Block, Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior, Estimator, PairDensity
+from bayeslab.reference.conjugate.block import ConjugatePosterior
 from bayeslab.reference.derived import derived_marginal, evaluate_derived
+from bayeslab.reference.enumeration import of_blocks
 from bayeslab.reference.methods import components_of, solve_component
 from bayeslab.reference.tails import TYPICAL_DRAWS, Tails
 from bayeslab.reference.truncation import require_whole_posterior
@@ -44,6 +47,8 @@ class Solution:
     plan: Plan
     components: Sequence[ComponentPosterior]
     accuracy: Accuracy
+    like_columns: Sequence[tuple[LikeColumns, ConjugatePosterior]] = ()
+    """Each set of like columns, with their posterior as one long column."""
     summaries: dict[tuple[str, float], Mapping[str, Floats]] = field(
         default_factory=dict, repr=False
     )
@@ -269,10 +274,16 @@ class Solution:
 
 def solve(plan: Plan, accuracy: Accuracy = DEFAULT_ACCURACY) -> Solution:
     components = [piece for component in components_of(plan) for piece in component.slices(plan)]
+    with np.errstate(all="ignore"):
+        sets = [(s, ConjugatePosterior.given(s.joined(), {})) for s in like_columns(components)]
+    ready = {id(each.block): each for like, long in sets for each in long.apart(like.blocks)}
     solved = []
     with progress("Solving", len(components)) as advance:
         for component in components:
-            solved.append(solve_component(component, accuracy))
+            if component.blocks and (block := ready.get(id(component.blocks[0]))):
+                solved.append(of_blocks(component, [block]))
+            else:
+                solved.append(solve_component(component, accuracy))
             require_whole_posterior(solved[-1])
             advance(1)
-    return Solution(plan, solved, accuracy)
+    return Solution(plan, solved, accuracy, sets)

@@ -12,13 +12,14 @@ import pyagrum as gum
 from scipy import sparse
 from sklearn.model_selection import KFold, cross_validate
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
+from sklearn.preprocessing import OrdinalEncoder
 
 import bayeslab as bl
 from benchmarks.speed.timing import Row, seconds
 
 ROWS, FEATURES, CLASSES, STATES = 1_000_000, 50, 3, 5
 TEXTS, VOCABULARY, WORDS_A_TEXT = 100_000, 50_000, 100
-EVALUATED_ROWS, QUERIES = 100_000, 10_000
+WIDE_ROWS, QUERIES = 10_000, 10_000
 # ALARM has 37 nodes of 2 to 4 states, and 46 arcs.
 NODES, ARCS = 37, 46
 
@@ -29,9 +30,9 @@ def rows(scratch: Path) -> Iterator[Row]:
     shifts = rng.uniform(0, 0.1, (CLASSES, FEATURES))
     labels = rng.binomial(STATES - 1, 0.45 + shifts[y])
     yield from _classifier("1M x 50 categorical", "categorical", CategoricalNB(), labels, y)
-    yield _evaluation(labels[:EVALUATED_ROWS], y[:EVALUATED_ROWS])
     yield from _classifier("1M x 50 normal", "normal", GaussianNB(), rng.normal(shifts[y]), y)
     yield from _words(rng, y[:TEXTS])
+    yield from _evaluations(rng, y[:WIDE_ROWS])
     yield from _network(rng, scratch)
 
 
@@ -46,9 +47,11 @@ def _classifier(task: str, kind: str, peer: Any, x: Any, y: Any) -> Iterator[Row
     yield Row(
         f"{task}: fit", seconds(lambda: ours.fit(x, y)), name, seconds(lambda: peer.fit(x, y))
     )
-    for what, timer, new in (("predict_proba", seconds, x), ("one row", _each, x[:1])):
-        own, theirs = (timer(partial(model.predict_proba, new)) for model in (ours, peer))
-        yield Row(f"{task}: {what}", own, name, theirs)
+    own, theirs = (seconds(partial(model.predict_proba, x)) for model in (ours, peer))
+    yield Row(f"{task}: predict_proba", own, name, theirs)
+    if kind != "normal":
+        own, theirs = (_each(partial(model.predict_proba, x[:1])) for model in (ours, peer))
+        yield Row(f"{task}: one row", own, name, theirs)
 
 
 def _words(rng: np.random.Generator, y: Any) -> Iterator[Row]:
@@ -71,16 +74,25 @@ def _words(rng: np.random.Generator, y: Any) -> Iterator[Row]:
     yield Row(f"{task}: predict_proba, MAP", own, "MultinomialNB", theirs, note)
 
 
-def _evaluation(x: Any, y: Any) -> Row:
-    frame = pd.DataFrame(x).add_prefix("x")
-    features = dict.fromkeys(frame, "categorical")
-    model = bl.load({"naive_bayes": {"class": "y", "features": features}})
+def _evaluations(rng: np.random.Generator, y: Any) -> Iterator[Row]:
+    letters = np.array(list("abcde"))
+    for columns in (200, 2000):
+        labels = letters[rng.integers(STATES, size=(len(y), columns))]
+        # The peer's labels are coded once, outside its folds, as ours are.
+        yield _evaluation("categorical", labels, y, OrdinalEncoder().fit_transform, CategoricalNB())
+    yield _evaluation("normal", rng.normal(size=labels.shape), y, np.asarray, GaussianNB())
+
+
+def _evaluation(kind: str, x: Any, y: Any, encode: Callable[[Any], Any], peer: Any) -> Row:
+    features = pd.DataFrame(x).add_prefix("x")
+    frame = pd.concat([features, pd.Series(y, name="y")], axis=1)
+    model = bl.load({"naive_bayes": {"class": "y", "features": dict.fromkeys(features, kind)}})
     folds, scores = KFold(10, shuffle=True, random_state=1), ("accuracy", "neg_log_loss")
     return Row(
-        "100k x 50 categorical: 10 folds",
-        seconds(partial(model.evaluate, frame.assign(y=y))),
+        f"10k x {x.shape[1]:,} {kind}: 10 folds",
+        seconds(partial(model.evaluate, frame)),
         "cross_validate",
-        seconds(lambda: cross_validate(CategoricalNB(), x, y, cv=folds, scoring=scores)),
+        seconds(lambda: cross_validate(peer, encode(features), y, cv=folds, scoring=scores)),
         "ML, MAP and Bayes against one method",
     )
 

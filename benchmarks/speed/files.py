@@ -1,7 +1,5 @@
 """Naive Bayes from files, as whole processes, beside pandas and scikit-learn."""
 
-import gzip
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -17,7 +15,7 @@ from benchmarks.speed.timing import BAYESLAB, Command, Row, peak_megabytes, run,
 ROWS = 2_000_000
 COLUMNS = 23
 PEER = "pandas, OrdinalEncoder, CategoricalNB"
-PEER_SCRIPT = """
+PEER_READING = """
 import sys
 import pandas as pd
 from sklearn.naive_bayes import CategoricalNB
@@ -28,9 +26,17 @@ read = {"parquet": pd.read_parquet, "xlsx": lambda p: pd.read_excel(p, engine="c
 frame = read.get(path.split(".")[-1], pd.read_csv)(path)
 target = frame.pop("class")
 codes = OrdinalEncoder().fit_transform(frame)
+"""
+PEER_SCRIPT = f"""{PEER_READING}
 classifier = CategoricalNB().fit(codes, target)
 if output:
     pd.DataFrame(classifier.predict_proba(codes)).to_csv(*output, index=False)
+"""
+PEER_FOLDS = f"""{PEER_READING}
+from sklearn.model_selection import KFold, cross_validate
+
+folds = KFold(10, shuffle=True, random_state=1)
+cross_validate(CategoricalNB(), codes, target, cv=folds, scoring=("accuracy", "neg_log_loss"))
 """
 
 
@@ -45,16 +51,16 @@ def rows(scratch: Path) -> Iterator[Row]:
     yield first
     yield _ten_times_the_rows(spec, table, first.ours)
 
-    with plain.open("rb") as source, gzip.open(scratch / "rows.csv.gz", "wb", 1) as packed:
-        shutil.copyfileobj(source, packed)
-    yield _beside_peer("the same, gzipped", spec, scratch / "rows.csv.gz")
     pq.write_table(table, scratch / "rows.parquet")
     yield _beside_peer("the same, as Parquet", spec, scratch / "rows.parquet")
     table[:20_000].to_pandas().to_excel(scratch / "rows.xlsx", index=False)
     yield _beside_peer("Excel, 20,000 rows by 23", spec, scratch / "rows.xlsx")
-    wide = _write_csv(_letters(10_000, 2000), scratch / "wide.csv")
-    yield _beside_peer("CSV, 10,000 rows by 2,000", spec, wide)
     yield _prediction(spec, plain)
+
+    narrow, wide = (_write_csv(_letters(10_000, n), scratch / f"{n}.csv") for n in (200, 2000))
+    yield _beside_peer("CSV, 10,000 rows by 2,000", spec, wide)
+    yield _evaluation("10 folds of 10,000 rows by 200", spec, narrow)
+    yield _evaluation("10 folds of 10,000 rows by 2,000", spec, wide)
 
 
 def _letters(size: int, columns: int) -> pa.Table:
@@ -101,3 +107,9 @@ def _prediction(spec: Path, data: Path) -> Row:
     ours = [*BAYESLAB, "predict", spec, "--data", data, "--on", data]
     theirs = _timed([sys.executable, "-c", PEER_SCRIPT, data, data.with_name("predictions.csv")])
     return _row("fit and predict 2 million rows, to CSV", ours, PEER, theirs)
+
+
+def _evaluation(task: str, spec: Path, data: Path) -> Row:
+    theirs = _timed([sys.executable, "-c", PEER_FOLDS, data])
+    ours = [*BAYESLAB, "evaluate", spec, "--data", data, "--json"]
+    return _row(task, ours, f"{PEER}, cross_validate", theirs)

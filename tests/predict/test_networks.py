@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import bayeslab as bl
+from bayeslab.predict.inference import elimination
 
 PARENTS = {
     "a": [],
@@ -66,6 +67,20 @@ def test_queries_equal_pyagrums(data, prior, method, use_prior):
         for rows in (slice(None), slice(12, 13)):
             found = posterior.predict(new[rows], target=target, method=method)
             assert_allclose(found.drop(columns="prediction"), expected[rows], rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("cells_ahead", [1, 30, 1 << 15])
+def test_single_queries_reuse_their_pattern_and_not_their_evidence(data, cells_ahead, monkeypatch):
+    monkeypatch.setattr(elimination, "_CELLS_AHEAD", cells_ahead)
+    posterior = fit(data)
+    engine = gum.LazyPropagation(learnt_by_pyagrum(data, lambda each: each.useSmoothingPrior(1)))
+    # There are more patterns than are kept.
+    patterns = list(itertools.combinations("abdefgh", 3))[:20]
+    for given, row in itertools.product([*patterns, patterns[0]], range(3)):
+        new = data.loc[[row], list(given)]
+        engine.setEvidence(new.iloc[0].to_dict())
+        found = posterior.predict(new, target="c").drop(columns="prediction")
+        assert_allclose(found.loc[row], engine.posterior("c").toarray(), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -11,6 +11,9 @@ import numpy as np
 
 from bayeslab.common.arrays import Floats
 
+_CELLS_AHEAD = 1 << 15
+"""A table of this size takes little longer to make than a few small ones."""
+
 
 @dataclass(frozen=True)
 class LogFactor:
@@ -56,11 +59,38 @@ def elimination_order(
 def eliminate(factors: Sequence[LogFactor], order: Sequence[str], kept: Sequence[str]) -> Floats:
     """The log of the product of the factors, summed over `order`: shape (*kept, rows)."""
     for dim in order:
-        touching = [factor for factor in factors if dim in factor.dims]
-        others = tuple(dict.fromkeys(d for factor in touching for d in factor.dims if d != dim))
-        summed = LogFactor(others, log_sum(_joined(touching, (dim, *others))))
-        factors = [*(factor for factor in factors if dim not in factor.dims), summed]
+        factors = _summed_out(factors, dim)
     return _joined(factors, kept)
+
+
+def eliminate_ahead(
+    tables: Sequence[LogFactor],
+    order: Sequence[str],
+    waiting: Iterable[str],
+    sizes: Mapping[str, int],
+) -> tuple[Sequence[LogFactor], list[str]]:
+    """Return the tables after those steps of `order` that need no rows, and the steps left.
+
+    The tables have an axis for each given column too, so that they serve any evidence. A step is
+    left if its dim is `waiting` for a factor of the rows, or if its table would be large.
+    """
+    waiting, left = set(waiting), []
+    for dim in order:
+        clique = {other for table in tables if dim in table.dims for other in table.dims}
+        # A column of one state counts as two, since NumPy limits the axes too.
+        if dim in waiting or math.prod(max(sizes[other], 2) for other in clique) > _CELLS_AHEAD:
+            left.append(dim)
+            waiting |= clique
+        else:
+            tables = _summed_out(tables, dim)
+    return tables, left
+
+
+def _summed_out(factors: Sequence[LogFactor], dim: str) -> list[LogFactor]:
+    touching = [factor for factor in factors if dim in factor.dims]
+    others = tuple(dict.fromkeys(d for factor in touching for d in factor.dims if d != dim))
+    summed = LogFactor(others, log_sum(_joined(touching, (dim, *others))))
+    return [*(factor for factor in factors if dim not in factor.dims), summed]
 
 
 def _joined(factors: Sequence[LogFactor], dims: Sequence[str]) -> Floats:

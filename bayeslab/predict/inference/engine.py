@@ -1,9 +1,9 @@
 """Exact inference on one column: a plain sum for Naive Bayes, and else variable elimination."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -13,11 +13,12 @@ from bayeslab.common.errors import DataError, UnsolvableError, listing
 from bayeslab.data import Chunk
 from bayeslab.distributions.base import Distribution, existing
 from bayeslab.distributions.composite import WithMoments
+from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.predict.inference.elimination import LogFactor, eliminate, normalised
-from bayeslab.predict.inference.factors import Factors, indicators, is_tabled
+from bayeslab.predict.inference.factors import Factors, Schedule, indicators, looked_up
 from bayeslab.predict.inference.naive_bayes import NaiveModel, feature_columns
 from bayeslab.predict.inference.numeric import distribution_of_target
-from bayeslab.predict.inference.query import Query
+from bayeslab.predict.inference.query import Pattern, Query
 from bayeslab.predict.predictives import (
     Method,
     ObservationPredictive,
@@ -32,6 +33,7 @@ from bayeslab.spec.records import Observation
 _BLOCK_CELLS = 2_000_000
 _BLOCK_ROWS = 1 << 14
 _MOST_BLOCKS = 64
+_KEPT_PATTERNS = 16
 
 
 @dataclass(frozen=True)
@@ -103,13 +105,13 @@ class Inference:
         if not predictive.is_integrated:
             yield coarse
             return
-        scope, _ = query.crossed(self.observation, query.kept)
+        scope, _ = query.crossed(self.observation, query.pattern.kept)
         exists = predictive.has_moments(scope).reshape(2, chunk.size, -1).all(-1)
         moments = existing(exists, [coarse.mean(), coarse.var()])
         finer = predictive.resolving(scope)
         blocks = min(chunk.size, math.ceil(finer.nodes * scope.shape[0] / _BLOCK_CELLS))
         for rows in np.array_split(np.arange(chunk.size), blocks):
-            own = Query.of(self.solution.plan, chunk.take(rows), self.observation, self.counted)
+            own = self._query(chunk.take(rows))
             yield WithMoments(self._distribution(finer, own), *moments[:, rows])
 
     def _distribution(self, predictive: ObservationPredictive, query: Query) -> Distribution:
@@ -123,17 +125,31 @@ class Inference:
     def _factors(self) -> Factors:
         return Factors(self.predictives)
 
+    @cached_property
+    def _pattern(self) -> Callable[[frozenset[str], frozenset[str]], Pattern]:
+        make = partial(Pattern.of, self.solution.plan, self.observation, self.counted)
+        return lru_cache(_KEPT_PATTERNS)(make)
+
+    @cached_property
+    def _schedule(self) -> Callable[[Pattern], Schedule]:
+        return lru_cache(_KEPT_PATTERNS)(self._factors.schedule)
+
+    def _query(self, chunk: Chunk) -> Query:
+        gaps = gaps_in(chunk)
+        absent = (column for column, gap in gaps.items() if chunk.size == 1 or gap.all())
+        pattern = self._pattern(frozenset(gaps), frozenset(absent))
+        return Query(chunk, self.solution.plan.rows(chunk), gaps, pattern)
+
     def _eliminated(self, chunk: Chunk, strict: bool) -> Floats:
         return np.hstack([self._log_posterior(query, strict) for query in self._queries(chunk)])
 
     def _queries(self, chunk: Chunk) -> Iterator[Query]:
         """Yield the rows in blocks that are small enough to answer at once."""
-        query = Query.of(self.solution.plan, chunk, self.observation, self.counted)
-        _, largest = query.order
+        query = self._query(chunk)
+        _, largest = query.pattern.order
         nodes = max(
             self.predictives[o.columns[0]].nodes * (1 + _gathered_terms(o) // 4)
-            for o in query.observations
-            if o is self.observation or not is_tabled(o)
+            for o in query.pattern.untabled
         )
         # In integers, since the size of a table that is far too large overflows a float.
         cells = chunk.size * largest * nodes
@@ -149,14 +165,14 @@ class Inference:
             f"{chunk.locate(0)}: this query is too large: it needs a table of {{}} cells or more",
             "Give more of the row's cells, or use fewer parents.",
         )
-        self._require_independence(query)
+        self._require_independence(query.pattern)
         yield query
 
-    def _require_independence(self, query: Query) -> None:
+    def _require_independence(self, pattern: Pattern) -> None:
         """Refuse to sum over siblings, which are not independent given their parents."""
         for group in self.sibling_groups if self.method == "bayes" else ():
-            members = [o for o in query.observations if o.key in group]
-            if members[1:] and any(o is query.target or query.dims_of(o) for o in members):
+            members = [o for o in pattern.observations if o.key in group]
+            if members[1:] and any(o is pattern.target or pattern.dims_of(o) for o in members):
                 raise UnsolvableError(
                     f"{listing(o.key for o in members)} share a parameter, so they cannot be "
                     "summed over one by one. Give the row's missing cells, or use the method map."
@@ -164,16 +180,14 @@ class Inference:
 
     def _log_posterior(self, query: Query, strict: bool) -> Floats:
         """Return the log posterior of the kept columns: shape (their joint states, rows)."""
-        versions = [
-            (observation, self._factors.versions(query, observation))
-            for observation in query.observations
-            if observation is not query.target or self.states
-        ]
-        logs = _posterior(query, [each[0] for _, each in versions])
+        schedule = self._schedule(query.pattern)
+        tables = [looked_up(query, table) for table in schedule.tables]
+        versions = [(other, self._factors.versions(query, other)) for other in schedule.others]
+        logs = _posterior(query, schedule.order, tables + [each[0] for _, each in versions])
         if strict and (impossible := np.isnan(logs[0])).any():
             raise self._impossible(query.chunk.locate(int(impossible.argmax())))
         if unsure := [observation for observation, each in versions if each[1:]]:
-            other = _posterior(query, [each[-1] for _, each in versions])
+            other = _posterior(query, schedule.order, tables + [each[-1] for _, each in versions])
             moved = ~np.isclose(logs, other, rtol=0, atol=1e-9).all(0)
             if strict and moved.any():
                 names = listing(name for o in unsure for name in o.likelihood.parameters)
@@ -199,7 +213,8 @@ def _gathered_terms(observation: Observation) -> int:
     return len(terms) * any(term.dims for term in terms)
 
 
-def _posterior(query: Query, factors: list[LogFactor]) -> Floats:
-    shape = (*query.sizes(query.kept), query.chunk.size)
-    every = [LogFactor(query.kept, np.zeros(shape)), *factors, *indicators(query)]
-    return normalised(eliminate(every, query.order[0], query.kept).reshape(-1, shape[-1]))
+def _posterior(query: Query, order: Sequence[str], factors: list[LogFactor]) -> Floats:
+    kept = query.pattern.kept
+    shape = (*query.pattern.sizes(kept), query.chunk.size)
+    every = [LogFactor(kept, np.zeros(shape)), *factors, *indicators(query)]
+    return normalised(eliminate(every, order, kept).reshape(-1, shape[-1]))

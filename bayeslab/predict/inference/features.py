@@ -84,7 +84,10 @@ type Feature = LabelFeature | NumberFeature | WordFeature
 def feature_of(observation: Observation, predictive: Predictive) -> Feature:
     """Return the feature with this distribution in each class: a batch (draws, classes)."""
     if observation.is_categorical:
-        return LabelFeature(np.asfortranarray(_logs_then_zero(state_probabilities(predictive))))
+        table = state_probabilities(predictive)
+        # A column's only state is certain, even in a class that has no estimate.
+        table = table if table.shape[-1] > 1 else np.ones_like(table)
+        return LabelFeature(np.asfortranarray(_logs_then_zero(table)))
     if isinstance(predictive, Tallies):
         table = predictive.table[:, predictive.cells]
         return WordFeature(table, table.sum(-1, keepdims=True) if predictive.uncertain else None)

@@ -12,6 +12,7 @@ from bayeslab.data import Chunk
 from bayeslab.distributions.continuous import Normal, StudentT
 from bayeslab.model.plan import Plan
 from bayeslab.predict.inference.features import Feature, LabelFeature, NumberFeature, feature_of
+from bayeslab.predict.inference.like_features import LikeFeatures
 from bayeslab.predict.inference.stacks import LabelFeatures, NormalFeatures
 from bayeslab.predict.predictives import ObservationPredictive, likelihood_at, state_probabilities
 from bayeslab.reference.solution import Solution
@@ -62,10 +63,15 @@ class NaiveModel:
         if not root.is_categorical or root.parents or root.covariates:
             return None
         features, classes = {}, plan.scope.along(root.columns)
+        sets = (LikeFeatures.of(*each, target.method) for each in target.solution.like_columns)
+        ready = {column: feature for like in sets for column, feature in like.each().items()}
         for other in others:
             observation = other.observation
             if not _is_feature(observation, root) or not other.is_single:
                 return None
+            if observation.key in ready:
+                features[observation.key] = ready[observation.key]
+                continue
             with np.errstate(all="ignore"):
                 (mixture,) = other.mixtures(classes)
                 features[observation.key] = feature_of(observation, mixture.distribution)

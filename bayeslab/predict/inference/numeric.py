@@ -23,19 +23,19 @@ def distribution_of_target(
     predictive: ObservationPredictive, column: str, query: Query, log_shares: Floats
 ) -> Distribution:
     """Return a distribution a row. `log_shares` (states, rows) weighs the hidden parents."""
-    observation = predictive.observation
-    scope, chunk = query.crossed(observation, query.kept)
+    observation, kept = predictive.observation, query.pattern.kept
+    scope, chunk = query.crossed(observation, kept)
     mixtures = list(predictive.mixtures(scope))
-    if query.kept and mixtures[1:]:
-        raise UnsolvableError(f"to predict {column} in this model, give {listing(query.kept)} too.")
+    if kept and mixtures[1:]:
+        raise UnsolvableError(f"to predict {column} in this model, give {listing(kept)} too.")
     distributions = []
     for mixture in mixtures:
         distribution, log_density = _given_the_rest(mixture, observation, column, scope, chunk)
-        log_weights = log_density + (log_shares.T.ravel() if query.kept else 0)
+        log_weights = log_density + (log_shares.T.ravel() if kept else 0)
         distributions.append(
             _over_nodes_and_states(mixture, distribution, log_weights, len(log_shares))
         )
-    return distributions[0] if query.kept else joined(distributions, [m.rows for m in mixtures])
+    return distributions[0] if kept else joined(distributions, [m.rows for m in mixtures])
 
 
 def _over_nodes_and_states(

@@ -4,7 +4,7 @@ Each `log_likelihood` has the shape (classes, rows), and equals the sum of the f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from bayeslab.distributions.continuous import Normal, StudentT
 
 _BUNDLE_CELLS = (1 << 15) - 1
 """A bundle's table stays in the processor's cache, and its places fit in 16 bits."""
+_ALL_CELLS = 1 << 21
+"""Many features get smaller bundles, whose tables would otherwise cost more than they save."""
 _SHORT_BUFFER = 256
 _MOST_MULTIPLIED_NU = 1e7
 """Past this, adding 1 to a tiny square loses digits that matter."""
@@ -56,9 +58,9 @@ class LabelFeatures:
 
 def _bundles(logs: Sequence[Floats]) -> list[list[int]]:
     bundles: list[list[int]] = []
-    cells = _BUNDLE_CELLS
+    cells = most = min(_BUNDLE_CELLS, _ALL_CELLS // len(logs) + 1)
     for feature, table in enumerate(logs):
-        if (cells := cells * table.shape[1]) > _BUNDLE_CELLS:
+        if (cells := cells * table.shape[1]) > most:
             bundles.append([])
             cells = table.size
         bundles[-1].append(feature)
@@ -81,15 +83,20 @@ class NormalFeatures:
     @classmethod
     def of(cls, distributions: Sequence[Normal | StudentT]) -> "NormalFeatures":
         """Return the stack of distributions of shape (1, classes, 1)."""
+        first = distributions[0]
+        arrays = {
+            field.name: np.stack([getattr(each, field.name)[0] for each in distributions], axis=1)
+            for field in fields(first)
+        }
+        return cls.of_batch(type(first)(**arrays))
 
-        def stacked(name: str) -> Floats:
-            return np.stack([getattr(each, name)[0] for each in distributions], axis=1)
-
-        centres, sigma = stacked("mu"), stacked("sigma")
-        peaks = np.stack([each.logpdf(each.mu)[0] for each in distributions], axis=1)
-        if isinstance(distributions[0], Normal):
+    @classmethod
+    def of_batch(cls, batch: Normal | StudentT) -> "NormalFeatures":
+        """Return the stack of a distribution of shape (classes, features, 1)."""
+        centres, sigma, peaks = batch.mu, batch.sigma, batch.logpdf(batch.mu)
+        if isinstance(batch, Normal):
             return cls(centres, 1 / (sigma * np.sqrt(2)), peaks, None, False)
-        nu = stacked("nu")
+        nu = batch.nu
         is_one_power = bool(np.all(nu == nu[:, :1]) and nu.max() <= _MOST_MULTIPLIED_NU)
         return cls(centres, 1 / (sigma * np.sqrt(nu)), peaks, (nu + 1) / 2, is_one_power)
 

@@ -1,7 +1,8 @@
 """The posterior of a conjugate block, given values of the outer variables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import xlogy
@@ -10,7 +11,7 @@ from bayeslab.common import linear_algebra as la
 from bayeslab.common.arrays import Array, Floats, Ints, Values
 from bayeslab.distributions.base import Distribution
 from bayeslab.distributions.vectors import Predictive
-from bayeslab.model.cell_statistics import cell_statistics
+from bayeslab.model.cell_statistics import BATCHED_ROLES, cell_statistics
 from bayeslab.model.roles import Role, design
 from bayeslab.model.structure import Block
 from bayeslab.reference.conjugate.families import FAMILIES
@@ -29,6 +30,8 @@ class ConjugatePosterior:
     constant: Floats
     """The log likelihood that is free of the parameter."""
     log_evidence: Floats
+    cell_evidence: Floats
+    """Each cell's part in that, less the constant: shape (nodes, cells)."""
 
     @classmethod
     def given(cls, block: Block, outer: Mapping[str, Array]) -> "ConjugatePosterior":
@@ -47,7 +50,21 @@ class ConjugatePosterior:
         nodes = len(evidence)
         family = family.select(lambda field: np.broadcast_to(field, (nodes, *field.shape[1:])))
         log_evidence = np.where(allowed, evidence.sum(-1) + constant, -np.inf)
-        return cls(block, family, data, constant, log_evidence)
+        return cls(block, family, data, constant, log_evidence, evidence)
+
+    def apart(self, blocks: Sequence[Block]) -> Iterator["ConjugatePosterior"]:
+        """Yield the posterior of each of the like columns that this block joins."""
+        size = blocks[0].cells.size
+        nodes = [slice(None)] * (self.block.role in BATCHED_ROLES)
+        for number, block in enumerate(blocks):
+            own = slice(number * size, (number + 1) * size)
+            family = self.family.select(itemgetter((slice(None), own)))
+            data = {name: value[*nodes, own] for name, value in self.data.items()}
+            constant, evidence = (
+                np.asarray(block.uses[0].table.constant),
+                self.cell_evidence[:, own],
+            )
+            yield type(self)(block, family, data, constant, evidence.sum(-1) + constant, evidence)
 
     def _named(self, values: tuple[Floats, ...], batch: int = -1) -> Values:
         cells = self.block.cells

@@ -1,6 +1,6 @@
 """Assigns rows to folds, in the same way on every pass over them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,9 @@ from bayeslab.data import Chunk
 
 _LARGEST_POPULATION = 10**9
 """NumPy draws without replacement from fewer items than this."""
+_KEPT_CELLS = 1 << 25
+
+type Pass = Callable[[], Iterator[tuple[int, Chunk]]]
 
 
 def in_folds(
@@ -31,6 +34,25 @@ def in_folds(
             if rows.size:
                 yield (turn + part) % folds, rows
         turn += size
+
+
+def replayed(read: Pass) -> Pass:
+    """Return the same pass over the folds, which reads them only once if they are small."""
+    kept: list[tuple[int, Chunk]] = []
+
+    def reading() -> Iterator[tuple[int, Chunk]]:
+        parts, cells = [], 0
+        for fold, rows in read():
+            # An array itself takes as much room as some cells do.
+            cells += (rows.size + 16) * (len(rows.labels) + len(rows.numbers))
+            cells += sum(len(words.codes) for words in rows.texts.values())
+            parts.append((fold, rows))
+            if cells > _KEPT_CELLS:
+                parts.clear()
+            yield fold, rows
+        kept.extend(parts)
+
+    return lambda: iter(kept) if kept else reading()
 
 
 def _counted_parts(

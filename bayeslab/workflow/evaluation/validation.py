@@ -12,14 +12,14 @@ from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import MISSING, Chunk
 from bayeslab.model.plan import make_plan
 from bayeslab.model.statistics.collection import complete_chunks
-from bayeslab.model.statistics.record import Statistics, merge
+from bayeslab.model.statistics.record import Statistics
 from bayeslab.model.statistics.reduction import Reducer
-from bayeslab.predict import Forecast, resolve_target
+from bayeslab.predict import resolve_target
 from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.solution import Solution, solve
-from bayeslab.spec.records import Spec
 from bayeslab.workflow.accumulation import Accumulated
-from bayeslab.workflow.evaluation.folds import in_folds
+from bayeslab.workflow.evaluation.folds import in_folds, replayed
+from bayeslab.workflow.evaluation.learner import FoldClassifier, Learner, Learnt
 from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut, leave_one_out
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scorer
 from bayeslab.workflow.results import Fit
@@ -61,25 +61,27 @@ def evaluate(
     if states is None:
         raise BayeslabError(f"folds need a categorical target, and '{target}' is numeric.")
 
-    def held_out() -> Iterator[tuple[int, Chunk]]:
-        return in_folds(_rows(fit.accumulated, most_rows), spec.document.fields.count, folds, seed)
+    learner = Learner(whole)
 
-    training = _training(reducer, held_out())
+    @replayed
+    def held_out() -> Iterator[tuple[int, Chunk]]:
+        rows = map(learner.aligned, _rows(fit.accumulated, most_rows))
+        return in_folds(rows, spec.document.fields.count, folds, seed)
+
+    training = _training(learner, held_out())
 
     @lru_cache(maxsize=_KEPT_FOLDS)
-    def forecasts(fold: int) -> list[Forecast]:
-        solution = _solved(fit, training[fold])
-        return [Forecast(solution, reducer, target, method) for method in METHODS]
+    def classifier(fold: int) -> FoldClassifier:
+        return learner.classifier(_solved(fit, learner.reducer, training[fold][0]), training[fold])
 
     scorers = {method: Scorer(len(states)) for method in reversed(METHODS)}
     for fold, chunk in held_out():
         truth = fit.plan.rows(chunk).codes[target]
         weights = np.broadcast_to(reducer.counts(chunk), chunk.size)
         if len(rows := np.flatnonzero((truth != MISSING) & (weights > 0))):
-            chunk = chunk.take(rows)
-            for forecast in forecasts(fold):
-                logs = forecast.log_probabilities(chunk, strict=False)
-                scorers[forecast.method].add(logs, truth[rows], weights[rows])
+            chunk = chunk if len(rows) == chunk.size else chunk.take(rows)
+            for method, logs in classifier(fold).log_probabilities(chunk).items():
+                scorers[method].add(logs, truth[rows], weights[rows])
     if not (scored := scorers["bayes"].rows):
         raise DataError(f"no row has a value of '{target}' to compare a prediction with.")
     scores = {method: scorer.scores() for method, scorer in scorers.items()}
@@ -103,29 +105,29 @@ def _rows(accumulated: Accumulated, most_rows: int | None) -> Iterator[Chunk]:
             yield from complete_chunks(accumulated.reducer, source)
 
 
-def _training(reducer: Reducer, held_out: Iterable[tuple[int, Chunk]]) -> dict[int, Statistics]:
+def _training(learner: Learner, held_out: Iterable[tuple[int, Chunk]]) -> dict[int, Learnt]:
     """Return, for each fold that has rows, the statistics of the others."""
-    own: dict[int, Statistics] = {}
+    own: dict[int, Learnt] = {}
     for fold, chunk in held_out:
-        more = reducer.reduce(chunk, keep_rows=False)
-        own[fold] = merge(reducer.spec, [own[fold], more]) if fold in own else more
+        more = learner.reduce(chunk)
+        own[fold] = learner.merge(own[fold], more) if fold in own else more
     if len(own) < 2:
         raise DataError("cross-validation needs 2 or more rows of data.")
-    return dict(zip(own, _complements(reducer.spec, list(own.values())), strict=True))
+    return dict(zip(own, _complements(learner, list(own.values())), strict=True))
 
 
-def _complements(spec: Spec, parts: Sequence[Statistics]) -> Iterator[Statistics]:
+def _complements(learner: Learner, parts: Sequence[Learnt]) -> Iterator[Learnt]:
     """Yield, for each part, the statistics of all the others."""
-    before = list(accumulate(parts[:-1], lambda total, part: merge(spec, [total, part])))
-    after = list(accumulate(parts[:0:-1], lambda total, part: merge(spec, [part, total])))[::-1]
+    before = list(accumulate(parts[:-1], learner.merge))
+    after = list(accumulate(parts[:0:-1], lambda total, part: learner.merge(part, total)))[::-1]
     yield after[0]
-    yield from (merge(spec, pair) for pair in zip(before[:-1], after[1:], strict=True))
+    yield from map(learner.merge, before[:-1], after[1:])
     yield before[-1]
 
 
-def _solved(fit: Fit, training: Statistics) -> Solution:
+def _solved(fit: Fit, reducer: Reducer, training: Statistics) -> Solution:
     """Return a fold's posterior, with all the data's states but its own priors and vocabulary."""
-    reducer, states = fit.accumulated.reducer, dict(fit.plan.states)
+    states = dict(fit.plan.states)
     for column in reducer.request.texts:
         domain = reducer.spec.domains[column]
         if not domain.states and len(domain.members) == 1:
