@@ -22,6 +22,7 @@ derived:
 labels:
   b_wins: Chance that B is better
   lift: Gain in conversion from B
+  theta: Conversion rate
   loss_if_b: Expected loss from choosing B
 
 expect:

@@ -261,6 +261,22 @@ def sampling_notes(check: Check | Diagnosis) -> list[str]:
     return notes
 
 
+def verdict_notes(check: Check) -> list[str]:
+    """Return sentences on why one entry is faulted while another that looks worse agrees."""
+    judgement, notes = check.judgement, []
+    if {"agree", "disagree"} <= {entry.verdict for entry in judgement.entries.values()}:
+        notes.append(
+            "An entry is faulted when the ranks of its draws are off by more than their own Monte "
+            "Carlo error explains. One with noisier draws can have a mean or an sd further off and "
+            "still agree, which does not clear it: all entries come from the same chains."
+        )
+    if any(f.test == "mixing" and "ESS" in f.sentence for f in judgement.findings):
+        notes.append(
+            "The ESS behind a verdict covers the spread too, so it can be below the bulk ESS."
+        )
+    return notes
+
+
 def diagnosis_table(
     diagnosis: Diagnosis, interval: float, most: int
 ) -> tuple[list[str], list[list[str]]]:

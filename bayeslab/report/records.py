@@ -219,6 +219,7 @@ def _scores_record(scores: Scores) -> Record:
         "log_loss": _finite(scores.log_loss),
         "undecided": scores.undecided,
         "confusion": scores.confusion.tolist(),
+        "undecided_by_state": scores.undecided_by_state.tolist(),
         "calibration": {name: bins.tolist() for name, bins in vars(scores.calibration).items()},
     }
 

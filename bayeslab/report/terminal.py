@@ -26,6 +26,7 @@ from bayeslab.report.notes import (
     sampling_notes,
     size_and_evidence,
     unlikely_states,
+    verdict_notes,
     without_ml,
 )
 from bayeslab.report.records import sequence_row
@@ -146,7 +147,7 @@ def result_text(check: Check | Diagnosis, interval: float = 0.95, whole: str = "
         _headlines(fit, exact),
         prose([*data_notes(fit), *method_notes(fit), *sampling_notes(check)]),
         misses_text(fit),
-        prose([f"{check.verdict.upper()}. {check.sentence}", *others]),
+        prose([f"{check.verdict.upper()}. {check.sentence}", *others, *verdict_notes(check)]),
     )
 
 
@@ -247,8 +248,9 @@ def evaluation_text(evaluation: CrossValidation) -> str:
 
 
 def _confusion(method: str, scores: Scores, states: tuple[str, ...]) -> str:
-    rows = zip(states, scores.confusion.tolist(), strict=True)
+    columns, table_of_counts = scores.confusion_table(states)
+    rows = zip(states, table_of_counts.tolist(), strict=True)
     return table(
-        (f"{method}: true \\ predicted", *states),
+        (f"{method}: true \\ predicted", *columns),
         [(state, *map(count_text, counts)) for state, counts in rows],
     )

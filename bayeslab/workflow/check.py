@@ -27,6 +27,7 @@ from bayeslab.data import Chunk
 from bayeslab.model.plan import Plan
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.expression import parameters_in
+from bayeslab.workflow.advice import advised
 from bayeslab.workflow.results import Fit
 from bayeslab.workflow.written import written_model
 
@@ -56,11 +57,14 @@ def run_check(
     if read := given_draws(reference.quantities, settings, draws, log_weights, written):
         return judge(reference, read, **_rule(settings)), read, None
     with isolated():
-        if not written:
-            return _sample_and_judge(fit.solution, settings, fit.accumulated.rows)
-        select(reference.quantities, settings.only)  # A wrong name is reported before the sampling.
-        name, sample = written_sampler(written, reference.quantities, settings)
-        return *judge_sequentially(reference, sample, **_rule(settings)), name
+        if written:
+            select(reference.quantities, settings.only)  # A wrong name is reported before sampling.
+            name, sample = written_sampler(written, reference.quantities, settings)
+            judgement, chains = judge_sequentially(reference, sample, **_rule(settings))
+        else:
+            all_rows = fit.accumulated.rows
+            judgement, chains, name = _sample_and_judge(fit.solution, settings, all_rows)
+    return advised(judgement, None if written else fit.spec, settings), chains, name
 
 
 def _density_judgement(fit: Fit, written: "WrittenModel") -> Judgement | None:

@@ -40,6 +40,7 @@ def test_centred_eight_schools_is_caught(models):
     result = bl.load(models / "eight_schools.yaml").check(parametrisation="centred")
     assert result.verdict != "agree"
     assert "tau" in result.sentence
+    assert "--parametrisation non-centred" in result.sentence
 
 
 def test_the_seed_decides_the_draws(models):

@@ -41,9 +41,9 @@ def test_a_page_reads_from_the_answer_down_and_can_be_reproduced(models, tmp_pat
     posterior = bl.load(models / "coin.yaml").fit()
     html = judged(posterior).report(tmp_path / "a.html", interval=0.9).read_text()
     page = Page(html)
-    assert page.within("strong")[0] == "Agree"
+    assert page.within("strong")[0] == "The sampler agrees"
     assert page.within("dt") == ["Chance of heads"]
-    assert "between 0.4274 and 0.8343 with probability 90%" in page.text
+    assert "between 42.7% and 83.4% with probability 90%" in page.text
     assert page.within("h2") == [
         "The model",
         "Exact beside sampled",
@@ -67,7 +67,7 @@ def test_the_worst_of_five_hundred_comes_first_on_a_small_page(tmp_path):
     draws = np.random.default_rng(1).beta(2 + successes, 52 - successes, (4, 250, 500))
     draws[..., 321] *= 0.8
     page = page_of(posterior.check({"t": draws}), tmp_path)
-    assert page.within("strong")[0] == "Disagree"
+    assert page.within("strong")[0] == "The sampler disagrees"
     assert page.images[1]["alt"].endswith("t[321]")
     assert len({text for text in page.within("code") if re.fullmatch(r"t\[\d+]", text)}) == 500
     assert (tmp_path / "page.html").stat().st_size < 3e6
@@ -121,7 +121,7 @@ def test_a_conflict_and_a_missed_pin_stand_beside_the_verdict(tmp_path):
     }
     page = page_of(judged(bl.load(spec).fit()), tmp_path)
     assert page.within("strong")[:3] == [
-        "Agree",
+        "The sampler agrees",
         "Missed 1 pinned value",
         "The prior and the data conflict",
     ]
@@ -219,7 +219,11 @@ def test_any_text_survives_markdown(text):
 def test_a_notebook_shows_each_object(models):
     result = hostile_result()
     model = bl.load(models / "penguins.yaml")
-    for shown, words in ((model, "species"), (result.posterior, "log evidence"), (result, "Agree")):
+    for shown, words in (
+        (model, "species"),
+        (result.posterior, "log evidence"),
+        (result, "agree"),
+    ):
         page = Page(shown._repr_html_())
         assert words in page.text
         assert page.images

@@ -37,7 +37,7 @@ class NextRow:
                 continue
             if (labels := head.rows.labels.get(column)) is None:
                 if len(known := (own := head.rows.numbers[column])[np.isfinite(own)]):
-                    given[column] = _round_mean(known)
+                    given[column] = round_mean(known)
             elif counts := Counter(labels.names[code] for code in labels.codes if code != MISSING):
                 given[column] = max(sorted(counts), key=counts.__getitem__)
         return cls(target, given, fit.accumulated.reducer)
@@ -48,7 +48,7 @@ class NextRow:
         return predict_by_each_method(solution, self.reducer, self.target, row or None, interval)
 
 
-def _round_mean(values: Floats) -> float:
+def round_mean(values: Floats) -> float:
     """Return the mean to the first digit of the sd or of itself, so that it is no row's value."""
     mean = float(values.mean())
     scale = min(float(values.std()) if np.ptp(values) else math.inf, abs(mean)) or 1

@@ -11,6 +11,7 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import Chunk
 from bayeslab.model.statistics.completeness import gaps_in
+from bayeslab.model.statistics.record import KEPT_ROWS
 from bayeslab.predict.simulation import given_columns, simulate, simulated
 from bayeslab.report.analysis.memoising import memoised
 from bayeslab.spec.expression import Column
@@ -25,6 +26,8 @@ _MOST_ROWS = 2_500
 _MOST_PAIRED_COLUMNS = 8
 _MOST_PAIRED_STATES = 16
 _GRID = 100
+_FEWEST_STEPS = 5
+_SLACK = 1e-6
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,8 @@ class Replicas:
         # With censoring this is the Kaplan-Meier estimate, which says nothing past the last row.
         estimate = stats.ecdf(stats.CensoredData.right_censored(values, censored)).cdf
         grid = grid[np.isfinite(grid) & ((grid <= values.max()) | ~censored.any())]
-        below = np.array([own.searchsorted(grid, "right") for own in replicated]) / len(rows)
+        limits = _before_rounding(grid, values)
+        below = np.array([own.searchsorted(limits, "right") for own in replicated]) / len(rows)
         return PredictiveCheck((column,), grid, estimate.evaluate(grid), below, len(rows))
 
     def checks(self) -> list[PredictiveCheck]:
@@ -117,6 +121,18 @@ class Replicas:
                 yield self.compare(first, second)
 
 
+def _before_rounding(grid: Floats, values: Floats) -> Floats:
+    """Return the most that a number can be if, rounded as the values are, it is within `grid`."""
+    distinct = np.unique(values)
+    if not _FEWEST_STEPS <= len(distinct) < len(values):
+        return grid
+    least, step = distinct[0], np.diff(distinct).min()
+    steps = (distinct - least) / step
+    if np.abs(steps - steps.round()).max() > _SLACK:
+        return grid
+    return np.asarray(least + step * (np.floor((grid - least) / step + _SLACK) + 0.5))
+
+
 @memoised
 def replicas(fit: Fit) -> Replicas:
     """Return replicated data sets, each with its own parameters and the data's covariates."""
@@ -124,10 +140,7 @@ def replicas(fit: Fit) -> Replicas:
     observations = {column: o for o in simulated(plan.spec) for column in o.columns}
     if not observations:
         raise BayeslabError("the model observes no column that can be simulated.")
-    states = sum(len(plan.states[c]) for c, o in observations.items() if o.is_categorical)
-    affordable = min(_CELLS_A_REPLICA // len(observations), _CHANCES_A_REPLICA // max(states, 1))
-    most = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
-    rows = _single_rows(fit, most, rng)
+    rows = single_rows(fit)
     template = rows.only(given_columns(plan.spec)).take(np.tile(np.arange(rows.size), REPLICAS))
     worlds = np.arange(REPLICAS).repeat(rows.size)
     columns = simulate(fit.solution, template, rng, worlds=worlds)
@@ -136,9 +149,11 @@ def replicas(fit: Fit) -> Replicas:
     return Replicas(observations, plan.states, {**rows.numbers, **codes}, replicated, rows.size)
 
 
-def _single_rows(fit: Fit, most: int, rng: np.random.Generator) -> Chunk:
-    """Return at most `most` of the rows that the fit keeps, each with a count of one."""
+@memoised
+def single_rows(fit: Fit) -> Chunk:
+    """Return a sample of the rows that the fit keeps, each with a count of one."""
     spec, sample = fit.spec, fit.accumulated.statistics.sample
+    rng = np.random.default_rng([DEFAULT_SEED, *b"rows"])
     if not sample:
         raise BayeslabError("there are no rows to check the model against.")
     columns = [column for o in spec.observations for column in o.needs]
@@ -148,9 +163,17 @@ def _single_rows(fit: Fit, most: int, rng: np.random.Generator) -> Chunk:
         counts[gap] = 0
     if not counts.any():
         raise BayeslabError("no row has all the columns that the model takes as given.")
-    if (counts % 1).any():
-        size = int(np.clip(counts.sum(), 1, most))
-        return rows.take(np.sort(rng.choice(rows.size, size, p=counts / counts.sum())))
+    if (counts % 1).any() or rows.size == KEPT_ROWS:
+        # Copies of a weighted row, or of a few rows among many, would pass for independent ones.
+        counts = (rng.random(rows.size) < counts / counts.max()).astype(float)
     ends = np.cumsum(counts)
-    chosen = rng.choice(int(ends[-1]), min(most, int(ends[-1])), replace=False)
+    chosen = rng.choice(int(ends[-1]), min(_most_rows(fit), int(ends[-1])), replace=False)
     return rows.take(ends.searchsorted(np.sort(chosen), "right"))
+
+
+def _most_rows(fit: Fit) -> int:
+    observations = simulated(fit.spec)
+    columns = sum(len(o.columns) for o in observations)
+    states = sum(len(fit.plan.states[o.key]) for o in observations if o.is_categorical)
+    affordable = min(_CELLS_A_REPLICA // max(columns, 1), _CHANCES_A_REPLICA // max(states, 1))
+    return int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))

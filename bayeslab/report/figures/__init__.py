@@ -17,15 +17,18 @@ from bayeslab.report.figures.intervals import estimates, shrinkage
 from bayeslab.report.figures.joint import contours
 from bayeslab.report.figures.marginals import density, ecdf_difference
 from bayeslab.report.figures.paths import belief, next_observation
+from bayeslab.report.figures.regression import coefficients, fitted_curve
 
 __all__ = [
     "belief",
     "calibration",
+    "coefficients",
     "confusion",
     "contours",
     "density",
     "ecdf_difference",
     "estimates",
+    "fitted_curve",
     "graph",
     "next_observation",
     "predictive_check",

@@ -1,21 +1,39 @@
 """The sections that ask whether the model is any good."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from bayeslab.common.errors import BayeslabError, listing
 from bayeslab.report import figures
+from bayeslab.report.analysis.misfit import Feature, measured, misfits, reads_all_rows
 from bayeslab.report.analysis.replicas import REPLICAS, replicas
 from bayeslab.report.analysis.structure import class_column
-from bayeslab.report.notes import METHOD_NAMES, counted
+from bayeslab.report.notes import METHOD_NAMES, MISFIT, counted
 from bayeslab.report.pages.blocks import Block, Callout, TableBlock, Text, View, gallery, pictures
 from bayeslab.workflow.evaluation.validation import evaluate
-from bayeslab.workflow.results import Check
+from bayeslab.workflow.results import Check, Fit
 
 _MOST_CHECKS = 4
-_MISFIT_SDS = 4.5
+_MOST_MISFITS = 4
+_FEATURES: Mapping[Feature, str] = {
+    "low": "At least one value of {} lies further below its prediction than the model allows.",
+    "high": "At least one value of {} lies further above its prediction than the model allows.",
+    "wide": "The values of {} are more widely scattered than the model allows.",
+    "narrow": "The values of {} are less widely scattered than the model expects.",
+    "shares": "The model seldom gives {} the distribution that the data has.",
+}
 _FOLDS = 5
 _MOST_VALIDATED_ROWS = 10_000
+
+
+def misfit_warning(fit: Fit) -> Iterator[Callout]:
+    if found := misfits(fit):
+        named = [(" with ".join(each.columns), each.feature) for each in found]
+        sentences = [_FEATURES[feature].format(name) for name, feature in named[:_MOST_MISFITS]]
+        if rest := dict(named[_MOST_MISFITS:]):
+            sentences.append(f"More is missed in {listing(rest)}.")
+        advice = "The answer rests on this model, so it may mislead. Check the model and the data."
+        yield Callout("warning", MISFIT, [" ".join(sentences), advice])
 
 
 def predictive(check: Check, view: View) -> Iterator[Block]:
@@ -29,17 +47,10 @@ def predictive(check: Check, view: View) -> Iterator[Block]:
         yield Text("There is no check, since data like this could not be simulated.")
         return
     checks = data.checks()
-    misfits = [
-        " with ".join(each.columns)
-        for each in checks
-        # An estimate from censored rows varies more than the replicas do.
-        if each.surprise > _MISFIT_SDS and not data.censored(each.columns[0]).any()
-    ]
-    if misfits:
-        sentence = f"The model seldom produces data like this: see {listing(misfits)}."
-        yield Callout("warning", "The model misses a feature of the data", [sentence])
+    flagged = [misfit.columns for misfit in misfits(fit)]
     vectors = [o.columns[:2] for o in data.observations.values() if o.columns[1:]]
-    chosen = [*vectors[:1] * view.with_data, *(each.columns for each in checks)][:_MOST_CHECKS]
+    order = [*vectors[:1] * view.with_data, *flagged, *(each.columns for each in checks)]
+    chosen = list(dict.fromkeys(order))[:_MOST_CHECKS]
     plot = partial(figures.predictive_check, fit, interval=view.interval, with_data=view.with_data)
     drawings = (partial(plot, *own) for own in chosen)
     rows = "The data" if data.size == fit.rows else f"{counted(data.size, 'row')} of the data"
@@ -47,6 +58,9 @@ def predictive(check: Check, view: View) -> Iterator[Block]:
         pictures("Predictive check", *drawings),
         f"{rows} beside {REPLICAS} data sets simulated from the posterior, worst fit first.",
     )
+    if measured(fit):
+        where = "all rows" if reads_all_rows(fit) else "a sample of the rows, which may miss them"
+        yield Text(f"Each numeric column's spread was tested too, and its extremes in {where}.")
 
 
 def validation(check: Check, _: View) -> Iterator[Block]:
@@ -80,5 +94,6 @@ def validation(check: Check, _: View) -> Iterator[Block]:
     drawings = [partial(figures.confusion, evaluation, method) for method in evaluation.scores]
     yield from gallery(
         pictures("Cross-validation", *drawings, partial(figures.calibration, evaluation)),
-        "Below the diagonal of the calibration curve, a method is surer than it should be.",
+        "Below the diagonal of the calibration curve, a method is surer than it should be. The "
+        "curve has only the rows that the method decided.",
     )

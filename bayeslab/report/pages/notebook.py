@@ -6,7 +6,7 @@ from functools import partial
 from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells
 from bayeslab.report.notes import data_notes, method_notes, sampling_notes, size_and_evidence
-from bayeslab.report.pages import opening, sampling, tables, unjudged
+from bayeslab.report.pages import cards, opening, sampling, tables, unjudged
 from bayeslab.report.pages.blocks import Block, Notes, Text, View, gallery, pictures
 from bayeslab.report.pages.rendering import render
 from bayeslab.spec.records import Spec
@@ -31,7 +31,7 @@ def posterior_html(fit: Fit) -> str:
     blocks: list[Block] = [
         Text(f"{size_and_evidence(fit)}."),
         *opening.conflict_warning(fit),
-        *tables.headline_cards(fit, _INTERVAL),
+        *cards.headline_cards(fit, _INTERVAL),
         *tables.estimate_tables(fit, _INTERVAL),
         *gallery(pictures("Prior and posterior", *drawings)),
         Notes(data_notes(fit) + method_notes(fit)),

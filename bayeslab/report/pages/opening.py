@@ -6,21 +6,33 @@ from functools import partial
 import numpy as np
 
 from bayeslab.common.errors import listing
+from bayeslab.model.factor import Factor
+from bayeslab.predict import default_target
 from bayeslab.reference.methods import planned_methods
 from bayeslab.report import figures
 from bayeslab.report.analysis.prior import Conflict, conflicts, prior_of
-from bayeslab.report.notes import counted, data_notes, figure, method_notes
+from bayeslab.report.notes import (
+    VERDICT_HEADINGS,
+    count_text,
+    counted,
+    data_notes,
+    figure,
+    method_notes,
+    verdict_notes,
+)
 from bayeslab.report.pages.blocks import (
     Block,
     Callout,
     Notes,
     TableBlock,
+    Text,
     View,
     clipped,
     gallery,
     pictures,
 )
-from bayeslab.report.pages.tables import headline_cards
+from bayeslab.report.pages.cards import default_cards, headline_cards
+from bayeslab.report.pages.criticism import misfit_warning
 from bayeslab.report.pages.written import PINS_SKIPPED
 from bayeslab.spec.records import Parameter, Spec
 from bayeslab.workflow.results import Check, Fit
@@ -31,11 +43,16 @@ _LONGEST_LINE = 400
 
 
 def answer(check: Check, view: View) -> Iterator[Block]:
+    """Yield the headline figures, the verdict on the sampler, and what to beware of."""
+    fit = check.fit
+    yield from (headline_cards if fit.headlines else default_cards)(fit, view.interval)
+    yield from outcome_counts(fit)
     # The worst finding of each test: the others would repeat its advice.
     worst = {finding.test: finding for finding in reversed(check.judgement.findings)}
     findings = sorted(worst.values(), key=lambda finding: -finding.severity)[:_MOST_SENTENCES]
     others = [finding.sentence for finding in findings if finding.sentence not in check.sentence]
-    yield Callout(str(check.verdict), check.verdict.capitalize(), [check.sentence, *others])
+    sentences = [check.sentence, *others, *verdict_notes(check)]
+    yield Callout(str(check.verdict), VERDICT_HEADINGS[check.verdict], sentences)
     if misses := check.misses:
         sentences = [
             f"The {miss.figure} of {miss.label} is {figure(miss.exact, 10 * miss.tolerance)}, and "
@@ -46,10 +63,37 @@ def answer(check: Check, view: View) -> Iterator[Block]:
         yield Callout(
             "disagree", f"Missed {counted(len(misses), 'pinned value')}", [*sentences, advice]
         )
-    if check.fit.skips_pins:
+    if fit.skips_pins:
         yield Callout("warning", PINS_SKIPPED, ["They hold for the spec's own data and constants."])
-    yield from conflict_warning(check.fit)
-    yield from headline_cards(check.fit, view.interval)
+    yield from misfit_warning(fit)
+    yield from conflict_warning(fit)
+
+
+def outcome_counts(fit: Fit) -> Iterator[Text]:
+    """Yield how often each label was seen, for the class or else the first categorical outcomes."""
+    if not (fit.has_spec and fit.rows):
+        return
+    target = default_target(fit.spec)
+    parts = [
+        clipped(f"{own.key} has {_counts_text(factor, fit.plan.states[own.key])}", _LONGEST_LINE)
+        for factor in fit.plan.factors
+        if (own := factor.form.observation).is_categorical and target in (None, own.key)
+    ]
+    if parts:
+        yield Text(f"In the data, {'; '.join(parts[:_MOST_SENTENCES])}.")
+
+
+def _counts_text(factor: Factor, states: Sequence[str]) -> str:
+    """Return the rows that have each state of a categorical observation, the commonest first."""
+    table = factor.table
+    if factor.form.kernel == "trials":
+        counts = np.array([table.sums["failures"].sum(), table.sums["successes"].sum()])
+    else:
+        counts = np.bincount(table.codes[factor.form.key_dims[-1]], table.sums["rows"], len(states))
+    # A label such as 1 would run into its count.
+    names = [state if state[:1].isalpha() else f'of "{state}"' for state in states]
+    items = [f"{count_text(counts[k])} {names[k]}" for k in np.argsort(-counts, kind="stable")]
+    return listing(items) if items[2:] else " and ".join(items)
 
 
 def conflict_warning(fit: Fit) -> Iterator[Callout]:

@@ -12,14 +12,13 @@ from bayeslab.report.notes import (
     NOT_APPLICABLE,
     absence_notes,
     entry_cells,
-    entry_figure,
     formatted,
     interval_ends,
     paired_cells,
     reference_name,
     without_ml,
 )
-from bayeslab.report.pages.blocks import Card, Cards, TableBlock
+from bayeslab.report.pages.blocks import TableBlock
 from bayeslab.report.shortening import elided, told_apart
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check, Fit, fit_of
@@ -27,7 +26,6 @@ from bayeslab.workflow.results import Check, Fit, fit_of
 _MOST_ROWS = 20
 _WORST_SHOWN = 5
 _MOST_FOLDED_ROWS = 1000
-_MOST_CARDS = 12
 _LONGEST_LABEL = 200
 
 
@@ -36,23 +34,6 @@ def exact_figures(fit: Fit, label: str, interval: float) -> dict[str, float]:
     entry = find_entry(fit, label)
     columns = summarise(fit.reference, entry.quantity, interval)
     return {name: float(own[entry.position]) for name, own in columns.items()}
-
-
-def headline_cards(fit: Fit, interval: float) -> list[Cards]:
-    cards = []
-    for label in itertools.islice(fit.headlines, _MOST_CARDS):
-        own = exact_figures(fit, label, interval)
-        mean, median, lower, upper = (
-            entry_figure(own, name) for name in ("mean", "median", "lower", "upper")
-        )
-        if find_entry(fit, label).distribution(fit.reference).whole:
-            detail = f"The probability of {label}."
-        else:
-            centre = "median" if mean == ABSENT else "mean"
-            detail = f"The {centre} of {label}, which lies between {lower} and {upper} "
-            detail += f"with probability {100 * interval:g}%."
-        cards.append(Card(fit.headlines[label], median if mean == ABSENT else mean, detail))
-    return [Cards(cards)] if cards else []
 
 
 def estimate_tables(fit: Fit, interval: float) -> list[TableBlock]:

@@ -14,6 +14,7 @@ from bayeslab.report.pages import (
     learning,
     opening,
     provenance,
+    regression,
     sampling,
     sensitivity,
     unjudged,
@@ -36,6 +37,7 @@ from bayeslab.workflow.results import Check
 _SECTIONS = {
     "": opening.answer,
     "The model": opening.model,
+    "Regression": regression.regression,
     "{reference} beside sampled": sampling.comparison,
     "ML, MAP and Bayes": learning.methods,
     "How belief moved": learning.movement,
@@ -47,7 +49,7 @@ _SECTIONS = {
     "To reproduce this page": provenance.provenance,
 }
 """From the answer down. A section that has nothing to say of a model is left out."""
-_NEED_SPEC = (learning.__name__, criticism.__name__, sensitivity.__name__)
+_NEED_SPEC = (learning.__name__, criticism.__name__, regression.__name__, sensitivity.__name__)
 
 _FAILURE = Callout(
     "failed",

@@ -1,7 +1,7 @@
 """How well held-out rows were predicted."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,15 @@ class Scores:
     confusion: Floats
     """The other rows, by true state and then predicted state."""
     calibration: Calibration
+    """Of the rows in `confusion`."""
+    undecided_by_state: Floats
+    """The undecided rows, by true state. With `confusion`, they add up to all rows."""
+
+    def confusion_table(self, states: Sequence[str]) -> tuple[list[str], Floats]:
+        """Return the columns' names and the counts of all rows: shape (true state, column)."""
+        if not self.undecided:
+            return [*states], self.confusion
+        return [*states, "undecided"], np.column_stack([self.confusion, self.undecided_by_state])
 
 
 class Scorer:
@@ -42,12 +51,13 @@ class Scorer:
     def __init__(self, states: int) -> None:
         self._confusion = np.zeros((states, states))
         self._by_bin = np.zeros((3, _BINS))
-        self._loss = self._undecided = 0.0
+        self._undecided = np.zeros(states)
+        self._loss = 0.0
 
     def add(self, log_probabilities: Floats, truth: Ints, weights: Floats) -> None:
         """Count some rows of positive weight. One with no answer has NaN for each state."""
         decided = ~np.isnan(log_probabilities[:, 0])
-        self._undecided += float(weights[~decided].sum())
+        np.add.at(self._undecided, truth[~decided], weights[~decided])
         logs, truth, weights = log_probabilities[decided], truth[decided], weights[decided]
         self._loss -= float(weights @ logs[np.arange(len(truth)), truth])
         winners, confidence = logs.argmax(1), np.exp(logs.max(1))
@@ -58,16 +68,17 @@ class Scorer:
 
     @property
     def rows(self) -> float:
-        return as_count(float(self._confusion.sum()) + self._undecided)
+        return as_count(float(self._confusion.sum() + self._undecided.sum()))
 
     def scores(self) -> Scores:
         confidence, right, rows = self._by_bin[:, self._by_bin[-1] > 0]
         return Scores(
             float(self._confusion.trace()) / self.rows,
-            math.inf if self._undecided else self._loss / self.rows,
-            as_count(self._undecided),
+            math.inf if self._undecided.any() else self._loss / self.rows,
+            as_count(float(self._undecided.sum())),
             self._confusion,
             Calibration(confidence / rows, right / rows, rows),
+            self._undecided,
         )
 
 
