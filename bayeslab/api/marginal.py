@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError, suggestion
 from bayeslab.distributions.base import Distribution
+from bayeslab.reference.shortest import shortest_interval
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,6 +99,19 @@ class Marginal:
     def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
         """Return the ends of the equal-tailed interval of probability `confidence`."""
         return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+
+    def hdi(self, mass: float = 0.95) -> tuple[Any, Any]:
+        """Return the ends of the shortest interval that has probability `mass` or more.
+
+        It is always one interval, so with several modes it may span a valley or leave a mode out.
+
+        >>> [round(end, 3) for end in posterior["theta"].hdi(0.9)]
+        [0.368, 0.892]
+        """
+        if not 0 < mass < 1:
+            raise BayeslabError(f"the mass is {mass:g}, but must lie between 0 and 1, such as 0.9.")
+        lower, upper = shortest_interval(self.distribution, mass)
+        return _plain(lower.reshape(self.shape)), _plain(upper.reshape(self.shape))
 
     def rvs(
         self,

@@ -1,11 +1,12 @@
 """A model as users hold it, and the functions that load and compare models."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayeslab.api.posterior import Posterior, Result
+from bayeslab.api.sweep import Sweep
 from bayeslab.api.unjudged import Unjudged, attempt
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
@@ -14,7 +15,7 @@ from bayeslab.report.expanded import expanded_text
 from bayeslab.report.leave_one_out import score_record, score_text
 from bayeslab.report.terminal import evaluation_text
 from bayeslab.spec.build import build_spec
-from bayeslab.spec.document import read_document
+from bayeslab.spec.document import located, read_document
 from bayeslab.spec.records import Spec, Survey
 from bayeslab.workflow import storage
 from bayeslab.workflow.accumulation import Accumulated
@@ -22,6 +23,7 @@ from bayeslab.workflow.compare import compare_evidence, compare_leave_one_out
 from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut
 from bayeslab.workflow.evaluation.scores import CrossValidation
 from bayeslab.workflow.evaluation.validation import score
+from bayeslab.workflow.sweep import reusing, setting_text, swept_specs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,12 +99,49 @@ class Model:
         >>> model.fit({"x": [1, 0, 0]}).rows
         3
         """
+        found = self.accumulate(
+            data, scheduler=scheduler, resume=resume, allow_repeats=allow_repeats
+        )
+        return Posterior.of(found.with_accuracy(precision, seed))
+
+    def accumulate(
+        self,
+        data: Any = None,
+        *,
+        scheduler: str | None = None,
+        resume: str | os.PathLike[str] | None = None,
+        allow_repeats: bool = False,
+    ) -> Accumulated:
+        """Return the statistics that `fit` solves."""
         if resume is None:
-            accumulated = Accumulated.of(self.spec, data, scheduler, allow_repeats=allow_repeats)
-        else:
-            earlier = Accumulated.resumed(storage.load(resume), self.spec.document)
-            accumulated = earlier.adding(data, scheduler, allow_repeats=allow_repeats)
-        return Posterior.of(accumulated.with_accuracy(precision, seed))
+            return Accumulated.of(self.spec, data, scheduler, allow_repeats=allow_repeats)
+        earlier = Accumulated.resumed(storage.load(resume), self.spec.document)
+        return earlier.adding(data, scheduler, allow_repeats=allow_repeats)
+
+    def sweep(
+        self,
+        name: str,
+        values: Iterable[object],
+        data: Any = None,
+        *,
+        precision: float | None = None,
+        seed: int | None = None,
+        **reading: Any,
+    ) -> Sweep:
+        """Return a posterior for each value of the constant `name`.
+
+        The other parameters are those of `fit`. The rows are read again only if the constant bears
+        on their statistics.
+
+        >>> spec = {"constants": {"a": 2}, "parameters": {"p": "Beta(a, 1)"}}
+        >>> load(spec).sweep("a", [1, 3]).summary()["mean"].tolist()
+        [0.5, 0.75]
+        """
+        accumulate, posteriors = reusing(lambda spec: Model(spec).accumulate(data, **reading)), []
+        for spec in swept_specs(self.spec.document, name, values):
+            with located(f"with {setting_text(spec, name)}"):
+                posteriors.append(Posterior.of(accumulate(spec).with_accuracy(precision, seed)))
+        return Sweep(name, posteriors)
 
     def check(
         self, data: Any = None, *, precision: float | None = None, **options: Any

@@ -18,11 +18,12 @@ from bayeslab.common.netcdf import write_draws
 from bayeslab.common.quantities import locate
 from bayeslab.common.settings import DEFAULT_ERROR_RATE, DEFAULT_SEED, Settings
 from bayeslab.predict import Method, prediction_frame
-from bayeslab.reference.summary import COLUMNS, summarise
+from bayeslab.reference.summary import COLUMNS, summaries
 from bayeslab.report import records, terminal
 from bayeslab.report.analysis.digests import run_digest
 from bayeslab.workflow import saving
 from bayeslab.workflow.accumulation import Accumulated
+from bayeslab.workflow.deriving import with_more_derived
 from bayeslab.workflow.pins import ERROR_COLUMNS
 from bayeslab.workflow.results import SAMPLED_COLUMNS, Check, Fit
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
@@ -50,7 +51,9 @@ class Posterior(Fit):
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 
-    def summary(self, interval: float = 0.95) -> "pd.DataFrame":
+    def summary(
+        self, interval: float = 0.95, *, only: Sequence[str] | None = None
+    ) -> "pd.DataFrame":
         """Return a row for each entry: mean, sd, median, lower, upper, ml and map.
 
         Sampled figures add their errors: mcse, mcse_sd and mcse_quantile. With importance
@@ -60,22 +63,33 @@ class Posterior(Fit):
         ----------
         interval
             The probability between `lower` and `upper`, which leave equal tails.
+        only
+            The names or labels to give, in this order. By default, all.
 
         >>> posterior.summary().loc["theta", ["mean", "ml"]].tolist()
         [0.625, 0.75]
         """
         import pandas as pd
 
-        quantities = self.reference.quantities
-        tables = [summarise(self.reference, quantity, interval) for quantity in quantities]
+        fit = self.showing(only)
+        labels, tables = zip(*summaries(fit.reference, interval, fit.selected), strict=True)
         names = [*COLUMNS, *(name for name in ERROR_COLUMNS if any(name in t for t in tables))]
         columns = {
             name: np.concatenate([t.get(name, t["mean"] * np.nan) for t in tables])
             for name in names
         }
-        if self.errors_in_sds:
-            columns["method"] = np.repeat([*self.methods.values()], [q.entries for q in quantities])
-        return pd.DataFrame(columns, [label for each in quantities for label in each.labels])
+        if fit.errors_in_sds:
+            columns["method"] = np.repeat([*fit.methods.values()], [*map(len, labels)])
+        table = pd.DataFrame(columns, [label for own in labels for label in own])
+        return table.loc[fit.selected] if fit.selected else table
+
+    def derive(self, /, **expressions: str) -> "Posterior":
+        """Return a new posterior with more derived quantities, each written as in a spec.
+
+        >>> round(posterior.derive(low="theta < 0.5")["low"].mean(), 4)
+        0.2266
+        """
+        return with_more_derived(self, expressions)
 
     def update(
         self, data: Any, *, scheduler: str | None = None, allow_repeats: bool = False
@@ -312,13 +326,15 @@ class Result(Check):
         solution = self.fit.reference
         return to_datatree(with_derived(solution, self.chains), solution.quantities)
 
-    def summary(self, interval: float = 0.95) -> "pd.DataFrame":
+    def summary(
+        self, interval: float = 0.95, *, only: Sequence[str] | None = None
+    ) -> "pd.DataFrame":
         """Return `Posterior.summary` beside the sampled figures and each entry's verdict.
 
         >>> result.summary().loc["theta", "verdict"]
         'agree'
         """
-        table = self.fit.summary(interval).rename(
+        table = self.fit.summary(interval, only=only).rename(
             columns={name: f"exact_{name}" for name in ERROR_COLUMNS}
         )
         entries = [self.judgement.entries[label] for label in table.index]

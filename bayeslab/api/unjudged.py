@@ -1,6 +1,7 @@
 """A model with no reference posterior, and the result of sampling it all the same."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from bayeslab.report import terminal
 from bayeslab.report.analysis.digests import run_digest
 from bayeslab.workflow.accumulation import Accumulated
 from bayeslab.workflow.diagnosis import Diagnosis
+from bayeslab.workflow.results import selected_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,11 +40,14 @@ class Unjudged(Diagnosis):
 
         return to_datatree(self.chains, self.quantities)
 
-    def summary(self, interval: float = 0.95) -> "pd.DataFrame":
+    def summary(
+        self, interval: float = 0.95, *, only: Sequence[str] | None = None
+    ) -> "pd.DataFrame":
         """Return a row for each entry: the mean, sd, quantiles and diagnostics of its draws."""
         import pandas as pd
 
-        rows = {label: self.figures(label, interval) for label in self.entries}
+        labels = self.entries if only is None else selected_labels(self.quantities, only)
+        rows = {label: self.figures(label, interval) for label in labels if label in self.entries}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def save_draws(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

@@ -13,6 +13,7 @@ from bayeslab.api.unjudged import Unjudged, Unsolved, attempt
 from bayeslab.cli.output import as_json, print_csv, print_json, print_json_list
 from bayeslab.cli.scripts import is_script, model_in
 from bayeslab.cli.status import Status, gravest, reporting
+from bayeslab.cli.sweeping import fit_swept, swept
 from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.common.netcdf import lost_draws
 from bayeslab.common.writing import require_no_loss
@@ -30,6 +31,7 @@ from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut
 from bayeslab.workflow.pinning import write_pins
 from bayeslab.workflow.saving import locked
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
+from bayeslab.workflow.sweep import setting_text
 from bayeslab.workflow.written import accumulated_reading, written_model
 
 
@@ -44,7 +46,7 @@ def model_of(spec: str, options: Namespace) -> Model:
 
 def pymc_model_of(script: str, options: Namespace) -> PyMCModel:
     """Return the model that FILE.py:NAME gives."""
-    for option in ("data", "set", "scheduler", "resume", "save", "sequence", "model"):
+    for option in ("data", "set", "sweep", "scheduler", "resume", "save", "sequence", "model"):
         if getattr(options, option, None):
             raise BayeslabError(f"--{option} needs a spec, and {script} is a PyMC model.")
     return PyMCModel(written_model(model_in(script), script))
@@ -68,17 +70,22 @@ def warn_of_gaps(accumulated: Accumulated) -> None:
         _say(f"{accumulated.reducer.spec.document.title}: {note}")
 
 
-def checked(spec: str, options: Namespace, save_draws: str | None = None) -> Result | Unjudged:
+def checked(
+    spec: str,
+    options: Namespace,
+    save_draws: str | None = None,
+    accumulated: Accumulated | None = None,
+) -> Result | Unjudged:
     """Return the result of a check. No time is spent on draws that could not be saved."""
     subject: Posterior | Unsolved | PyMCModel
     if is_script(spec):
         subject, run = pymc_model_of(spec, options), None
         more = {"precision": options.precision}
     elif options.model:
-        subject, run = posterior_of(spec, options), None
+        subject, run = Posterior.of(accumulated or accumulated_of(spec, options)), None
         more = {"model": model_in(options.model)}
     else:
-        subject, more = attempt(accumulated_of(spec, options)), {}
+        subject, more = attempt(accumulated or accumulated_of(spec, options)), {}
         run = run_digest(subject.plan, options.seed, options.sampler) if save_draws else None
     if save_draws:
         loss = functools.partial(lost_draws, None if options.draws_from else run, None)
@@ -104,11 +111,15 @@ def status_of(result: Result | Unjudged) -> Status:
 
 
 def fit(options: Namespace) -> Status:
+    if options.figure and not options.sweep:
+        raise BayeslabError("--figure plots a --sweep. `bayeslab report` has the other figures.")
     if is_script(options.spec):
         written = pymc_model_of(options.spec, options)
         print(_fit_text(written.fit(precision=options.precision, seed=options.seed), options))
         return Status.DONE
     model = model_of(options.spec, options)
+    if options.sweep:
+        return fit_swept(model, options)
     # From the read to the write, so that processes which resume one file take turns.
     with locked(options.save) if options.save else contextlib.nullcontext():
         posterior = model.fit(
@@ -129,15 +140,17 @@ def fit(options: Namespace) -> Status:
 
 
 def _fit_text(posterior: Posterior, options: Namespace) -> str:
+    posterior = posterior.showing(options.only)
+    labels = posterior.selected
     if options.json:
         record = records.posterior_record(posterior, options.interval)
         if options.sequence:
             record["sequence"] = [
-                records.step_record(step, options.interval) for step in posterior.steps()
+                records.step_record(step, options.interval, labels) for step in posterior.steps()
             ]
         return as_json(record)
     text = terminal.posterior_text(posterior, options.interval)
-    sequence = terminal.sequence_text(posterior.steps()) if options.sequence else ""
+    sequence = terminal.sequence_text(posterior.steps(), labels) if options.sequence else ""
     return terminal.paragraphs(text, sequence)
 
 
@@ -145,7 +158,20 @@ def check(options: Namespace) -> Status:
     if options.save_draws and options.specs[1:]:
         raise BayeslabError("--save-draws writes one file, so give one spec.")
 
+    def check_value(spec: str, accumulated: Accumulated, constants: records.Record) -> Status:
+        result = checked(spec, options, accumulated=accumulated.with_accuracy(options.precision))
+        if options.json:
+            print_json(constants | records.result_record(result, options.interval))
+        else:
+            setting = printable(setting_text(accumulated.reducer.spec, options.sweep[0]))
+            print(
+                f"With {setting}:\n{terminal.result_text(result, options.interval)}\n", flush=True
+            )
+        return status_of(result)
+
     def check_one(spec: str) -> Status:
+        if options.sweep and not is_script(spec):
+            return swept(model_of(spec, options), options, functools.partial(check_value, spec))
         result = checked(spec, options, options.save_draws)
         if options.json:
             print_json(records.result_record(result, options.interval))

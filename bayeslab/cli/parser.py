@@ -2,7 +2,8 @@
 
 import argparse
 import math
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from bayeslab.common.settings import (
     DEFAULT_ERROR_RATE,
@@ -46,6 +47,19 @@ def _pair(text: str) -> tuple[str, str]:
     if not (name and equals and value):
         raise argparse.ArgumentTypeError(f"'{text}' should be NAME=VALUE")
     return name.strip(), value
+
+
+class _Once(argparse.Action):
+    def __call__(self, parser: ArgumentParser, options: Namespace, value: Any, *_: Any) -> None:
+        if getattr(options, self.dest):
+            parser.error("--sweep takes one constant. Give the others with --set")
+        setattr(options, self.dest, value)
+
+
+def _no_sweep(_: str) -> None:
+    raise argparse.ArgumentTypeError(
+        "a page is of one fit. Use --set, or `bayeslab fit --sweep ... --figure FILE`"
+    )
 
 
 def build_parser() -> ArgumentParser:
@@ -125,15 +139,28 @@ def _add_precision(parser: ArgumentParser) -> None:
     )
 
 
+def _add_sweep(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--sweep",
+        metavar="CONSTANT=V1,V2,...",
+        type=_pair,
+        action=_Once,
+        help="run once for each value of a constant",
+    )
+
+
 def _add_fit(commands: Commands) -> None:
     fit = _command(commands, "fit", "the posterior, with ML and MAP", interval=True)
     fit.add_argument(
         "--sequence", action="store_true", help="the posterior and the prediction after each row"
     )
+    fit.add_argument("--only", metavar="NAME", nargs="+", action="extend", help="print just these")
+    _add_sweep(fit)
+    fit.add_argument("--figure", metavar="FILE", help="plot the sweep, as .svg, .png or .pdf")
     fit.add_argument("--seed", type=_whole, help=f"of any importance sampling ({DEFAULT_SEED})")
     fit.add_argument("--save", metavar="FILE", help="save the posterior")
     fit.add_argument("--resume", metavar="FILE", help="add the data to a saved posterior")
-    fit.add_argument("--overwrite", action="store_true", help="save even if a file would be lost")
+    fit.add_argument("--overwrite", action="store_true", help="write even if a file would be lost")
     fit.add_argument("--with-data", action="store_true", help="let the saved file hold rows")
 
 
@@ -146,6 +173,7 @@ def _add_check_and_report(commands: Commands) -> None:
         interval=True,
     )
     _add_checking(check)
+    _add_sweep(check)
     check.add_argument("--save-draws", metavar="FILE.nc", help="write the draws as netCDF")
     check.add_argument("--overwrite", action="store_true", help="replace FILE.nc whatever it holds")
 
@@ -157,6 +185,7 @@ def _add_check_and_report(commands: Commands) -> None:
         interval=True,
     )
     _add_checking(report)
+    report.add_argument("--sweep", type=_no_sweep, help=argparse.SUPPRESS)
     report.add_argument(
         "-o", "--output", metavar="DIR", default="reports", help="where to write (reports)"
     )

@@ -31,7 +31,8 @@ def scaled_parameters(
         arguments = default_arguments(alike[0].prior, own, columns)
         for at, parameter in enumerate(alike):
             numbers = {name: syntax.number(float(each[at])) for name, each in arguments.items()}
-            text = syntax.unparse(syntax.Call(parameter.prior.name, (), tuple(numbers.items())))
+            rounded = tuple((k, syntax.number(float(f"{n.value:.4g}"))) for k, n in numbers.items())
+            text = syntax.unparse(syntax.Call(parameter.prior.name, (), rounded))
             prior = replace(parameter.prior, arguments=numbers, written={}, text=text)
             scaled[parameter.key] = replace(parameter, prior=prior)
     return scaled

@@ -1,10 +1,10 @@
 """The exact figures of every entry."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats
+from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity
 from bayeslab.reference.importance.opaque_solution import OpaqueSolution
@@ -25,17 +25,31 @@ def interval_levels(interval: float) -> Floats:
     return np.array([0.5, (1 - interval) / 2, (1 + interval) / 2])
 
 
-def exact_entries(solution: AnySolution, interval: float) -> dict[str, dict[str, float | None]]:
-    """Return the figures of each entry, by label, with None for what does not exist."""
+def exact_entries(
+    solution: AnySolution, interval: float, labels: Collection[str] | None = None
+) -> dict[str, dict[str, float | None]]:
+    """Return the figures of each entry, or just of `labels`, with None for what does not exist."""
     entries: dict[str, dict[str, float | None]] = {}
-    for quantity in solution.quantities:
-        columns = summarise(solution, quantity, interval)
+    for own, columns in summaries(solution, interval, labels):
         rows = zip(*(nullable(values) for values in columns.values()), strict=True)
         entries |= {
             label: dict(zip(columns, row, strict=True))
-            for label, row in zip(quantity.labels, rows, strict=True)
+            for label, row in zip(own, rows, strict=True)
         }
     return entries
+
+
+def summaries(
+    solution: AnySolution, interval: float, labels: Collection[str] | None = None
+) -> Iterator[tuple[Sequence[str], Mapping[str, Floats]]]:
+    """Yield each quantity's labels with their columns. No entry outside `labels` is worked out."""
+    wanted = set(labels or ())
+    for quantity in solution.quantities:
+        if labels is None or wanted.issuperset(quantity.labels):
+            yield quantity.labels, summarise(solution, quantity, interval)
+        elif places := [place for place, label in enumerate(quantity.labels) if label in wanted]:
+            own = [quantity.labels[place] for place in places]
+            yield own, _summary(solution, quantity, interval, np.array(places))
 
 
 def nullable(values: Floats) -> list[float | None]:
@@ -49,11 +63,15 @@ def summarise(solution: AnySolution, quantity: Quantity, interval: float) -> Map
     return solution.summaries[quantity.name, interval]
 
 
-def _summary(solution: AnySolution, quantity: Quantity, interval: float) -> Mapping[str, Floats]:
+def _summary(
+    solution: AnySolution, quantity: Quantity, interval: float, places: Ints | None = None
+) -> Mapping[str, Floats]:
     distribution = solution.marginal(quantity.name)
-    median, lower, upper = quantiles = distribution.ppf(interval_levels(interval)[:, None])
     ml = as_entries(quantity, solution.estimate("ml")[quantity.name])
     mode = as_entries(quantity, solution.estimate("map")[quantity.name])
+    if places is not None:
+        distribution, ml, mode = distribution.take(places), ml[places], mode[places]
+    median, lower, upper = quantiles = distribution.ppf(interval_levels(interval)[:, None])
     figures = (distribution.mean(), distribution.std(), median, lower, upper, ml, mode)
     columns = dict(zip(COLUMNS, figures, strict=True))
     columns |= distribution.errors(quantiles)

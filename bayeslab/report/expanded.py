@@ -7,7 +7,18 @@ import yaml
 from bayeslab.common.errors import printable
 from bayeslab.model.plan import Plan
 from bayeslab.reference.methods import planned_methods
+from bayeslab.spec import syntax
 from bayeslab.spec.lines import key_of
+from bayeslab.spec.records import Parameter
+
+
+def exact_prior(parameter: Parameter) -> str:
+    """Return the text of a prior, with all the digits that a default one's own text leaves off."""
+    prior = parameter.prior
+    numbers = [(name, n) for name, n in prior.arguments.items() if isinstance(n, syntax.Number)]
+    if not parameter.scaled_to or prior.written:
+        return prior.text
+    return syntax.unparse(syntax.Call(prior.name, (), tuple(numbers)))
 
 
 def expanded_record(plan: Plan) -> dict[str, Any]:
@@ -33,7 +44,7 @@ def expanded_record(plan: Plan) -> dict[str, Any]:
         "incomplete_rows": "drop" if fields.incomplete_rows == "drop" else None,
         "states": {dim: list(plan.states[dim]) for dim in columns if dim not in vectors},
         "constants": fields.constants,
-        "parameters": {parameter.key: parameter.prior.text for parameter in plan.parameters},
+        "parameters": {parameter.key: exact_prior(parameter) for parameter in plan.parameters},
         "potentials": fields.potentials,
         "observed": {key_of(o.columns, ()): o.likelihood.text for o in spec.observations},
         "derived": {derived.name: derived.text for derived in spec.derived},
@@ -62,6 +73,8 @@ def as_yaml(tree: Any) -> str:
 
 def expanded_text(plan: Plan) -> str:
     ways, sections = planned_methods(plan), []
+    for each in (p for p in plan.parameters if exact_prior(p) != p.prior.text):
+        ways[each.key] += f"; the default, about {each.prior.text}"
     for key, value in expanded_record(plan).items():
         if key == "parameters":
             lines = (

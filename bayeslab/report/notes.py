@@ -195,8 +195,8 @@ def method_notes(fit: Fit) -> list[str]:
         source = "It comes from the model's own log density, for which ML and MAP are not sought."
         return [*_importance_notes(fit), source, *_left_out_notes(fit.written.left_out)]
     solution, methods, notes = fit.solution, fit.methods, _importance_notes(fit)
-    if (error := solution.quadrature_error) is not None:
-        names = [name for name in solution.owners if methods[name] == "by quadrature"]
+    names = [name for name in solution.owners if methods.get(name) == "by quadrature"]
+    if names and (error := solution.quadrature_error) is not None:
         notes.append(
             "Found by quadrature, with an estimated relative error below "
             f"{max(error, 1e-12):.0e}: {listing(names)}."
@@ -205,7 +205,7 @@ def method_notes(fit: Fit) -> list[str]:
         ("by quadrature", "Derived by quadrature"),
         ("by exact draws", "Derived from seeded independent draws, so with a Monte Carlo error"),
     ):
-        if names := [d.name for d in fit.spec.derived if methods[d.name] == method]:
+        if names := [d.name for d in fit.spec.derived if methods.get(d.name) == method]:
             notes.append(f"{how}: {listing(names)}.")
     if fit.skips_pins:
         notes.append(

@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bayeslab.model.coverage import prior_only
 from bayeslab.predict import Explanation, Predictions
 from bayeslab.predict.predictives import METHODS
 from bayeslab.reference.summary import AnySolution, exact_entries, nullable
+from bayeslab.report.expanded import exact_prior
 from bayeslab.report.notes import without_ml
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scores
@@ -21,15 +22,14 @@ if TYPE_CHECKING:
 type Record = dict[str, Any]
 
 
-def _parameters(solution: AnySolution, interval: float) -> Record:
-    entries = exact_entries(solution, interval)
+def _parameters(solution: AnySolution, interval: float, labels: Sequence[str] | None) -> Record:
+    entries = exact_entries(solution, interval, labels)
     parameters: Record = {}
     for quantity in solution.quantities:
-        method = solution.method(quantity.name)
-        parameters |= {
-            label: {"exact": entries[label], "method": method} for label in quantity.labels
-        }
-    return parameters
+        if own := [label for label in quantity.labels if label in entries]:
+            method = solution.method(quantity.name)
+            parameters |= {label: {"exact": entries[label], "method": method} for label in own}
+    return {label: parameters[label] for label in labels} if labels else parameters
 
 
 def _evidence(solution: AnySolution) -> Record:
@@ -57,7 +57,7 @@ def _written_record(fit: Fit, interval: float) -> Record:
         "rows": None,
         **_evidence(fit.reference),
         "interval": interval,
-        "parameters": _parameters(fit.reference, interval),
+        "parameters": _parameters(fit.reference, interval, fit.selected),
     }
 
 
@@ -71,18 +71,18 @@ def _spec_record(fit: Fit, interval: float) -> Record:
         "missing": {column: as_count(count) for column, count in statistics.missing.items()},
         "dropped": {column: as_count(count) for column, count in statistics.dropped.items()},
         "inferred_states": dict(plan.inferred_states),
-        "parameters": _parameters(fit.solution, interval),
+        "parameters": _parameters(fit.solution, interval, fit.selected),
     }
-    for label in prior_only(plan):
+    for label in record["parameters"].keys() & prior_only(plan):
         record["parameters"][label]["prior_only"] = True
-    for label in without_ml(fit):
+    for label in record["parameters"].keys() & without_ml(fit):
         record["parameters"][label]["not_applicable"] = ["ml"]
     optional = {
         "left_out": as_count(statistics.left_out) if plan.spec.preparation.where else None,
         "summaries": dict(plan.spec.survey.summaries),
         "default_encoding": dict.fromkeys(sorted(fit.accumulated.encodings.presumed), "cp1252"),
         "inferred_kinds": dict(plan.spec.survey.features),
-        "default_priors": {p.key: p.prior.text for p in plan.parameters if p.scaled_to},
+        "default_priors": {p.key: exact_prior(p) for p in plan.parameters if p.scaled_to},
         "quadrature_error": fit.solution.quadrature_error,
         "expect_misses": [dataclasses.asdict(miss) for miss in fit.misses],
         "expect_skipped": fit.skips_pins or None,
@@ -173,26 +173,27 @@ def _explanation_record(explanation: Explanation, row: int) -> Record:
     }
 
 
-def step_record(step: Step, interval: float = 0.95) -> Record:
+def step_record(step: Step, interval: float = 0.95, labels: Sequence[str] | None = None) -> Record:
     predictions = {
         method: next(prediction_records(each)) for method, each in step.predictions.items()
     }
     return {
         "row": step.row,
         **_evidence(step.solution),
-        "parameters": _parameters(step.solution, interval),
+        "parameters": _parameters(step.solution, interval, labels),
         "predictions": predictions and {method: predictions.get(method) for method in METHODS},
     }
 
 
-def sequence_row(step: Step) -> dict[str, float | None]:
-    """Return each entry's mean, then the prediction for the next row under each method."""
+def sequence_row(step: Step, labels: Sequence[str] | None = None) -> dict[str, float | None]:
+    """Return each entry's mean, or those of `labels`, then each method's next prediction."""
     solution = step.solution
     row: dict[str, float | None] = {}
     for quantity in solution.quantities:
-        row |= dict(
-            zip(quantity.labels, nullable(solution.marginal(quantity.name).mean()), strict=True)
-        )
+        if not (labels and set(labels).isdisjoint(quantity.labels)):
+            means = nullable(solution.marginal(quantity.name).mean())
+            row |= dict(zip(quantity.labels, means, strict=True))
+    row = {label: row[label] for label in labels} if labels else row
     if bayes := step.predictions.get("bayes"):
         # Of two states, the second says it all.
         shown = ("mean",) if not bayes.states else bayes.states[len(bayes.states) == 2 :]

@@ -3,12 +3,16 @@
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from bayeslab.common.errors import printable
+from bayeslab.common.errors import listing, printable
 from bayeslab.reference.summary import exact_entries
+from bayeslab.report.analysis.entries import Run, probabilities, reading_order, worst_first
 from bayeslab.report.notes import (
+    ABSENT,
     METHOD_NAMES,
+    NOT_APPLICABLE,
     absence_notes,
     centre_text,
     count_text,
@@ -35,16 +39,21 @@ from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.evaluation.scores import CrossValidation, Scores
 from bayeslab.workflow.results import Check, Fit
 from bayeslab.workflow.sequence import Step
+from bayeslab.workflow.sweep import SweptFits, value_text
 
 if TYPE_CHECKING:
-    from bayeslab.agreement.judgement import Entry
     from bayeslab.backend.written import WrittenModel
 
 _WIDTH = 100
 _MOST_CHECKED = 30
+_MOST_POPULATION = 60
+_WORST_GROUPS = 5
 _MOST_FINDINGS = 5
 _MOST_STATES_SHOWN = 30
+_SPREADS = ("sd", "lower", "upper")
 _COMPARED = ("ML", "MAP", "mean", "sampled", "sd", "sampled", "MCSE", "ESS", "R-hat")
+
+type _Entries = Mapping[str, Mapping[str, float | None]]
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> str:
@@ -84,66 +93,175 @@ def written_text(written: "WrittenModel") -> str:
     return paragraphs(printable(written.title), "\n".join(lines), way)
 
 
-def _headlines(fit: Fit, entries: Mapping[str, Mapping[str, float | None]]) -> str:
-    return prose(f"{name}: {centre_text(entries[label])}" for label, name in fit.headlines.items())
+def _headlines(fit: Fit, entries: _Entries) -> str:
+    shown = ((label, name) for label, name in fit.headlines.items() if label in entries)
+    return prose(f"{name}: {centre_text(entries[label])}" for label, name in shown)
 
 
-def _cut(shown: int, total: int, which: str, whole: str) -> str:
-    if shown == total:
+def _shown(runs: Iterable[Run]) -> list[str]:
+    return [label for run in runs for label in run.shown]
+
+
+def _size(runs: Iterable[Run]) -> int:
+    return sum(len(run.shown) + len(run.folded) for run in runs)
+
+
+def _without_empty_columns(
+    headings: Sequence[str], rows: Sequence[Sequence[str]]
+) -> list[list[str]]:
+    """Return the headings and then the rows, less each column that has no figure."""
+    blanks = dict.fromkeys(("ML", "MAP"), ("", ABSENT, NOT_APPLICABLE))
+    kept = [
+        place
+        for place, heading in enumerate(headings)
+        if not rows or any(row[place] not in blanks.get(heading, ("",)) for row in rows)
+    ]
+    return [[row[place] for place in kept] for row in (headings, *rows)]
+
+
+def _folded_table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], runs: Iterable[Run], whole: str
+) -> str:
+    """Return a table of entries, with a line after each run that is folded."""
+    lines = table(headings, rows).split("\n")
+    last_lines = {row[0]: place for place, row in enumerate(rows, len(lines) - len(rows))}
+    for run in runs:
+        if run.folded and run.shown[-1] in last_lines:
+            more = f"... and {len(run.folded):,} more of {run.groups_of}. {whole} has them all."
+            lines[last_lines[run.shown[-1]]] += f"\n{printable(more)}"
+    return "\n".join(lines)
+
+
+def _cut(labels: Sequence[str], runs: Sequence[Run], which: str, whole: str) -> str:
+    if len(labels) == len(_shown(runs)):
         return ""
-    return f"\n... the {which} {shown} of {total:,} entries. {whole} has them all."
+    return f"\n... the {which} {len(labels)} of {_size(runs):,} entries. {whole} has them all."
+
+
+def _runs(fit: Fit) -> list[Run]:
+    """Return the rows of a fit's table. What `only` names is never folded."""
+    if not fit.selected:
+        return reading_order(fit)
+    hidden = unlikely_states(fit).difference(fit.only)
+    return [Run([label for label in fit.selected if label not in hidden], [])]
+
+
+def _figure_cells(fit: Fit, entries: _Entries, names: Sequence[str]) -> dict[str, list[str]]:
+    """Return, by label, the cells of the named figures and then that of the mean's error."""
+    no_ml = without_ml(fit) if "ml" in names else set()
+    chances, rows = probabilities(fit, fit.methods), {}
+    for label, entry in entries.items():
+        cells = dict(zip(names, entry_cells(entry, names, has_ml=label not in no_ml), strict=True))
+        cells |= dict.fromkeys(_SPREADS if label in chances else (), "")
+        error = entry.get("mcse")
+        rows[label] = [*cells.values(), "" if error is None else f"{error:.2g}"]
+    return rows
 
 
 def posterior_text(
     fit: Fit, interval: float = 0.95, most: int = 2_000, whole: str = "--json"
 ) -> str:
     """Return a fit as text, with `most` entries. `whole` is where the reader finds the rest."""
-    hidden, no_ml = unlikely_states(fit), without_ml(fit)
-    entries = exact_entries(fit.reference, interval)
-    entries = {label: entry for label, entry in entries.items() if label not in hidden}
-    names = ("mean", "sd", "lower", "upper", "ml", "map")
-    rows = [
-        [label, *entry_cells(entry, names, has_ml=label not in no_ml)]
-        for label, entry in list(entries.items())[:most]
-    ]
-    headings = ["", "mean", "sd", *interval_ends(interval), "ML", "MAP"]
-    notes = [*data_notes(fit), *method_notes(fit), *absence_notes(rows)]
-    if any("mcse" in entry for entry in entries.values()):
-        headings.append("mcse")
-        for row in rows:
-            error = entries[row[0]].get("mcse")
-            row.append("" if error is None else f"{error:.2g}")
+    labels = _shown(runs := _runs(fit))[:most]
+    entries = exact_entries(fit.reference, interval, labels)
+    cells = _figure_cells(fit, entries, ("mean", *_SPREADS, "ml", "map"))
+    headings, *rows = _without_empty_columns(
+        ("", "mean", "sd", *interval_ends(interval), "ML", "MAP", "mcse"),
+        [(label, *cells[label]) for label in labels],
+    )
     return paragraphs(
         _heading(fit),
-        table(headings, rows) + _cut(len(rows), len(entries), "first", whole),
+        _folded_table(headings, rows, runs, whole) + _cut(labels, runs, "first", whole),
         _headlines(fit, entries),
-        prose(notes),
+        prose([*data_notes(fit), *method_notes(fit), *absence_notes(rows)]),
         misses_text(fit),
     )
+
+
+def sweep_text(
+    sweep: SweptFits[Fit], interval: float = 0.95, most: int = 2_000, whole: str = "--json"
+) -> str:
+    """Return the fits as text, with a row for each value under each of `most` entries."""
+    fits, values = sweep.posteriors, [*map(value_text, sweep.values)]
+    # The constant may decide which rows, and so which states, there are.
+    orders = [_runs(fit) for fit in fits]
+    labels = list(dict.fromkeys(label for runs in orders for label in _shown(runs)))
+    entries = [exact_entries(fit.reference, interval, labels[:most]) for fit in fits]
+    cells = [_figure_cells(*pair, ("mean", *_SPREADS)) for pair in zip(fits, entries, strict=True)]
+    headings, *rows = _without_empty_columns(
+        ("", sweep.name, "mean", "sd", *interval_ends(interval), "mcse"),
+        [
+            (label, value, *own[label])
+            for label in labels[:most]
+            for value, own in zip(values, cells, strict=True)
+            if label in own
+        ],
+    )
+    sizes = [
+        (value, count_text(fit.rows), evidence_text(fit.log_evidence, fit.log_evidence_mcse))
+        for value, fit in zip(values, fits, strict=True)
+    ]
+    holders: dict[str, list[str]] = {}
+    for value, fit in zip(values, fits, strict=True):
+        for note in (*data_notes(fit), *method_notes(fit)):
+            holders.setdefault(note, []).append(value)
+    notes = [
+        note if own == values else f"With {sweep.name}={listing(own)}: {note}"
+        for note, own in holders.items()
+    ]
+    cut = _cut(labels[:most], [Run(labels, [])], "first", whole)
+    return paragraphs(
+        printable(f"{fits[0].title}: {counted(len(fits), 'value')} of {sweep.name}"),
+        _folded_table(headings, rows, max(orders, key=_size), whole) + cut,
+        table((sweep.name, "rows", "log evidence"), sizes),
+        prose([*notes, *absence_notes(rows)]),
+        *map(misses_text, fits),
+    )
+
+
+def _checked_rows(
+    check: Check | Diagnosis, worst: Sequence[str], faulted: Iterable[str]
+) -> tuple[list[str], list[Run]]:
+    """Return the labels of a check's table, and its runs. `worst` is from the worst entry down."""
+    named = worst[:_MOST_CHECKED] if check.settings.only else worst[:_WORST_GROUPS]
+    first, *groups = runs = reading_order(check, {*named, *faulted})
+    labels = first.shown
+    if len(labels) > _MOST_POPULATION:
+        scalars = (quantity.title for quantity in check.quantities if not quantity.entry_coords)
+        headlines = list(check.fit.headlines) if isinstance(check, Check) else []
+        kept = {*worst[:_MOST_CHECKED], *[*headlines, *scalars][:_MOST_POPULATION]}
+        labels = [label for label in labels if label in kept]
+    return [*labels, *_shown(groups)], runs
 
 
 def result_text(check: Check | Diagnosis, interval: float = 0.95, whole: str = "--json") -> str:
     if isinstance(check, Diagnosis):
         return _diagnosis_text(check, interval, whole)
-    fit, hidden = check.fit, unlikely_states(check.fit)
-    sampled = {
-        label: entry
-        for label, entry in check.judgement.entries.items()
-        if label not in hidden or entry.verdict == "disagree"
-    }
-    exact = exact_entries(fit.reference, interval)
-    worst = set(sorted(sampled, key=lambda label: -sampled[label].severity)[:_MOST_CHECKED])
-    no_ml = without_ml(fit)
-    rows = [
-        (label, *_compared(exact[label], sampled[label], has_ml=label not in no_ml))
-        for label in sampled
-        if label in worst
-    ]
+    fit, sampled, hidden = check.fit, check.judgement.entries, unlikely_states(check.fit)
+    worst = [e for e in worst_first(check) if e not in hidden or sampled[e].verdict == "disagree"]
+    faulted = (label for label in worst[:_MOST_CHECKED] if sampled[label].verdict != "agree")
+    labels, runs = _checked_rows(check, worst, faulted)
+    exact = exact_entries(fit.reference, interval, labels)
+    no_ml, chances = without_ml(fit), probabilities(fit)
+
+    def row(label: str) -> list[str]:
+        entry, drawn = exact[label], sampled[label]
+        pairs = paired_cells(entry, drawn)
+        diagnostics = ((drawn.mcse, ".2g"), (drawn.ess_bulk, ".0f"), (drawn.r_hat, ".3f"))
+        return [
+            label,
+            *entry_cells(entry, ("ml", "map"), has_ml=label not in no_ml),
+            *([*pairs[:2], "", ""] if label in chances else pairs),
+            *(formatted(value, form) for value, form in diagnostics),
+            drawn.verdict,
+        ]
+
+    headings, *rows = _without_empty_columns(("", *_COMPARED, "verdict"), [*map(row, labels)])
     findings = (finding.sentence for finding in check.judgement.findings[:_MOST_FINDINGS])
     others = [sentence for sentence in findings if sentence not in check.sentence]
     return paragraphs(
         _heading(fit),
-        table(("", *_COMPARED, "verdict"), rows) + _cut(len(rows), len(sampled), "worst", whole),
+        _folded_table(headings, rows, runs, whole) + _cut(labels, runs, "worst", whole),
         _headlines(fit, exact),
         prose([*data_notes(fit), *method_notes(fit), *sampling_notes(check)]),
         misses_text(fit),
@@ -152,24 +270,26 @@ def result_text(check: Check | Diagnosis, interval: float = 0.95, whole: str = "
 
 
 def _diagnosis_text(diagnosis: Diagnosis, interval: float, whole: str) -> str:
-    headings, rows = diagnosis_table(diagnosis, interval, _MOST_CHECKED)
+    labels, runs = _checked_rows(diagnosis, diagnosis.worst_first, ())
+    shown = replace(diagnosis, settings=replace(diagnosis.settings, only=labels))
+    headings, rows = diagnosis_table(shown, interval, len(shown.entries))
+    states = {label for q in diagnosis.quantities if q.states for label in q.labels}
+    spreads = ("sd", "median", *interval_ends(interval))
+    cells = {
+        label: [
+            "" if label in states and h in spreads else c
+            for h, c in zip(headings, own, strict=True)
+        ]
+        for label, *own in rows
+    }
+    headings, *rows = _without_empty_columns(("", *headings), [(e, *cells[e]) for e in labels])
     skipped = ["The pins were not checked."] * diagnosis.skips_pins
     return paragraphs(
         printable(f"{diagnosis.title}: draws with no reference"),
-        table(("", *headings), rows) + _cut(len(rows), len(diagnosis.entries), "worst", whole),
+        _folded_table(headings, rows, runs, whole) + _cut(labels, runs, "worst", whole),
         prose([*sampling_notes(diagnosis), *skipped]),
         prose([f"{diagnosis.verdict.upper()}. {diagnosis.sentence}", diagnosis.reason]),
     )
-
-
-def _compared(exact: Mapping[str, float | None], sampled: "Entry", *, has_ml: bool) -> list[str]:
-    diagnostics = ((sampled.mcse, ".2g"), (sampled.ess_bulk, ".0f"), (sampled.r_hat, ".3f"))
-    return [
-        *entry_cells(exact, ("ml", "map"), has_ml=has_ml),
-        *paired_cells(exact, sampled),
-        *(formatted(value, form) for value, form in diagnostics),
-        sampled.verdict,
-    ]
 
 
 def misses_text(fit: Fit) -> str:
@@ -186,13 +306,13 @@ def misses_text(fit: Fit) -> str:
     )
 
 
-def sequence_text(steps: Iterable[Step]) -> str:
+def sequence_text(steps: Iterable[Step], labels: Sequence[str] | None = None) -> str:
     """Return a table with a row for each step, or nothing if there are none."""
     rows, means = [], {}
     for step in steps:
-        means = sequence_row(step)
+        means = sequence_row(step, labels)
         errors: dict[str, float] = {}
-        for quantity in step.solution.quantities:
+        for quantity in (q for q in step.solution.quantities if means.keys() & q.labels):
             if (own := step.solution.marginal(quantity.name).mcse) is not None:
                 errors.update(zip(quantity.labels, own.tolist(), strict=True))
         cells = (figure(mean, error=errors.get(label)) for label, mean in means.items())

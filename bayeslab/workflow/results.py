@@ -1,7 +1,7 @@
 """The records of a fit and of a check, which every view takes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslab.common import limits
 from bayeslab.common.errors import BayeslabError, SpecError, UnsolvableError
-from bayeslab.common.quantities import Quantity, UnknownLabelError, locate
+from bayeslab.common.quantities import Quantity, UnknownLabelError, locate, select
 from bayeslab.common.settings import Settings
 from bayeslab.model.plan import Plan
 from bayeslab.predict import Forecast, Method, resolve_target
@@ -41,6 +41,8 @@ class Fit:
     """All that the summary, the verdict and the figures of entries need."""
     written: "WrittenModel | None" = None
     """The user's own PyMC model, which is then what a check samples."""
+    only: tuple[str, ...] = ()
+    """The names and labels that its views are limited to, if any."""
     _forecasts: dict[tuple[str | None, str], Forecast] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -49,6 +51,18 @@ class Fit:
             return cls(accumulated, solve(accumulated.plan(), accumulated.accuracy))
         except UnsolvableError as error:
             raise UnsolvableError(f"{error} A check still samples the model.") from None
+
+    def showing(self, only: Sequence[str] | None) -> Self:
+        """Return the same posterior, whose views have just these names and labels."""
+        if only is None:
+            return self
+        selected_labels(self.reference.quantities, only)  # A wrong name is reported now.
+        return replace(self, only=(only,) if isinstance(only, str) else tuple(only))
+
+    @cached_property
+    def selected(self) -> list[str] | None:
+        """The labels that `only` names, in its order; None for all."""
+        return selected_labels(self.reference.quantities, self.only) if self.only else None
 
     @property
     def has_spec(self) -> bool:
@@ -104,8 +118,9 @@ class Fit:
 
     @cached_property
     def methods(self) -> dict[str, str]:
-        """How the figures of each quantity were found, by its name."""
-        return {q.name: self.reference.method(q.name) for q in self.reference.quantities}
+        """How the figures of each quantity, or each selected one, were found, by its name."""
+        chosen = select(self.reference.quantities, self.only or None)
+        return {name: self.reference.method(name) for name, own in chosen.items() if own.any()}
 
     @cached_property
     def errors_in_sds(self) -> dict[str, float]:
@@ -216,6 +231,17 @@ class Check:
     def misses(self) -> list[Miss]:
         """The pins that the posterior misses."""
         return self.fit.misses
+
+
+def selected_labels(quantities: Sequence[Quantity], only: Sequence[str]) -> list[str]:
+    """Return the labels of the entries that some names and labels mean, in their order."""
+    if not only:
+        raise BayeslabError("`only` names nothing. Give a name, or leave it out.")
+    labels: list[str] = []
+    for key in [only] if isinstance(only, str) else only:
+        chosen = select(quantities, [key])
+        labels += (q.labels[place] for q in quantities for place in np.flatnonzero(chosen[q.name]))
+    return list(dict.fromkeys(labels))
 
 
 def as_count(count: float) -> float:

@@ -20,7 +20,7 @@ from bayeslab.reference.derived.formula import Formula, cells_of
 from bayeslab.reference.derived.pushforward import Pushforward
 from bayeslab.reference.derived.scores import Scores
 from bayeslab.reference.importance.marginal import Sampled, SampledChances
-from bayeslab.reference.importance.sample import REPLICATES, Moments, Sample
+from bayeslab.reference.importance.sample import REPLICATES, Moments, Sample, Weights
 from bayeslab.reference.tails import Function, Tails, has_moment
 from bayeslab.spec.document import located
 from bayeslab.spec.evaluation import Scope
@@ -96,14 +96,14 @@ def derived_marginal(solution: ParameterPosterior, derived: Derived) -> Distribu
         if sampled := [each for each in owners.values() if each.method == IMPORTANCE]:
             return _by_weighted_draws(solution, derived, sampled, orders)
         if exact := _by_cell(solution, derived, orders):
-            return Chance(np.clip(exact.mean(), 0, 1)) if _is_test(expression) else exact
+            return Chance(np.clip(exact.mean(), 0, 1)) if is_test(expression) else exact
         is_effect = derived.name in plan.spec.inlined and len(owners) == 1
         if is_effect and (exact := normal_mixture(plan, owners.popitem()[1], derived, orders)):
             return exact
     size = _draws_wanted(plan, derived)
     values = solution.seeded_draws(size, parameters_in(expression))
     draws = evaluate_derived(plan, derived, values, size).reshape(size, -1)
-    if _is_test(expression):
+    if is_test(expression):
         # The spread of a few hits, or of none, understates their error.
         smoothed = (draws.sum(0) + PSEUDO_DRAWS) / (size + 2 * PSEUDO_DRAWS)
         return ChanceByDraws(draws.mean(0), np.sqrt(smoothed * (1 - smoothed) / size))
@@ -129,14 +129,14 @@ def _reach(solution: ParameterPosterior, derived: Derived) -> Reach:
         points, shares = solution.tails(parameters_in(expression)).profiles
         values = evaluate_derived(plan, derived, points, shares.size)
     has_events = any(
-        _is_test(node) or not _is_continuous(plan, node)
+        is_test(node) or not _is_continuous(plan, node)
         for node in walk(expression)
         if isinstance(node, Apply | Ref | Same) and parameters_in(node)
     )
     return Reach(shares, values.reshape(*shares.shape, -1), _width(plan, expression), has_events)
 
 
-def _is_test(expr: Expr) -> bool:
+def is_test(expr: Expr) -> bool:
     return isinstance(expr, Same) or (isinstance(expr, Apply) and expr.function in TESTS)
 
 
@@ -290,12 +290,17 @@ def _by_weighted_draws(
             drawn = draws[picks.ravel(), np.arange(size) % draws.shape[1]]
             values[name][:, *solution.window(name, solved)] = drawn
     draws = evaluate_derived(plan, derived, values, size).reshape(points, repeats, -1)
-    if _is_test(derived.expression):
-        chance, error = weights.chance(draws.mean(1))
-        # An event that no point meets may still hold as much mass as one point does.
-        return ChanceByDraws(chance, np.hypot(error, (chance * (1 - chance) < 1e-12) / weights.ess))
+    if is_test(derived.expression):
+        return weighted_chance(weights, draws.mean(1))
     with np.errstate(all="ignore"):
         moments = weights.moments(draws.mean(1), draws.var(1))
     held = draws[weights.normalised > 0].reshape(-1, draws.shape[-1])
     moments = _reach(solution, derived).allowed_for(moments, held, weights.ess)
     return Sampled(draws, weights, _trusted(moments, orders))
+
+
+def weighted_chance(weights: Weights, chances: Floats) -> Distribution:
+    """Return the marginals of events, from their chances given each point: (points, entries)."""
+    chance, error = weights.chance(chances)
+    # An event that no point meets may still hold as much mass as one point does.
+    return ChanceByDraws(chance, np.hypot(error, (chance * (1 - chance) < 1e-12) / weights.ess))

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslab.agreement import Draws, Verdict, equally_weighted, with_derived
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity, locate
@@ -18,6 +18,9 @@ from bayeslab.report.notes import unlikely_states
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check, Fit, fit_of
+
+if TYPE_CHECKING:
+    from bayeslab.agreement import Draws
 
 _LONGEST_RUN = 20
 _SHOWN_OF_LONG_RUN = 5
@@ -68,7 +71,10 @@ class Entry:
 
 
 @memoised
-def all_draws(check: Check | Diagnosis) -> Draws:
+def all_draws(check: Check | Diagnosis) -> "Draws":
+    # Imported here, since it brings in ArviZ, which the table of a fit does not need.
+    from bayeslab.agreement import equally_weighted, with_derived
+
     if isinstance(check, Diagnosis):
         return equally_weighted(check.chains)
     return equally_weighted(with_derived(check.fit.reference, check.chains))
@@ -91,7 +97,7 @@ def find_entry(source: Fit | Check | Diagnosis, label: str | None) -> Entry:
 def worst_first(check: Check) -> list[str]:
     """Return the labels of the entries that were checked, the worst first."""
     entries = check.judgement.entries
-    checked = (label for label, entry in entries.items() if entry.verdict is not Verdict.UNCHECKED)
+    checked = (label for label, entry in entries.items() if entry.verdict != "unchecked")
     return sorted(checked, key=lambda label: -entries[label].severity)
 
 

@@ -18,6 +18,7 @@ from bayeslab.report.figures.joint import contours
 from bayeslab.report.figures.marginals import density, ecdf_difference
 from bayeslab.report.figures.paths import belief, next_observation
 from bayeslab.report.figures.regression import coefficients, fitted_curve
+from bayeslab.report.figures.sweeps import sweep
 
 __all__ = [
     "belief",
@@ -35,5 +36,6 @@ __all__ = [
     "probability_table",
     "rank",
     "shrinkage",
+    "sweep",
     "trace",
 ]

@@ -110,6 +110,9 @@ def _quoted_spec(accumulated: Accumulated, inputs: _Inputs, view: View) -> Itera
     if document.is_altered:
         yield Text("Some constants were set anew. The spec below has the values that were used.")
         tree["constants"] = document.fields.constants
+    if document.fields.derived:
+        # `derive` may have added some.
+        tree["derived"] = document.fields.derived
     for key in ("data", "expect"):
         if isinstance(tree.get(key), str):
             # A Windows path is split at slashes of both kinds.
