@@ -10,6 +10,7 @@ from bayeslab.api.sweep import Sweep
 from bayeslab.api.unjudged import Unjudged, attempt
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
+from bayeslab.model.chunked import require_samplable
 from bayeslab.model.plan import Plan
 from bayeslab.report.expanded import expanded_text
 from bayeslab.report.leave_one_out import score_record, score_text
@@ -153,7 +154,10 @@ class Model:
         >>> model.check({"x": [0] * 20}, draws=result.draws).verdict == "disagree"
         True
         """
-        return attempt(Accumulated.of(self.spec, data).with_accuracy(precision)).check(**options)
+        accumulated = Accumulated.of(self.spec, data).with_accuracy(precision)
+        if options.get("draws") is None:
+            require_samplable(accumulated.statistics)
+        return attempt(accumulated).check(**options)
 
     def evaluate(
         self,

@@ -25,6 +25,7 @@ from bayeslab.backend.starts import place_unpacked, typical_values
 from bayeslab.backend.tensors import DataScope, data, interpret
 from bayeslab.backend.unpacked import UnpackedParameters
 from bayeslab.common.arrays import Bools, Floats, Ints, Values
+from bayeslab.model.chunked import require_samplable
 from bayeslab.model.factor import Factor, log_likelihood
 from bayeslab.model.normals import Normals
 from bayeslab.model.plan import Plan
@@ -170,6 +171,7 @@ class SpotCheck(NamedTuple):
 
 def pack(plan: Plan, choice: Parametrisation = "auto", *, spot: SpotCheck | None = None) -> Packed:
     """Return the packed model. With a `spot`, a very large one keeps only some of its cells."""
+    require_samplable(plan.statistics)
     plan = with_joint_priors_factored(plan)
     components = split(plan, REPARAMETERISATIONS.keys(), coupled=False)
     outer = [cells for component in components for cells in component.outer]

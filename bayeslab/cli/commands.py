@@ -17,6 +17,7 @@ from bayeslab.cli.sweeping import fit_swept, swept
 from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.common.netcdf import lost_draws
 from bayeslab.common.writing import require_no_loss
+from bayeslab.model.chunked import require_samplable
 from bayeslab.reference.methods import planned_methods
 from bayeslab.report import records, terminal
 from bayeslab.report.analysis.digests import run_digest
@@ -29,7 +30,7 @@ from bayeslab.workflow.compare import Evidence, Standing, compare_evidence, comp
 from bayeslab.workflow.evaluation import validation
 from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut
 from bayeslab.workflow.pinning import write_pins
-from bayeslab.workflow.saving import locked
+from bayeslab.workflow.saving import locked, require_allowed
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
 from bayeslab.workflow.sweep import setting_text
 from bayeslab.workflow.written import accumulated_reading, written_model
@@ -85,7 +86,10 @@ def checked(
         subject, run = Posterior.of(accumulated or accumulated_of(spec, options)), None
         more = {"model": model_in(options.model)}
     else:
-        subject, more = attempt(accumulated or accumulated_of(spec, options)), {}
+        accumulated = accumulated or accumulated_of(spec, options)
+        if not options.draws_from:
+            require_samplable(accumulated.statistics)
+        subject, more = attempt(accumulated), {}
         run = run_digest(subject.plan, options.seed, options.sampler) if save_draws else None
     if save_draws:
         loss = functools.partial(lost_draws, None if options.draws_from else run, None)
@@ -122,14 +126,15 @@ def fit(options: Namespace) -> Status:
         return fit_swept(model, options)
     # From the read to the write, so that processes which resume one file take turns.
     with locked(options.save) if options.save else contextlib.nullcontext():
-        posterior = model.fit(
+        found = model.accumulate(
             options.data,
             scheduler=options.scheduler,
             resume=options.resume,
             allow_repeats=options.allow_repeats,
-            precision=options.precision,
-            seed=options.seed,
         )
+        if options.save:
+            require_allowed(found.saved, options.save, with_data=options.with_data)
+        posterior = Posterior.of(found.with_accuracy(options.precision, options.seed))
         text = _fit_text(posterior, options)
         status = Status.DISAGREE if posterior.misses else Status.DONE
         # Saved once nothing can fail, so that a command that failed can simply be run again.

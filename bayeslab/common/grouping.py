@@ -104,7 +104,7 @@ def group_by(
         kept = np.flatnonzero(grouping.counts)
         return Groups(grouping, kept, np.unravel_index(kept, sizes) if codes and rows else codes)
     keys = [*codes, *numbers.values()]
-    ids, firsts = _runs(keys, np.lexsort(keys[::-1]))
+    ids, firsts = _runs(keys, _lexical_order(keys))
     return Groups(Grouping(ids, len(firsts)), np.arange(len(firsts)), [key[firsts] for key in keys])
 
 
@@ -121,6 +121,15 @@ def once_each(function: Callable[..., Floats], *arguments: Floats) -> Floats:
     order = np.argsort(sum(np.pi**power * column for power, column in enumerate(columns)))
     ids, firsts = _runs(columns, order)
     return function(*(column[firsts] for column in columns))[ids].reshape(every.shape)
+
+
+def _lexical_order(keys: Sequence[Array]) -> Ints:
+    """Return the order of rows by their keys. Only those that tie on the first need the others."""
+    order = np.argsort(keys[0], kind="stable")
+    ties = np.diff(keys[0][order]) == 0
+    tied = np.flatnonzero(np.append(ties, False) | np.append(False, ties))
+    order[tied] = order[tied][np.lexsort([key[order[tied]] for key in reversed(keys)])]
+    return order
 
 
 def _runs(keys: Sequence[Array], order: Ints) -> tuple[Ints, Ints]:

@@ -14,7 +14,11 @@ CELLS = 5_000_000
 LINE_BYTES = 16_000_000
 SHEET_CELLS = 50_000_000
 SPARSE_SHEET_CELLS = 10_000_000
-DISTINCT_ROWS = 200_000
+DISTINCT_ROWS = 5_000_000
+DISTINCT_NUMBERS = 50_000_000
+FEW_DISTINCT_ROWS = 200_000
+"""More than these are not sampled, cross-validated or gathered from Dask workers."""
+VALUES_OF_MANY_ROWS = 50
 NODES = 1_000_000
 CONTINUOUS_OUTER = 2
 COEFFICIENTS = 2_000
@@ -31,6 +35,11 @@ SWEPT_VALUES = 100
 EXPLAINED_CELLS = 250_000
 SEQUENCE_ROWS = 10_000
 SIMULATED_ROWS = 10_000_000
+
+
+def distinct_rows(columns: int) -> int:
+    """Return how many distinct rows of some numeric columns one process may hold."""
+    return min(DISTINCT_ROWS, max(FEW_DISTINCT_ROWS, DISTINCT_NUMBERS // columns))
 
 
 def require_at_most(limit: int, count: float, what: str, advice: str = "") -> None:

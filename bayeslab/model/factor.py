@@ -5,11 +5,12 @@ The functions take their arithmetic from the scope, so they serve NumPy and PyTe
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats
+from bayeslab.common.arrays import Floats, Values
+from bayeslab.model.chunked import Chunked
 from bayeslab.model.statistics.forms import Form
 from bayeslab.model.statistics.moments import Moments
 from bayeslab.model.statistics.table import StatisticsTable
@@ -61,6 +62,16 @@ class Factor:
                 factor = factor.with_column(linear, f"`{name}`")
         return factor, matrices
 
+    @cached_property
+    def chunks(self) -> Chunked["Factor"]:
+        """A factor for each chunk of the rows, those on Dask workers included."""
+        scope = replace(self.scope, codes={}, numbers={})
+        return Chunked.of(partial(factor_of, self.form, scope=scope), self.table)
+
+    def total(self, function: Callable[["Factor", Values], Floats], values: Values) -> Floats:
+        """Return a function that sums over the rows, at a batch of values: shape (batch,)."""
+        return self.chunks.total(function, values) if self.table.is_long else function(self, values)
+
     def with_column(self, expr: Expr, name: str) -> "Factor":
         """Return the factor with a numeric column of this name in the place of an expression."""
         given = {
@@ -86,7 +97,9 @@ class Factor:
 
 def factor_of(form: Form, table: StatisticsTable, scope: Scope) -> Factor:
     return Factor(
-        form, table, replace(scope, shape=(table.size,), codes=table.codes, numbers=table.numbers)
+        form,
+        table,
+        replace(scope, shape=(table.local_size,), codes=table.codes, numbers=table.numbers),
     )
 
 

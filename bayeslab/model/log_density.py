@@ -47,6 +47,10 @@ def likelihood_terms(factor: Factor, values: Values, columns: Values | None = No
     return np.asarray(scope.full(log_likelihood(factor, scope, partial(_row_density, scope))))
 
 
+def _summed_terms(factor: Factor, values: Values) -> Floats:
+    return np.asarray(likelihood_terms(factor, values).sum(-1))
+
+
 def _row_density(
     scope: Scope, likelihood: DistributionSpec, arguments: Mapping[str, Array], x: Floats
 ) -> Floats:
@@ -60,7 +64,7 @@ def log_density(
 ) -> Floats:
     """Return the sum of some priors and likelihoods: shape (batch,). NaN stands for impossible."""
     priors = (prior_terms(cells, values).sum(-1) for cells in members)
-    likelihoods = (likelihood_terms(f, values).sum(-1) + f.table.constant for f in factors)
+    likelihoods = (f.total(_summed_terms, values) + f.table.constant for f in factors)
     return sum(likelihoods, sum(priors, np.zeros(1)))
 
 

@@ -107,6 +107,15 @@ class Component:
         return tuple(factor for factor in self.outer_factors if factor.form.kernel == "potential")
 
     @property
+    def is_on_workers(self) -> bool:
+        """Whether some rows are on Dask workers, where only their log likelihood can be had."""
+        return any(factor.table.partitions for factor in self.factors)
+
+    @property
+    def is_huge(self) -> bool:
+        return any(factor.table.is_huge for factor in self.factors)
+
+    @property
     def unnormalised(self) -> list[str]:
         """The variables that have a flat prior or are in a potential."""
         flat = [c.parameter.first.name for c in self.members if c.parameter.prior.is_flat]
@@ -138,7 +147,7 @@ class Component:
             yield self._within(plan, dict(zip(plate, codes, strict=True))) if plate else self
 
     def _plate(self) -> list[str]:
-        if not self.outer:
+        if not self.outer or self.is_on_workers:
             return []
         parameters = [cells.parameter for cells in self.members]
         expressions: list[Expr] = [e for p in parameters for e in p.prior.arguments.values()]
@@ -206,7 +215,7 @@ def split(plan: Plan, families: Collection[tuple[str, Role]], *, coupled: bool) 
 
 def _by_regime(plan: Plan, whole: Component, families: Collection[tuple[str, Role]]) -> Component:
     """Return the component with its observations split into regimes, if that gains anything."""
-    if not any(cells.parameter.first.discrete for cells in whole.outer):
+    if whole.is_on_workers or not any(cells.parameter.first.discrete for cells in whole.outer):
         return whole
     outer = {name for cells in whole.outer for name in cells.parameter.names}
     discrete = {name for name in outer if plan.spec.variables[name].discrete}
@@ -260,6 +269,8 @@ def _component(
     def uses(names: Collection[str]) -> tuple[Factor, ...]:
         return tuple(f for f in factors if any(name in names for name in f.form.parameters))
 
+    if (plain := Component(tuple(members), (), tuple(factors))).is_on_workers:
+        return plain
     parameters = [cells.parameter for cells in members]
     candidates: list[Block | Normals] = []
     normal = jointly_normal(parameters, (factor.form for factor in factors))

@@ -82,9 +82,15 @@ def work(component: Component) -> int:
     return 1 + width * (cells + rows)
 
 
+def held(component: Component) -> int:
+    """Return roughly how many numbers one node holds at once. Long tables go a chunk at a time."""
+    short = tuple(factor for factor in component.outer_factors if not factor.table.is_long)
+    return work(replace(component, outer_factors=short))
+
+
 def evaluate(density: Density, component: Component, outer: Values) -> Floats:
     """Return a density at each of a batch of nodes, in bounded memory; -inf if impossible."""
-    size, stride = max(map(len, outer.values()), default=1), max(1, _BLOCK // work(component))
+    size, stride = max(map(len, outer.values()), default=1), max(1, _BLOCK // held(component))
     result = np.empty(size)
     with np.errstate(all="ignore"):
         for start in range(0, size, stride):

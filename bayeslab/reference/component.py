@@ -206,7 +206,7 @@ def require_valid_arguments(component: Component, typical: Values) -> None:
     """Refuse arguments that are out of range at a typical value, such as shares that miss 1."""
     for factor in component.outer_factors:
         if factor.form.kernel == "tally":
-            check_distribution(factor.likelihood, factor.scope.given(typical))
+            factor.chunks.map(lambda f: check_distribution(f.likelihood, f.scope.given(typical)))
     for cells in component.outer:
         scope = cells.prior_scope
         check_distribution(cells.parameter.prior, scope.given(typical))

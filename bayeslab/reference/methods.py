@@ -13,6 +13,7 @@ from bayeslab.model.structure import Block, Component, Switched, split
 from bayeslab.reference.component import IMPORTANCE, ComponentPosterior
 from bayeslab.reference.conjugate.families import FAMILIES
 from bayeslab.reference.enumeration import by_enumeration, discrete_nodes
+from bayeslab.reference.importance.many_rows import require_few_values, without_blocks
 from bayeslab.reference.propriety import require_proper
 from bayeslab.reference.propriety.rays import require_light_tails
 from bayeslab.reference.quadrature.density import obstacle_to_quadrature
@@ -26,6 +27,8 @@ def components_of(plan: Plan) -> list[Component]:
 
 
 def solve_component(component: Component, accuracy: Accuracy) -> ComponentPosterior:
+    if component.is_huge and component.continuous_outer:
+        require_few_values(component := without_blocks(component))
     for block in component.blocks:
         what = f"{block.members[0].parameter.prior.where}: {{}} Normal values depend on each other"
         limits.require_at_most(limits.JOINT_NORMALS, getattr(block, "width", 0), what)
@@ -51,6 +54,8 @@ def _by_best_method(component: Component, accuracy: Accuracy) -> ComponentPoster
 
 
 def _suits_quadrature(component: Component) -> bool:
+    if component.is_huge:
+        return False
     return not obstacle_to_quadrature(component) and discrete_nodes(component)[1] <= _MOST_GRIDS
 
 

@@ -123,7 +123,7 @@ class Solution:
     def log_density(self, values: Values) -> Floats:
         """Return the model's log density at a batch of values. It owes nothing to the solution."""
         density, size = LogDensity(self.plan), max(map(len, values.values()))
-        rows = sum(math.prod(factor.scope.shape) for factor in self.plan.factors)
+        rows = sum(math.prod(f.scope.shape) for f in self.plan.factors if not f.table.is_long)
         stride = max(1, _DRAWN_AT_ONCE // max(rows, 1))
         batches = (
             {name: value[start : start + stride] for name, value in values.items()}
@@ -216,7 +216,7 @@ class Solution:
             if name in needed
         }
         for solved in {id(s): s for name in needed for s in self.owners[name]}.values():
-            stride = max(1, _DRAWN_AT_ONCE // collapsed.work(solved.component))
+            stride = max(1, _DRAWN_AT_ONCE // collapsed.held(solved.component))
             for start in range(0, size, stride):
                 with np.errstate(over="ignore", divide="ignore"):
                     drawn = solved.draw(min(stride, size - start), rng)

@@ -30,7 +30,7 @@ def supported_points(component: Component, states: Values, starts: Floats) -> Fl
 
     def closeness(state: Values, points: Floats) -> Floats:
         values, _ = space.constrain(points, at_state(state, len(points)))
-        excess = sum((_excess(factor, values) for factor in factors), np.zeros(len(points)))
+        excess = sum((factor.total(_excess, values) for factor in factors), np.zeros(len(points)))
         return np.where(np.isnan(excess), -np.inf, -excess)
 
     found, basis = [], np.eye(space.dim)

@@ -157,7 +157,8 @@ class _Rays:
 
     def _logp(self, points: Floats, state: Values) -> Floats:
         """Return the log density at points of shape (..., dim)."""
-        flat, stride = points.reshape(-1, self._space.dim), max(1, _AT_ONCE // self._work)
+        flat = points.reshape(-1, self._space.dim)
+        stride = max(1, _AT_ONCE // collapsed.held(self.component))
         logp = np.empty(len(flat))
         for start in range(0, len(flat), stride):
             values, log_jacobian = self._constrained(flat[start : start + stride], state)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslab.common import limits
 from bayeslab.common.errors import BayeslabError, DataError, LimitError, SpecError, printable
 from bayeslab.common.settings import DEFAULT_ACCURACY, Accuracy
 from bayeslab.data import (
@@ -20,9 +21,10 @@ from bayeslab.data import (
     open_source,
 )
 from bayeslab.model.plan import Plan, make_plan
-from bayeslab.model.statistics.collection import Collected, all_rows, collect, columns_read, join
+from bayeslab.model.statistics.collection import Collected, all_rows, columns_read, join
 from bayeslab.model.statistics.encodings import Encodings
 from bayeslab.model.statistics.lineage import descended
+from bayeslab.model.statistics.on_workers import collect_in_place
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.model.statistics.summaries import unsettled
@@ -112,7 +114,7 @@ class Accumulated:
                 " posterior does not keep. Fit all the data at once, as a glob if need be."
             )
         files = _fingerprints(self.reducer, source, data is None, self.counted, allow_repeats)
-        new = collect(self.reducer, source, scheduler)
+        new = collect_in_place(self.reducer, source, scheduler)
         statistics = join(spec, [Collected(self.statistics, self.encodings), new]).statistics
         require_same_kinds(spec, self.statistics.labels, statistics.labels)
         return Accumulated(
@@ -129,6 +131,7 @@ class Accumulated:
 
     @property
     def saved(self) -> Saved:
+        self._require_rows_here()
         return Saved(self.reducer.spec, self.statistics, self.counted, self.accuracy)
 
     def rows(self) -> Chunk | None:
@@ -137,6 +140,7 @@ class Accumulated:
             raise BayeslabError(
                 "this needs the rows, and a saved posterior holds only their statistics."
             )
+        self._require_rows_here()
         rows = all_rows(self.reducer, self.sources)
         found = np.sum(self.reducer.counts(rows) * np.ones(rows.size)) if rows else 0
         if not math.isclose(found, self.statistics.rows):
@@ -145,6 +149,13 @@ class Accumulated:
                 f" {found:,.10g}. Fit it again."
             )
         return rows
+
+    def _require_rows_here(self) -> None:
+        if any(table.partitions for table in self.statistics.tables.values()):
+            raise BayeslabError(
+                "this needs the rows in one place, and they stay on the Dask workers, being over"
+                f" {limits.FEW_DISTINCT_ROWS:,} with no summary. Fit them without Dask."
+            )
 
 
 def source_of(document: Document, data: Any) -> Source | None:
@@ -167,7 +178,7 @@ def _first_pass(
         return None if spec.survey == reducer.spec.survey else replace(reducer, spec=spec)
 
     try:
-        found = collect(reducer, source, scheduler)
+        found = collect_in_place(reducer, source, scheduler)
     except LimitError:
         # Measurements that were taken for labels soon have too many states.
         if not (better := revised()):
@@ -177,7 +188,7 @@ def _first_pass(
         features = (labels.get(column, ()) for column in reducer.spec.survey.features)
         if not (any(map(are_varied_numbers, features)) and (better := revised())):
             return reducer, found
-    return better, collect(better, source, scheduler)
+    return better, collect_in_place(better, source, scheduler)
 
 
 def _require_kept_rows(spec: Spec, statistics: Statistics, source: Source) -> None:

@@ -24,6 +24,7 @@ from bayeslab.common.errors import BayeslabError, DataError
 from bayeslab.common.quantities import Quantity, select
 from bayeslab.common.settings import Settings
 from bayeslab.data import Chunk
+from bayeslab.model.chunked import require_samplable
 from bayeslab.model.plan import Plan
 from bayeslab.reference.solution import Solution
 from bayeslab.spec.expression import parameters_in
@@ -132,6 +133,7 @@ def chosen_sampler(
     """Return the sampler's name, and a function from a length and an attempt to its chains."""
     from bayeslab.backend.samplers import packed_sampler, plain_sampler
 
+    require_samplable(plan.statistics)
     if settings.sampler == "nutpie":
         sampler = packed_sampler(packed or _packed(plan, settings))
     else:

@@ -12,13 +12,15 @@ import msgspec
 from bayeslab.common.errors import BayeslabError, DataError, listing
 from bayeslab.common.writing import replacing
 from bayeslab.model.statistics import lineage
+from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.spec.schema import Fields
 from bayeslab.workflow import storage
 from bayeslab.workflow.storage import Saved
 
 
-def save(saved: Saved, path: str | os.PathLike[str], *, overwrite: bool, with_data: bool) -> None:
-    tables = [saved.statistics.tables[each.key] for each in saved.spec.observations]
+def require_allowed(saved: Saved, path: str | os.PathLike[str], *, with_data: bool) -> None:
+    """Refuse statistics that list rows of the data, unless `with_data`."""
+    tables = [saved.statistics.tables[form.key] for form in Reducer(saved.spec).parts]
     columns = dict.fromkeys(name for table in tables if table.size for name in table.numbers)
     if columns and not with_data:
         raise DataError(
@@ -26,6 +28,10 @@ def save(saved: Saved, path: str | os.PathLike[str], *, overwrite: bool, with_da
             " would list the values in each row. To allow that, give --with-data (with_data=True"
             " in Python)."
         )
+
+
+def save(saved: Saved, path: str | os.PathLike[str], *, overwrite: bool, with_data: bool) -> None:
+    require_allowed(saved, path, with_data=with_data)
     try:
         content = storage.encode(saved)
     except UnicodeEncodeError as error:

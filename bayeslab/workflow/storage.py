@@ -119,7 +119,10 @@ def _content(saved: Saved) -> dict[str, Any]:
         "missing": dict(statistics.missing),
         "dropped": dict(statistics.dropped),
         "labels": dict(statistics.labels),
-        "tables": dict(statistics.tables),
+        "tables": {
+            key: {name: getattr(table, name) for name in _Table.__struct_fields__}
+            for key, table in statistics.tables.items()
+        },
         **(prepared if saved.spec.preparation.formulas else {}),
         **({} if saved.accuracy == DEFAULT_ACCURACY else {"accuracy": saved.accuracy}),
     } | ({"ancestors": ancestors} if ancestors else {})

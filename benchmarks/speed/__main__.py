@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 import bayeslab
 
-TOPICS = ("checks", "growth", "fits", "references", "classifiers", "files", "reports")
+TOPICS = ("checks", "growth", "fits", "references", "large", "classifiers", "files", "reports")
 
 
 def shown(seconds: float) -> str:

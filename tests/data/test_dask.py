@@ -11,7 +11,6 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import bayeslab as bl
-from bayeslab.model.statistics import collection
 
 SPEC = {
     "parameters": {
@@ -121,7 +120,7 @@ def test_a_worker_that_stops_midway(cluster, frame, local, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(files, monkeypatch):
-    monkeypatch.setattr(collection, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("bayeslab.model.statistics.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -130,7 +129,7 @@ def test_a_scheduler_that_does_not_answer(files, monkeypatch):
 
 
 def test_a_scheduler_with_no_workers(files, monkeypatch):
-    monkeypatch.setattr(collection, "WORKER_SECONDS", 0.3)
+    monkeypatch.setattr("bayeslab.model.statistics.cluster.WORKER_SECONDS", 0.3)
     with (
         LocalCluster(n_workers=0, **ON_LOOPBACK) as idle,
         pytest.raises(bl.BayeslabError, match="has no workers"),

@@ -1,16 +1,17 @@
 """One pass over a source, here or on a Dask cluster, by the same reduce and merge."""
 
+import contextlib
 import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bayeslab.common.errors import BayeslabError, MissingExtraError
+from bayeslab.common.errors import MissingExtraError
 from bayeslab.common.progress import progress
 from bayeslab.data import Chunk, DaskSource, Request, Source, concatenate, open_source
+from bayeslab.model.statistics.cluster import Cluster
 from bayeslab.model.statistics.completeness import complete_rows
 from bayeslab.model.statistics.encodings import Encodings
 from bayeslab.model.statistics.prepared import PreparedSource, rows_to_learn
@@ -18,9 +19,6 @@ from bayeslab.model.statistics.record import Statistics, merge
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.spec.records import Spec
 from bayeslab.spec.syntax import names_in
-
-CONNECT_SECONDS = 10.0
-WORKER_SECONDS = 120.0
 
 _MERGED_AT_ONCE = 8
 
@@ -36,7 +34,7 @@ class Collected:
 def collect(reducer: Reducer, source: Source, scheduler: str | None = None) -> Collected:
     """The statistics of a source: on Dask if it is a Dask frame, or if there is a `scheduler`."""
     if is_for_dask(reducer.spec, source, scheduler):
-        return on_dask(_reduce_part, join, reducer.spec, source, scheduler)
+        return on_dask(reduce_part, join, reducer.spec, source, scheduler)
     with progress(f"Reading {source.name}") as advance:
         return _reduce(reducer, source, advance)
 
@@ -89,8 +87,17 @@ def on_dask[T](
     scheduler: str | None,
 ) -> T:
     """Return `reduce` of each part of a source and its number, combined in order."""
+    shared, tasks = part_tasks(reduce, spec, source)
+    with contextlib.closing(Cluster(scheduler)) as cluster:
+        return combined(combine, shared, tasks, cluster)
+
+
+def part_tasks(
+    reduce: Callable[[Spec, Source, int], object], spec: Spec, source: Source
+) -> tuple[Any, list[Any]]:
+    """Return the spec, and `reduce` of each part of a source and its number, all delayed."""
     try:
-        import distributed
+        import distributed  # noqa: F401
         from dask import delayed
     except ImportError:
         raise MissingExtraError("Running on Dask", "dask[dataframe,distributed]") from None
@@ -103,20 +110,23 @@ def on_dask[T](
         parts = list(source.partitions(columns_read(spec)).items())
     else:
         parts = [(part.name, delayed(part, traverse=False)) for part in source.parts()]
-    tasks = [
+    return shared, [
         delayed(reduce)(shared, delayed(open_source)(part, name), number)
         for number, (name, part) in enumerate(parts)
     ]
+
+
+def combined[T](
+    combine: Callable[[Spec, Sequence[T]], T], shared: Any, tasks: list[Any], cluster: Cluster
+) -> T:
+    """Return the values of delayed tasks, combined in a tree under the delayed spec."""
+    from dask import delayed
+
     while len(tasks) > 1:
         batches = itertools.batched(tasks, _MERGED_AT_ONCE)
         tasks = [delayed(combine)(shared, list(some)) for some in batches]
-    try:
-        with progress("Reading on Dask", at_once=True):
-            result: T = _on_cluster(tasks[0], scheduler) if scheduler else tasks[0].compute()
-    except (distributed.KilledWorker, CancelledError) as error:
-        raise BayeslabError(
-            f"the Dask cluster failed ({error}). See its logs, and run again."
-        ) from None
+    with progress("Reading on Dask", at_once=True):
+        result: T = cluster.compute(tasks[0])
     return result
 
 
@@ -127,28 +137,5 @@ def columns_read(spec: Spec) -> Request:
     return replace(own, numbers=(*own.numbers, *origins), origins={**origins, **own.origins})
 
 
-def _reduce_part(spec: Spec, part: Source, seed: int) -> Collected:
+def reduce_part(spec: Spec, part: Source, seed: int) -> Collected:
     return _reduce(Reducer(spec), part, lambda _: None, seed)
-
-
-def _on_cluster(task: Any, scheduler: str) -> Any:
-    import distributed
-
-    try:
-        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise BayeslabError(
-            f"cannot reach the Dask scheduler at {scheduler}: {str(error).rstrip('.')}. Check the"
-            " address, and that it is running."
-        ) from None
-    with client:
-        # The work goes first, since an adaptive cluster starts workers only when it has some.
-        future = client.compute(task)
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            raise BayeslabError(
-                f"the Dask scheduler at {scheduler} has no workers. Start one with"
-                f" `dask worker {scheduler}`."
-            ) from None
-        return future.result()

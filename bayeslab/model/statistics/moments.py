@@ -51,7 +51,7 @@ class Moments:
         rows = np.concatenate([self.root, between.root]).reshape(-1, width)
         return Moments(between.weight, between.mean, Grouping(ids, grouping.size).root(rows))
 
-    def take(self, groups: Ints) -> "Moments":
+    def take(self, groups: Ints | slice) -> "Moments":
         return Moments(self.weight[groups], self.mean[groups], self.root[groups])
 
     @classmethod

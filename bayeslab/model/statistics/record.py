@@ -140,8 +140,9 @@ def check_limits(spec: Spec, statistics: Statistics) -> None:
             "Is a term an identifier? For many groups, index a parameter instead: a[group].",
         )
     for key, table in statistics.tables.items():
-        most = limits.DISTINCT_ROWS if table.numbers else limits.CELLS
+        most = limits.distinct_rows(len(table.numbers)) if table.numbers else limits.CELLS
         advice = "Round or bin its numeric columns, or use fewer index columns."
+        advice += " Or spread its rows over Dask workers." * bool(table.numbers)
         limits.require_at_most(
-            most, table.size, f"'{key}' needs {{}} distinct rows or more", advice
+            most, table.local_size, f"'{key}' needs {{}} distinct rows or more", advice
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeslab.common import limits
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.common.grouping import Groups, group_by
 from bayeslab.data import MISSING, Chunk, Labels, Request, Words, recoding
@@ -105,9 +106,7 @@ class Reducer:
             for predictor, values in known.items():
                 predictor.learn(values, chunk)
             pending.append(self.reduce(chunk, seed=seed << 32 | position))
-            largest = max((table.size for table in pending[-1].tables.values()), default=0)
-            # Large tables are merged at once, which is also when they meet their limits.
-            if len(pending) >= _MERGED_AT_ONCE or largest > KEPT_ROWS:
+            if _is_time_to_merge(pending):
                 pending = [merge(self.spec, pending)]
         return merge(self.spec, pending or [self.nothing])
 
@@ -203,6 +202,19 @@ class Reducer:
             known_groups.clear()
             known_groups[key] = group_by(size, key_codes, sizes, numbers)
         return _summed(form, added, counts, known_groups[key], constant)
+
+
+def _is_time_to_merge(pending: list[Statistics]) -> bool:
+    """Return whether to merge now, which is also when tables meet their limits."""
+    if any(t.size > KEPT_ROWS and not t.numbers for t in pending[-1].tables.values()):
+        return True
+    # Distinct rows wait until they match those already merged, which keeps the time linear.
+    first, *later = (max((t.size for t in each.tables.values()), default=0) for each in pending)
+    return (
+        len(pending) >= _MERGED_AT_ONCE + first // KEPT_ROWS
+        or sum(later) >= max(first, KEPT_ROWS)
+        or first + sum(later) > limits.DISTINCT_ROWS
+    )
 
 
 def _rows_of_part(form: Form, chunk: Chunk) -> Chunk:

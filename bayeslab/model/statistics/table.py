@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import methodcaller
 
 import numpy as np
 
+from bayeslab.common import limits
 from bayeslab.common.arrays import Array, Floats, Ints
 from bayeslab.common.grouping import Groups, group_by
+from bayeslab.model.statistics.cluster import Partition
 from bayeslab.model.statistics.moments import Moments
+
+LONG_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -22,14 +27,44 @@ class StatisticsTable:
     """The part of the log likelihood that no parameter changes."""
     moments: Moments | None = None
     maximum: Floats | None = None
+    partitions: tuple[Partition, ...] = ()
+    """More rows, on Dask workers. Only `Factor.chunks` reaches them."""
 
     @property
     def size(self) -> int:
+        return self.local_size + sum(partition.size for partition in self.partitions)
+
+    @property
+    def local_size(self) -> int:
         return len(self.sums["rows"])
 
-    def take(self, rows: Ints) -> "StatisticsTable":
+    @property
+    def is_long(self) -> bool:
+        """Whether its distinct rows are best taken in chunks."""
+        return self.is_huge or (bool(self.numbers) and self.size > LONG_ROWS)
+
+    @property
+    def is_huge(self) -> bool:
+        """Whether its distinct rows can only be taken in chunks."""
+        return bool(self.partitions or (self.numbers and self.size > limits.FEW_DISTINCT_ROWS))
+
+    @property
+    def columns(self) -> tuple[Array, ...]:
+        moments = vars(self.moments).values() if self.moments else ()
+        maxima = () if self.maximum is None else (self.maximum,)
+        keys = (*self.codes.values(), *self.numbers.values())
+        return (*keys, *self.sums.values(), *moments, *maxima)
+
+    def thinned(self, stride: int) -> "StatisticsTable":
+        """Return one row in every `stride`."""
+        step = methodcaller("thinned", stride)
+        partitions = (replace(p.then(step), size=-(-p.size // stride)) for p in self.partitions)
+        return replace(self.take(np.arange(0, self.local_size, stride)), partitions=(*partitions,))
+
+    def take(self, rows: Ints | slice) -> "StatisticsTable":
         return replace(
             self,
+            partitions=(),
             codes=_take(self.codes, rows),
             numbers=_take(self.numbers, rows),
             sums=_take(self.sums, rows),
@@ -40,10 +75,11 @@ class StatisticsTable:
     def recoded(self, new_codes: Mapping[str, Ints]) -> "StatisticsTable":
         """The table with each code replaced by its item in `new_codes`, where a key has some."""
         codes = {k: new_codes[k][old] if k in new_codes else old for k, old in self.codes.items()}
-        return replace(self, codes=codes)
+        partitions = tuple(p.then(methodcaller("recoded", new_codes)) for p in self.partitions)
+        return replace(self, codes=codes, partitions=partitions)
 
 
-def _take(columns: Mapping[str, Array], rows: Ints) -> dict[str, Array]:
+def _take(columns: Mapping[str, Array], rows: Ints | slice) -> dict[str, Array]:
     return {name: column[rows] for name, column in columns.items()}
 
 
@@ -77,7 +113,7 @@ def merge_tables(tables: Sequence[StatisticsTable], sizes: Mapping[str, int]) ->
     groups = group_by(len(sums["rows"]), list(codes.values()), [sizes[d] for d in codes], numbers)
     moments = [table.moments for table in tables if table.moments]
     maxima = [table.maximum for table in tables if table.maximum is not None]
-    return grouped(
+    merged = grouped(
         groups,
         list(codes),
         list(numbers),
@@ -86,3 +122,4 @@ def merge_tables(tables: Sequence[StatisticsTable], sizes: Mapping[str, int]) ->
         Moments.concatenate(moments).pooled(groups.grouping) if moments else None,
         np.concatenate(maxima) if maxima else None,
     )
+    return replace(merged, partitions=tuple(p for table in tables for p in table.partitions))

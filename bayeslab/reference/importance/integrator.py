@@ -14,7 +14,7 @@ from bayeslab.common.arrays import Bools, Floats
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.common.progress import progress
 from bayeslab.common.settings import DEFAULT_PRECISION
-from bayeslab.reference.importance.outskirts import reaching_outskirts
+from bayeslab.reference.importance.outskirts import reaching_axis_tails, reaching_outskirts
 from bayeslab.reference.importance.proposal import Proposal
 from bayeslab.reference.importance.sample import REPLICATES, Conditional, Sample, Weights
 from bayeslab.reference.modes import Mode, modes_from, rival_starts
@@ -84,6 +84,8 @@ class Goal:
     """Whether to look for the far regions in which a component is empty."""
     has_log_gaps: bool = False
     """They bend those regions so much that only the whole budget can be trusted to cover them."""
+    least_budget: int = _FEWEST
+    """The points that may be spent, however costly they are."""
 
     def shortfall(self, sample: Sample) -> tuple[float, bool]:
         """Return the largest error of a mean, in sds, and whether every moment's tail is sound."""
@@ -149,7 +151,7 @@ def integrate(
     """Return a weighted sample whose means meet the goal, or come as near as the budget allows."""
     effort = max(1, (DEFAULT_PRECISION / goal.precision) ** 2)
     most = min(_MOST * effort, _MOST_WORK * effort / target.work, _MOST_HELD / target.entries)
-    most = max(most, _FEWEST)
+    most = max(most, goal.least_budget)
     proposal, pilot_size = (
         Proposal.around(modes),
         2048 if target.work < 2_000 or target.dim > 10 else 1024,
@@ -165,8 +167,9 @@ def integrate(
             is_last = restart == _RESTARTS or most < 8 * _USUAL
             # Until the last try, a proposal that needs very many points is mended instead.
             limit = most if is_last else min(most, _USUAL * 8 << restart)
+            reaching = reaching_axis_tails(target.logdensity, proposal)
             sample, error, is_sound = _sample_until(
-                target, proposal, goal, least * is_last, limit, most, rng, advance
+                target, reaching, goal, least * is_last, limit, most, rng, advance
             )
             is_spent = len(sample.points) > limit and error <= ACCEPTED_PRECISION
             if is_last or (is_sound and not least and (error <= goal.precision or is_spent)):

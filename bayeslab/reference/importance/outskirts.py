@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from bayeslab.common import linear_algebra as la
 from bayeslab.common.arrays import Floats
 from bayeslab.reference.importance.proposal import Proposal
 from bayeslab.reference.importance.sample import Sample
@@ -19,6 +20,9 @@ _CHAINS, _STEPS, _ROUNDS = 512, 100, 5
 _COMPONENTS = 24
 _MOST_SWAY = 400.0
 _UNCOVERED = np.log(8)
+_FAR, _DISTANCES = 4.0**4, 4.0 ** np.arange(1, 11)
+"""In sds of the proposal."""
+_LEAST_LOG_MASS = np.log(1e-5)
 
 
 def reaching_outskirts(
@@ -51,6 +55,29 @@ def reaching_outskirts(
         elif attempt:
             break
     return widened if len(found) else None
+
+
+def reaching_axis_tails(logdensity_fn: LogDensityFn, proposal: Proposal) -> Proposal:
+    """Return the proposal with ever wider components along each axis whose tail is a slow power.
+
+    A Cauchy prior leaves one under separation. A sample that misses its far end looks sound.
+    """
+    heaviest = proposal.shares.argmax()
+    centre, root = proposal.means[heaviest], proposal.roots[heaviest]
+    if proposal.warp:
+        centre = proposal.warp.backward(centre)
+        root = root / np.exp(proposal.warp.forward(centre)[1])[:, None]
+    axes = np.diag(np.linalg.norm(root, axis=1))
+    axes = np.vstack([axes, -axes])
+    logps = logdensity_fn(np.vstack([centre, centre + _FAR * axes]))
+    axes = axes[np.log(_FAR) + logps[1:] - logps[0] > _LEAST_LOG_MASS]
+    if not (len(axes) and np.isfinite(logps[0])):
+        return proposal
+    steps = np.multiply.outer(_DISTANCES, axes).reshape(-1, proposal.dim)
+    log_mass = np.log(_DISTANCES).repeat(len(axes)) + logdensity_fn(centre + steps) - logps[0]
+    steps, log_mass = steps[log_mass > _LEAST_LOG_MASS], log_mass[log_mass > _LEAST_LOG_MASS]
+    roots = np.array([la.triangular_root(np.vstack([root.T, step / 2])).T for step in steps])
+    return proposal.joined(Proposal(special.softmax(log_mass / 2), centre + steps, roots), 0.2)
 
 
 def _evolved(logdensity_fn: LogDensityFn, points: Floats, rng: np.random.Generator) -> Floats:

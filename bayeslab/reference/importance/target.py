@@ -20,6 +20,7 @@ from bayeslab.model.factor import Factor
 from bayeslab.model.log_density import log_density, prior_draws
 from bayeslab.model.roles import ParameterCells
 from bayeslab.model.space import ParameterSpace
+from bayeslab.model.statistics.table import StatisticsTable
 from bayeslab.model.structure import Component
 from bayeslab.reference import collapsed
 from bayeslab.reference.enumeration import discrete_nodes
@@ -100,7 +101,8 @@ class ComponentTarget:
         return sum(math.prod(c.shape(at)) for c in members for at in range(len(c.parameter.names)))
 
     def _slices(self, count: int) -> Iterator[slice]:
-        stride = max(1, _AT_ONCE // self.work)
+        held = collapsed.held(self.component) + (self.effects.work if self.effects else 0)
+        stride = max(1, _AT_ONCE // (held * self._states[1]))
         return (slice(start, start + stride) for start in range(0, max(count, 1), stride))
 
     def _in_slices(self, by_state: Callable[[Floats], Floats], points: Floats) -> Floats:
@@ -123,6 +125,10 @@ class ComponentTarget:
         if self.effects:
             logp = logp + self.effects.approximate(values)
         return _possible(logp).reshape(len(points), -1)
+
+    def values_at(self, points: Floats) -> Values:
+        """Return the values at some points, where no variable is discrete."""
+        return self.space.constrain(points, {})[0]
 
     def logdensity(self, points: Floats) -> Floats:
         return self._in_slices(self._by_state, points)
@@ -148,9 +154,7 @@ class ComponentTarget:
     @np.errstate(all="ignore")
     def hints(self) -> Floats:
         factors = (*self.component.factors, *(self.effects.factors if self.effects else ()))
-        columns = [column for factor in factors for column in factor.table.numbers.values()]
-        columns += [f.moments.mean[:, -1] for f in factors if f.table.moments]
-        columns += [1.01 * f.table.maximum for f in factors if f.table.maximum is not None]
+        columns = [column for factor in factors for column in _data_values(factor)]
         columns = [np.unique(column) for column in columns if len(column)] or [np.ones(1)]
         numbers = np.unique(np.concatenate([*columns, [column.std() for column in columns]]))
         numbers = numbers[np.unique(np.linspace(0, len(numbers) - 1, _MOST_HINTS).astype(int))]
@@ -223,6 +227,24 @@ class ComponentTarget:
         return {name: value[picks] for name, value in states.items()}, Conditional(
             logp, chances=means
         )
+
+
+def _data_values(factor: Factor) -> list[Floats]:
+    """Return the values of each numeric column, or of a long table some quantiles of each chunk."""
+    if factor.table.is_long:
+        return [*np.hstack(factor.chunks.map(_quantiles))]
+    return _numeric_columns(factor.table)
+
+
+def _numeric_columns(table: StatisticsTable) -> list[Floats]:
+    means = [table.moments.mean[:, -1]] if table.moments else []
+    maxima = [] if table.maximum is None else [1.01 * table.maximum]
+    return [*table.numbers.values(), *means, *maxima]
+
+
+def _quantiles(chunk: Factor) -> Floats:
+    """Return a few quantiles of each numeric column: shape (columns, quantiles)."""
+    return np.quantile(_numeric_columns(chunk.table), np.linspace(0, 1, 9), axis=1).T
 
 
 def _given_block(

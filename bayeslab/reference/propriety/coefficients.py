@@ -117,11 +117,13 @@ def _cone(component: Component, free: set[str], values: Values) -> tuple[Paramet
     The likelihood stays above 0 along a direction whose product with no row is negative.
     """
     space, factors = _coefficients(component, free)
-    if 0 < space.dim * max(space.dim, sum(f.table.size for f in factors)) <= _LARGEST_DESIGN:
+    size = space.dim * max(space.dim, sum(f.table.size for f in factors))
+    if 0 < size <= _LARGEST_DESIGN and not component.is_on_workers:
         typical, units = {name: value[-1:] for name, value in values.items()}, np.eye(space.dim)
         directions = {v.name: units[:, v.columns].reshape(-1, *v.shape) for v in space.variables}
         bounds = (units[v.columns] for v in space.variables if v.cells.parameter.prior.bounds[0])
-        each = (rows for factor in factors for rows in _constraints(factor, directions, typical))
+        chunks = (c for f in factors for c in (f.chunks.local if f.table.is_long else [f]))
+        each = (rows for chunk in chunks for rows in _constraints(chunk, directions, typical))
         if np.isfinite(rows := np.vstack([units[:0], *bounds, *each])).all():
             return space, rows
     return ParameterSpace([]), np.zeros((0, 0))

@@ -18,9 +18,7 @@ def statistics_digest(statistics: Statistics) -> str:
     """Return a digest of all that the answer depends on, wherever the rows came from."""
     digest = hashlib.sha256(ascii(statistics.labels).encode())
     for table in statistics.tables.values():
-        moments = vars(table.moments).values() if table.moments else ()
-        maxima = () if table.maximum is None else (table.maximum,)
-        columns = (*table.codes.values(), *table.numbers.values(), *table.sums.values())
-        for column in (*columns, *moments, *maxima):
+        for column in table.columns:
             digest.update(column.tobytes())
+        digest.update("".join(partition.digest for partition in table.partitions).encode())
     return digest.hexdigest()
