@@ -11,7 +11,9 @@ def run() -> None:
     # have the collector walk them again and again: a small check takes 3.0 s for 2.6 s.
     gc.set_threshold(200_000, 50, 100)
     from bayeslab.cli import main
+    from bayeslab.common.processes import allow_forking
 
+    allow_forking()
     try:
         status = main(sys.argv[1:])
     except SystemExit as stop:

@@ -40,6 +40,8 @@ class Draws:
     """Whether the draws are particles, whose copies may lie anywhere in a chain."""
     approximate: bool = False
     """Whether they come from an approximation, such as ADVI, and not from Markov chains."""
+    evaluations: int = 0
+    """How often our own sampler evaluated the density for this run, where that is counted."""
     log_weights: Floats | None = None
     """Of shape (chain, draw), up to one constant for all chains."""
     particle_weights: Floats | None = None

@@ -150,7 +150,8 @@ def _differences(
     """Yield each row that is not distributed as its exact draws are, how surely, and how."""
     for start in range(0, len(series), _BATCH):
         batch = slice(start, start + _BATCH)
-        u = pit_of(series[batch], Empirical(np.sort(exact[batch]).T), Rounding(), _KNOTS, rng).u
+        reference, shuffle = Empirical(np.sort(exact[batch]).T), rng.permutation(series[0].size)
+        u = pit_of(series[batch], reference, Rounding(), _KNOTS, shuffle).u
         strengths = smooth_test(u, level / len(series), size).strength
         for row in np.flatnonzero(strengths.max(axis=0) > 1):
             ours, theirs = (np.quantile(x[start + row], [0.16, 0.5, 0.84]) for x in (series, exact))

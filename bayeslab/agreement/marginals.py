@@ -1,7 +1,7 @@
 """Giving each entry the test that suits it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from bayeslab.agreement.judgement import Check, Finding, Verdict
 from bayeslab.agreement.quantity_draws import QuantityDraws
 from bayeslab.agreement.significance import Levels, Outcome
 from bayeslab.common.arrays import Floats, Ints
+from bayeslab.common.processes import Advance, in_parallel
 
 _BATCH_VALUES = 100_000
 """Entries are tested in batches that fit the processor's cache."""
@@ -33,22 +34,27 @@ class Batch:
     outcome: Outcome
 
 
-def check_marginals(sampled: QuantityDraws, levels: Levels) -> Iterator[Batch]:
+def check_marginals(sampled: QuantityDraws, levels: Levels) -> list[Batch]:
+    """Return the entries of a quantity in batches, each with the outcome of its tests."""
     at_once = max(1, _BATCH_VALUES // max(1, math.prod(sampled.draws.shape)))
     states = sampled.quantity.states
     if states is not None:
         at_once = max(at_once, min(len(states), _STATES_AT_ONCE))
-    for start in range(0, len(sampled.entries), at_once):
+    starts = range(0, len(sampled.entries), at_once)
+    if states is None and len(starts) > 1:
+        sampled.pit_inputs  # noqa: B018 (they are random, and the cores must share them)
+
+    def tested(start: int, _: Advance) -> list[tuple[Ints, Floats, Outcome]]:
         rows = np.arange(start, min(start + at_once, len(sampled.entries)))
         series = sampled.values(rows)
         valid = ~np.isnan(series) if states is None else np.isin(series, np.arange(len(states)))
         if states is not None:
             series = (series == (sampled.entries[rows] % len(states))[:, None, None]) * 1.0
         kinds = np.where(valid.all(axis=(1, 2)), _kinds(sampled, rows, series), "invalid")
-        for kind in np.unique(kinds):
-            alike = kinds == kind
-            own = rows[alike], series[alike]
-            yield Batch(sampled, *own, _test(kind, sampled, *own, levels))
+        alike = {kind: (rows[kinds == kind], series[kinds == kind]) for kind in np.unique(kinds)}
+        return [(*own, _test(kind, sampled, *own, levels)) for kind, own in alike.items()]
+
+    return [Batch(sampled, *each) for parts in in_parallel(tested, starts) for each in parts]
 
 
 def _kinds(sampled: QuantityDraws, rows: Ints, series: Floats) -> list[str]:

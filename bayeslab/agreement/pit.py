@@ -9,6 +9,9 @@ from bayeslab.agreement.rounding import Rounding
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.distributions.base import Distribution
 
+_NARROW = 1e-3
+"""As a share of the distance between neighbouring draws."""
+
 
 @dataclass(frozen=True)
 class Pit:
@@ -20,19 +23,18 @@ class Pit:
 
 
 def pit_of(
-    series: Floats, exact: Distribution, rounding: Rounding, knots: int, rng: np.random.Generator
+    series: Floats, exact: Distribution, rounding: Rounding, knots: int, shuffle: Ints
 ) -> Pit:
     """Return the PIT values of draws (entry, chain, draw), calling the CDF at `knots` of them.
 
     The knots are order statistics, dense in the tails and the extremes among them. Between two,
     u is linear in the *rank*. That is its expectation for right draws, whatever the distribution,
     where a line through the *values* fails on one that spans a hundred powers of ten.
-    Draws that round alike are spread over the mass of their interval, in random order, as in
-    the randomised PIT (Czado, Gneiting and Held 2009).
+    Draws that round alike are spread over the mass of their interval, in the random order
+    `shuffle`, as in the randomised PIT (Czado, Gneiting and Held 2009).
     """
     pooled = series.reshape(len(series), -1)
     size = pooled.shape[1]
-    shuffle = rng.permutation(size)
     order = shuffle[np.argsort(pooled[:, shuffle], axis=1)]
     ordered = np.take_along_axis(pooled, order, axis=1)
 
@@ -43,10 +45,15 @@ def pit_of(
         np.array([row.searchsorted(row[at], side) for row, at in zip(rounded, ranks, strict=True)])
         for side in ("left", "right")
     )
-    ends = np.hstack(rounding.interval(np.take_along_axis(ordered, ranks, axis=1)))
+    lower, upper = rounding.interval(np.take_along_axis(ordered, ranks, axis=1))
+    # The CDF may be costly, and both ends matter only where the interval may hold some mass.
+    is_wide = ~(upper - lower < _NARROW * _room(ordered, ranks)).all(axis=0)
+    ends = np.hstack([lower, upper[:, is_wide]])
     # Reference draws overflow too, and nothing lies beyond those.
-    cdf = np.where(np.isinf(ends), ends > 0, exact.cdf(ends.T).T)
-    below, through = np.split(np.clip(cdf, 0, 1), 2, axis=1)
+    cdf = np.clip(np.where(np.isinf(ends), ends > 0, exact.cdf(ends.T).T), 0, 1)
+    below = cdf[:, : len(is_wide)]
+    through = below.copy()
+    through[:, is_wide] = cdf[:, len(is_wide) :]
     at_knots = below + (through - below) * (ranks - first + 1) / (last - first + 1)
 
     every_rank = np.arange(size)
@@ -54,6 +61,16 @@ def pit_of(
     u = np.empty_like(ordered_u)
     np.put_along_axis(u, order, ordered_u, axis=1)
     return Pit(u.reshape(series.shape), ordered, ordered_u)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _room(ordered: Floats, ranks: Ints) -> Floats:
+    """Return the distance from each knot to the nearest other draw, or 0 at either extreme."""
+    before, own, after = (
+        np.take_along_axis(ordered, np.clip(ranks + step, 0, ordered.shape[1] - 1), axis=1)
+        for step in (-1, 0, 1)
+    )
+    return np.asarray(np.minimum(own - before, after - own))
 
 
 def _knot_ranks(ordered: Floats, knots: int) -> Ints:

@@ -135,6 +135,12 @@ class QuantityDraws:
         exact = exact_draws(self.reference, [(self.quantity, self.entries)], size, self.rng)
         return Empirical(np.sort(exact).T)
 
+    @cached_property
+    def pit_inputs(self) -> tuple[Distribution, Rounding, Ints]:
+        """What gives the CDF, how the draws were rounded, and a random order for those that tie."""
+        exact = self.reference_draws or self.marginals
+        return exact, self.rounding, self.rng.permutation(math.prod(self.draws.shape))
+
     def labels(self, rows: Ints) -> list[str]:
         return [self.quantity.labels[entry] for entry in self.entries[rows]]
 
@@ -147,8 +153,8 @@ class QuantityDraws:
         knots = int(np.clip(_CLOSED_KNOTS_IN_ALL // entries_in_all, _FEWEST_KNOTS, _MOST_KNOTS))
         if self.marginals.cdf_cost == "costly":
             knots = _FEWEST_KNOTS
-        exact = self.reference_draws or self.marginals
-        return pit_of(series, exact.take(rows), self.rounding, knots, self.rng)
+        exact, rounding, shuffle = self.pit_inputs
+        return pit_of(series, exact.take(rows), rounding, knots, shuffle)
 
 
 def exact_draws(

@@ -17,6 +17,7 @@ _GROWTH = 4
 _MOST_RUNS = 6
 _MOST_DRAWS = 100_000
 _MOST_VALUES = 12_000_000
+_MOST_EVALUATIONS = 5_000_000
 
 
 def judge_sequentially(
@@ -33,7 +34,8 @@ def judge_sequentially(
 
     Undecided draws are extended. Suspect draws are set aside: `disagree` needs a second, fresh
     run that faults the same quantity, and `agree` then needs two clean runs in a row. The budget
-    counts draws and values, so the result does not depend on the machine's speed.
+    counts draws, values and evaluations of the density, so the result does not depend on the
+    machine's speed.
     """
     only = only if only is None or isinstance(only, str) else tuple(only)
 
@@ -42,8 +44,10 @@ def judge_sequentially(
         return replace(draws, spot_check=draws.spot_check or bool(draws.cells))
 
     draws = run(first, 0)
+    first = draws.shape[1]
     cells = sum(len(draws.cells_of(name)) for name in draws.values)
-    left = min(_MOST_DRAWS, _MOST_VALUES // cells) // draws.shape[0] - first
+    affordable = _MOST_EVALUATIONS * math.prod(draws.shape) // max(draws.evaluations, 1)
+    left = min(_MOST_DRAWS, _MOST_VALUES // cells, affordable) // draws.shape[0] - first
     suspicions: list[Finding] = []
     clean_runs = 0
     for runs in itertools.count(1):

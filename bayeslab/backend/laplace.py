@@ -19,6 +19,8 @@ type Gradient = Callable[[Floats], tuple[float, Floats]]
 
 _MOST_ITERATIONS = 300
 _MOST_ROUNDS = 10
+_MOST_FAILURES = 12
+"""If none of so many starts converges, the density has no mode, as in a funnel."""
 _MOST_PROBED = 300
 _GRADIENT_TOLERANCE = 1e-3
 _PROBES = 0.1 ** np.arange(1, 12, 2)
@@ -86,7 +88,9 @@ def laplace_approximations(
     """
     found: list[Laplace] = []
     with np.errstate(all="ignore"):
-        for z in starts:
+        for tried, z in enumerate(starts):
+            if tried == _MOST_FAILURES and not found:
+                break
             new = _refined(gradient, Laplace.at(z, dense), [f for f in found if f.is_converged])
             found += [new] if new and (new.is_converged or not converged) else []
         logps = np.nan_to_num([gradient(each.mode)[0] for each in found], nan=-_WORST)

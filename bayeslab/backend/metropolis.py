@@ -5,16 +5,18 @@ Differential evolution Markov chain with snooker updater and fewer chains. PyMC'
 would compile the model again, and spends many times longer on a step than the density takes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from scipy import optimize
 
 from bayeslab.backend.laplace import Gradient
-from bayeslab.backend.packed import CHAINS, Packed, Trace
+from bayeslab.backend.packed import CHAINS, Chain, Packed, Trace
 from bayeslab.backend.search import search_starts
 from bayeslab.common.arrays import Floats
-from bayeslab.common.progress import progress
+from bayeslab.common.processes import Advance
 from bayeslab.spec.expression import Apply, parameters_in, walk
 from bayeslab.spec.operations import TESTS
 
@@ -40,20 +42,25 @@ class Metropolis:
     packed: Packed
     gradient: Gradient
 
-    @np.errstate(all="ignore")
-    def run(self, draws: int, seed: int) -> Trace:
-        rng = np.random.default_rng(seed)
+    def prepare(self, draws: int, rng: np.random.Generator) -> Chain:
+        """Return the sampler of a chain, after tuning several together."""
         ends = [self._climbed(z) for z in search_starts(self.packed, self.gradient)]
         logps = np.array([self.gradient(z)[0] for z in ends])
         # Differences between separate modes become jumps between them.
         past = np.array(ends)[logps > logps.max() - 10]
         chains = np.full((CHAINS, 1, self.packed.size), ends[logps.argmax()])
-        with progress("Sampling", CHAINS * (_WINDOWS * _WINDOW + draws), at_once=True) as advance:
-            for length in [_WINDOW] * _WINDOWS + [draws]:
-                chains = np.array([self._chain(z, past, length, rng) for z in chains[:, -1]])
-                past = np.vstack([past[len(past) // 4 :], *chains])
-                advance(CHAINS * length)
-        return Trace(chains, {}, None)
+        for _ in range(_WINDOWS):
+            chains = np.array([[*islice(self._walk(z, past, rng), _WINDOW)] for z in chains[:, -1]])
+            past = np.vstack([past[len(past) // 4 :], *chains])
+
+        def chain(rng: np.random.Generator, advance: Advance) -> Trace:
+            start, points = past[-1 - rng.integers(CHAINS * _WINDOW)], []
+            for z in islice(self._walk(start, past, rng), draws):
+                points.append(z)
+                advance(1)
+            return Trace(np.array(points), {}, None, draws * _STEPS_A_COORDINATE * len(start))
+
+        return chain
 
     def _climbed(self, start: Floats) -> Floats:
         def loss(z: Floats) -> float:
@@ -64,10 +71,10 @@ class Metropolis:
         options = {"initial_simplex": simplex, "xatol": 0.01, "fatol": 0.1}
         return np.asarray(optimize.minimize(loss, start, method="Nelder-Mead", options=options).x)
 
-    def _chain(self, z: Floats, past: Floats, draws: int, rng: np.random.Generator) -> Floats:
-        """Return draws from `z` on, by symmetric steps of many lengths: shape (draws, size)."""
-        logp, chain, count = self.gradient(z)[0], [], _STEPS_A_COORDINATE * len(z)
-        for _ in range(draws):
+    def _walk(self, z: Floats, past: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+        """Yield draws from `z` on, by symmetric steps of many lengths."""
+        logp, count = self.gradient(z)[0], _STEPS_A_COORDINATE * len(z)
+        while True:
             ahead, behind = past[rng.integers(len(past), size=(2, count))]
             lengths = np.minimum(10 ** rng.uniform(-0.7, 0.2, (count, 1)), 1)
             wild = rng.normal(size=ahead.shape) * 10 ** rng.uniform(-6, 1, (count, 1))
@@ -75,5 +82,4 @@ class Metropolis:
             for step, allowance in zip(steps, rng.exponential(size=count), strict=True):
                 if logp - allowance < (proposed := self.gradient(z + step)[0]) < np.inf:
                     z, logp = z + step, proposed
-            chain.append(z)
-        return np.array(chain)
+            yield z

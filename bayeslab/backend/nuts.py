@@ -6,7 +6,7 @@ This file alone uses the private parts that avoid it: `vm.jit_fn` and `from_pyfu
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,11 @@ from bayeslab.backend.laplace import (
     laplace_approximations,
     start_near,
 )
-from bayeslab.backend.packed import CHAINS, Packed, Trace
+from bayeslab.backend.packed import Chain, Packed, Trace
 from bayeslab.backend.search import search_starts
 from bayeslab.backend.unpacked import UnpackedParameter, flat_scope
 from bayeslab.common.arrays import Floats
-from bayeslab.common.progress import progress
+from bayeslab.common.processes import Advance
 
 # nutpie imports all of ArviZ, and so pyplot. That would add 0.28 s to a check of 3.1 s, and 0.43 s
 # while Matplotlib has no font cache.
@@ -40,6 +40,8 @@ with deferring("arviz"):
 
 _MOST_SMALL = 40
 _MOST_FOLDED = 200
+_CENTRING_STARTS = 6
+"""Centring needs only a rough mode. The search for every mode comes after it."""
 _CENTRING_ROUNDS = 2
 """The mode of the non-centred form overstates the scale, so groups are measured a second time."""
 
@@ -53,11 +55,8 @@ class Compiled:
     @classmethod
     def of(cls, packed: Packed) -> "Compiled":
         (z,) = packed.model.value_vars
-        with progress("Compiling", at_once=True):
-            logp = rewrite_pregrad(packed.model.logp())
-            compiled = cls(pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA"))
-            compiled.gradient(packed)(np.zeros(packed.size))
-        return compiled
+        logp = rewrite_pregrad(packed.model.logp())
+        return cls(pm.compile([z], [logp, pt.grad(logp, z)], mode="NUMBA"))
 
     def gradient(self, packed: Packed) -> Gradient:
         compiled = self.function.vm.jit_fn
@@ -102,7 +101,7 @@ class Nuts:
         if not (unpacked and any(each.is_provisional for each in unpacked.members)):
             return self
         for _ in range(_CENTRING_ROUNDS):
-            starts, dense = nuts._starts, unpacked.dense
+            starts, dense = nuts._starts[:_CENTRING_STARTS], unpacked.dense
             mode = laplace_approximations(nuts._gradient, starts, dense, converged=False)[0].mode
             members = [nuts._centred(m, mode) if m.is_provisional else m for m in unpacked.members]
             unpacked = replace(unpacked, members=members)
@@ -138,15 +137,23 @@ class Nuts:
     def _is_folded(self) -> bool:
         return len(self._approximations) > 1 and self.packed.size <= _MOST_FOLDED
 
-    def run(self, draws: int, seed: int) -> Trace:
-        if not (approximations := self._approximations):
-            return self._sample(self._gradient, draws, seed)
-        if self._is_folded:
-            folded = Folded(self._gradient, approximations)
-            trace = self._sample(folded.gradient, draws, seed)
-            return trace._replace(z=folded.place(trace.z, np.random.default_rng(seed)))
-        trace = self._sample(approximations[0].whitened(self._gradient), draws, seed)
-        return trace._replace(z=approximations[0].place(trace.z))
+    def prepare(self, draws: int, _: np.random.Generator) -> Chain:
+        """Return the sampler of a chain, after loading the density and finding its modes."""
+        gradient, approximations = self._gradient, self._approximations
+        gradient(np.zeros(self.packed.size))
+
+        def chain(rng: np.random.Generator, advance: Advance) -> Trace:
+            sample = partial(self._sample, draws=draws, rng=rng, advance=advance)
+            if not approximations:
+                return sample(gradient)
+            if self._is_folded:
+                folded = Folded(gradient, approximations)
+                trace = sample(folded.gradient)
+                return trace._replace(z=folded.place(trace.z, rng))
+            trace = sample(approximations[0].whitened(gradient))
+            return trace._replace(z=approximations[0].place(trace.z))
+
+        return chain
 
     @property
     def _tuning(self) -> tuple[int, float]:
@@ -159,7 +166,9 @@ class Nuts:
         # Short steps suit the sharp turns of a small model, and cost little there.
         return 300, 0.8 if self.packed.size > _MOST_SMALL else 0.9
 
-    def _sample(self, gradient: Gradient, draws: int, seed: int) -> Trace:
+    def _sample(
+        self, gradient: Gradient, draws: int, rng: np.random.Generator, advance: Advance
+    ) -> Trace:
         size, (tune, target_accept) = self.packed.size, self._tuning
         model = from_pyfunc(
             size,
@@ -170,37 +179,36 @@ class Nuts:
             ["z"],
             make_initial_point_fn=self._start,
         )
-        with progress("Sampling", CHAINS * (tune + draws), at_once=True) as advance:
-            trace = nutpie.sample(
-                model,
-                draws=draws,
-                tune=tune,
-                chains=CHAINS,
-                # Each gradient takes the GIL, so a second thread would only fight for it.
-                cores=1,
-                seed=seed,
-                adaptation="low_rank" if self.packed.needs_dense_metric else "diag",
-                target_accept=target_accept,
-                progress_bar=False,
-                progress_callback=_counting(advance),
-                return_raw_trace=True,
-            )
-        points, statistics = trace.get_arrow_trace()
-        z = [_column(chain, "z").flatten().to_numpy().reshape(-1, size) for chain in points]
-        diverging = [_column(c, "diverging").to_numpy(zero_copy_only=False) for c in statistics]
-        return Trace(np.stack(z)[:, tune:], {}, np.stack(diverging)[:, tune:])
+        trace = nutpie.sample(
+            model,
+            draws=draws,
+            tune=tune,
+            # Each gradient takes the GIL, so a second thread would only fight for it.
+            chains=1,
+            seed=int(rng.integers(2**31)),
+            adaptation="low_rank" if self.packed.needs_dense_metric else "diag",
+            target_accept=target_accept,
+            progress_bar=False,
+            progress_callback=_counting(advance, tune),
+            return_raw_trace=True,
+        )
+        (points,), (statistics,) = trace.get_arrow_trace()
+        z = _column(points, "z").flatten().to_numpy().reshape(-1, size)
+        diverging = _column(statistics, "diverging").to_numpy(zero_copy_only=False)
+        gradients = _column(statistics, "n_steps").sum().as_py()
+        return Trace(z[tune:], {}, diverging[tune:], gradients)
 
 
 def _column(chain: Any, name: str) -> pyarrow.Array:
     return pyarrow.array(chain.column(name))
 
 
-def _counting(advance: Callable[[int], None]) -> Callable[[list[Any]], None]:
-    counted = 0
+def _counting(advance: Advance, tune: int) -> Callable[[list[Any]], None]:
+    counted = tune
 
     def count(chains: list[Any]) -> None:
         nonlocal counted
-        finished = sum(chain.finished_draws for chain in chains)
+        finished = max(chains[0].finished_draws, tune)
         advance(finished - counted)
         counted = finished
 

@@ -5,7 +5,7 @@ continuous parameters come from one vector, `z`. A discrete one stays a `pm.Cate
 summing it out would compare a sum with itself.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from bayeslab.backend.starts import place_unpacked, typical_values
 from bayeslab.backend.tensors import DataScope, data, interpret
 from bayeslab.backend.unpacked import UnpackedParameters
 from bayeslab.common.arrays import Bools, Floats, Ints, Values
+from bayeslab.common.processes import Advance
 from bayeslab.model.chunked import require_samplable
 from bayeslab.model.factor import Factor, log_likelihood
 from bayeslab.model.normals import Normals
@@ -43,11 +44,17 @@ _MOST_CORRELATED = 50
 
 
 class Trace(NamedTuple):
-    """A run on the packed model. Each array has the shape (chain, draw, ...)."""
+    """One chain on the packed model. Each array has the shape (draw, ...)."""
 
     z: Floats
     states: Values
     diverging: Bools | None
+    evaluations: int
+    """How often the density was evaluated."""
+
+
+type Chain = Callable[[np.random.Generator, Advance], Trace]
+"""Samples one chain, and leaves nothing behind that would change the next."""
 
 
 @dataclass(frozen=True)

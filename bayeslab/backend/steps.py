@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,14 @@ from bayeslab.backend.families.base import times
 from bayeslab.backend.joint_proposal import JointProposal
 from bayeslab.backend.laplace import Laplace, laplace_approximations
 from bayeslab.backend.ordered_proposal import OrderedProposal
-from bayeslab.backend.packed import CHAINS, IMPOSSIBLE, Packed, Trace, state_count
+from bayeslab.backend.packed import IMPOSSIBLE, Chain, Packed, Trace, state_count
 from bayeslab.backend.search import NO_START, search_starts
 from bayeslab.common.arrays import Floats, Ints, Values
 from bayeslab.common.errors import BayeslabError
-from bayeslab.common.progress import progress
+from bayeslab.common.processes import Advance
 
 _TUNE = 200
-_LEARNING = (0, 60)
+_LEARNING = (0, 60, 120)
 """The draws of each chain's tuning at which the proposals for ordered states learn."""
 _MOST_PROPOSALS = 30
 _MOST_JOINT_PROPOSALS = 8
@@ -44,34 +44,29 @@ class Steps:
 
     packed: Packed
 
-    def run(self, draws: int, seed: int) -> Trace:
-        with progress("Compiling", at_once=True), np.errstate(all="ignore"):
-            laplace, modes = self._found_laplace, self._found_modes
-        points, total = [], CHAINS * (_TUNE + draws)
-        with progress("Sampling", total, at_once=True) as advance, np.errstate(all="ignore"):
-            for rng in np.random.default_rng(seed).spawn(CHAINS):
-                for point in self._chain(draws, rng):
-                    points.append(point)
-                    advance(1)
+    def prepare(self, draws: int, _: np.random.Generator) -> Chain:
+        """Return the sampler of a chain, after compiling the steps and finding the modes."""
+        laplace, modes, sweep = self._found_laplace, self._found_modes, self._sweep
 
-        def chains(values: list[Any], *shape: int) -> Any:
-            return np.reshape(values, (CHAINS, _TUNE + draws, *shape))[:, _TUNE:]
+        def chain(rng: np.random.Generator, advance: Advance) -> Trace:
+            points, statistics = zip(*self._draws(sweep, draws, rng, advance), strict=True)
+            states = {
+                name: np.reshape([point[variable] for point in points], (draws, *typical.shape[1:]))
+                for variable, (name, typical) in zip(
+                    self._names, self.packed.discrete.items(), strict=True
+                )
+            }
+            if not self.packed.size:
+                return Trace(np.zeros((draws, 0)), states, None, 0)
+            z = np.array([point["z"] for point in points])
+            if modes:
+                rows = first_rows(self._counts) + [self._states(point) for point in points]
+                z = np.array([modes.place(*each)[0] for each in zip(z, rows, strict=True)])
+            diverging = np.array([each["diverging"] for each in statistics])
+            gradients = int(sum(each["tree_size"] for each in statistics))
+            return Trace(laplace.place(z) if laplace else z, states, diverging, gradients)
 
-        states = {
-            name: chains([point[variable] for point in points], *typical.shape[1:])
-            for variable, (name, typical) in zip(
-                self._names, self.packed.discrete.items(), strict=True
-            )
-        }
-        if not self.packed.size:
-            return Trace(np.zeros((CHAINS, draws, 0)), states, None)
-        z = [point["z"] for point in points]
-        if modes:
-            rows = first_rows(self._counts) + [self._states(point) for point in points]
-            z = [modes.place(*each)[0] for each in zip(z, rows, strict=True)]
-        if laplace:
-            z = list(laplace.place(np.array(z)))
-        return Trace(chains(z, self.packed.size), states, chains([p["diverging"] for p in points]))
+        return chain
 
     @cached_property
     def _names(self) -> list[str]:
@@ -185,7 +180,12 @@ class Steps:
 
     @cached_property
     def _gibbs(self) -> Any:
-        return pm.CategoricalGibbsMetropolis(self._model.discrete_value_vars, **self._options)
+        step = pm.CategoricalGibbsMetropolis(self._model.discrete_value_vars, **self._options)
+        # PyTensor would take longer to check each point than to evaluate it.
+        function, names = step.fs[0].f, [each.name for each in self._model.value_vars]
+        function.trust_input = True
+        step.fs = [lambda point: function(*(point[name] for name in names))]
+        return step
 
     @cached_property
     def _sweep(self) -> list[Any]:
@@ -201,16 +201,18 @@ class Steps:
             (cell, count)
             for cell, count in enumerate(self._counts)
             if count > 2 or rng.random() > _SKIP_CHANCE
-            for _ in range(1 if cell in self._ordered else min(count - 1, _MOST_PROPOSALS))
+            for _ in range(
+                1 if self._proposal.are_ordered[cell] else min(count - 1, _MOST_PROPOSALS)
+            )
         ]
 
-    @cached_property
-    def _ordered(self) -> dict[int, OrderedProposal]:
-        cells = np.flatnonzero(self._proposal.are_ordered).tolist()
-        return {cell: OrderedProposal.even(self._counts[cell]) for cell in cells}
-
     def _moved_along(
-        self, cell: int, point: Values, is_learning: bool, rng: np.random.Generator
+        self,
+        cell: int,
+        proposal: OrderedProposal,
+        point: Values,
+        is_learning: bool,
+        rng: np.random.Generator,
     ) -> Values:
         """Return the point after Metropolis steps on a cell of ordered states."""
         states, (log_density,) = self._states(point), self._gibbs.fs
@@ -219,10 +221,14 @@ class Steps:
             states[cell] = state
             return point | self._named(states)
 
-        current, proposal = states[cell], self._ordered[cell]
+        @cache
+        def given(state: int) -> float:
+            return float(log_density(at(state)))
+
+        current = int(states[cell])
         if is_learning:
-            proposal.learn(lambda state: log_density(at(state)))
-        return at(proposal.step(current, lambda state: log_density(at(state)), rng))
+            proposal.learn(given)
+        return at(proposal.step(current, given, rng))
 
     def _moved_jointly(self, point: Values, rng: np.random.Generator) -> Values:
         """Return the point after Metropolis steps on several cells at once, which PyMC lacks."""
@@ -256,19 +262,24 @@ class Steps:
                 point["z"] = self._start(rng)["z"]
         raise BayeslabError(NO_START)
 
-    def _chain(self, draws: int, rng: np.random.Generator) -> Iterator[Values]:
-        """Yield each point, tuning included, with whether its transition diverged."""
-        sweep = self._sweep
+    def _draws(
+        self, sweep: list[Any], draws: int, rng: np.random.Generator, advance: Advance
+    ) -> Iterator[tuple[Values, dict[str, Any]]]:
+        """Yield each point after tuning, with the statistics of its last step."""
         for step in sweep:
             step.setup_chain(rng.spawn(1)[0], _TUNE, draws)
             step.reset_tuning()
+        cells = np.flatnonzero(self._proposal.are_ordered).tolist()
+        ordered = {cell: OrderedProposal.even(self._counts[cell]) for cell in cells}
         point = self._possible(rng)
         for iteration in range(_TUNE + draws):
             self._gibbs.dimcats = self._proposals(rng)
-            for cell in self._ordered:
-                point = self._moved_along(cell, point, iteration in _LEARNING, rng)
+            for cell, proposal in ordered.items():
+                point = self._moved_along(cell, proposal, point, iteration in _LEARNING, rng)
             point = self._moved_jointly(point, rng)
             for step in sweep:
                 step.tune = iteration < _TUNE
                 point, (statistics,) = step.step(point)
-            yield point | {"diverging": statistics.get("diverging", False)}
+            if iteration >= _TUNE:
+                advance(1)
+                yield point, statistics

@@ -16,6 +16,7 @@ from bayeslab.cli.status import Status, gravest, reporting
 from bayeslab.cli.sweeping import fit_swept, swept
 from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.common.netcdf import lost_draws
+from bayeslab.common.settings import Settings
 from bayeslab.common.writing import require_no_loss
 from bayeslab.model.chunked import require_samplable
 from bayeslab.reference.methods import planned_methods
@@ -29,6 +30,7 @@ from bayeslab.workflow.accumulation import Accumulated
 from bayeslab.workflow.compare import Evidence, Standing, compare_evidence, compare_leave_one_out
 from bayeslab.workflow.evaluation import validation
 from bayeslab.workflow.evaluation.leave_one_out import LeaveOneOut
+from bayeslab.workflow.packed_runs import sampling_ahead
 from bayeslab.workflow.pinning import write_pins
 from bayeslab.workflow.saving import locked, require_allowed
 from bayeslab.workflow.simulation import simulated_columns, solve_prior
@@ -78,34 +80,35 @@ def checked(
     accumulated: Accumulated | None = None,
 ) -> Result | Unjudged:
     """Return the result of a check. No time is spent on draws that could not be saved."""
+    settings = {
+        "seed": options.seed,
+        "sampler": options.sampler,
+        "parametrisation": options.parametrisation,
+        "error_rate": options.error_rate,
+        "only": options.only,
+        "rename": dict(options.rename),
+        "count_from": options.count_from,
+        "tolerance": options.tolerance,
+    }
     subject: Posterior | Unsolved | PyMCModel
-    if is_script(spec):
-        subject, run = pymc_model_of(spec, options), None
-        more = {"precision": options.precision}
-    elif options.model:
-        subject, run = Posterior.of(accumulated or accumulated_of(spec, options)), None
-        more = {"model": model_in(options.model)}
-    else:
-        accumulated = accumulated or accumulated_of(spec, options)
-        if not options.draws_from:
-            require_samplable(accumulated.statistics)
-        subject, more = attempt(accumulated), {}
-        run = run_digest(subject.plan, options.seed, options.sampler) if save_draws else None
-    if save_draws:
-        loss = functools.partial(lost_draws, None if options.draws_from else run, None)
-        require_no_loss(save_draws, loss, overwrite=options.overwrite)
-    return subject.check(
-        options.draws_from,
-        **more,
-        seed=options.seed,
-        sampler=options.sampler,
-        parametrisation=options.parametrisation,
-        error_rate=options.error_rate,
-        only=options.only,
-        rename=dict(options.rename),
-        count_from=options.count_from,
-        tolerance=options.tolerance,
-    )
+    with contextlib.ExitStack() as stack:
+        if is_script(spec):
+            subject, run = pymc_model_of(spec, options), None
+            more = {"precision": options.precision}
+        elif options.model:
+            subject, run = Posterior.of(accumulated or accumulated_of(spec, options)), None
+            more = {"model": model_in(options.model)}
+        else:
+            accumulated = accumulated or accumulated_of(spec, options)
+            if not options.draws_from:
+                require_samplable(accumulated.statistics)
+                stack.enter_context(sampling_ahead(accumulated.plan(), Settings(**settings)))
+            subject, more = attempt(accumulated), {}
+            run = run_digest(subject.plan, options.seed, options.sampler) if save_draws else None
+        if save_draws:
+            loss = functools.partial(lost_draws, None if options.draws_from else run, None)
+            require_no_loss(save_draws, loss, overwrite=options.overwrite)
+        return subject.check(options.draws_from, **more, **settings)
 
 
 def status_of(result: Result | Unjudged) -> Status:

@@ -1,6 +1,5 @@
 """Samples a model and judges the draws. The two sides meet here, and only their results do."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -19,26 +18,21 @@ from bayeslab.agreement import (
     read_draws,
 )
 from bayeslab.backend.environment import isolated
-from bayeslab.common.arrays import Bools
-from bayeslab.common.errors import BayeslabError, DataError
+from bayeslab.common.errors import BayeslabError
 from bayeslab.common.quantities import Quantity, select
 from bayeslab.common.settings import Settings
 from bayeslab.data import Chunk
 from bayeslab.model.chunked import require_samplable
 from bayeslab.model.plan import Plan
 from bayeslab.reference.solution import Solution
-from bayeslab.spec.expression import parameters_in
 from bayeslab.workflow.advice import advised
+from bayeslab.workflow.packed_runs import FIRST_DRAWS, PackedRuns, run_seed
 from bayeslab.workflow.results import Fit
 from bayeslab.workflow.written import written_model
 
 if TYPE_CHECKING:
     from bayeslab.backend.centring import Parametrisation
-    from bayeslab.backend.packed import Packed
     from bayeslab.backend.written import WrittenModel
-
-_MOST_NAMED = 20_000
-"""A parameter with more entries is spot-checked even if it is named as a whole."""
 
 
 def run_check(
@@ -115,12 +109,12 @@ def _sample_and_judge(
 
     plan = solution.plan
     choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
-    packed = _packed(plan, settings)
+    runs = PackedRuns.of(plan, settings)
+    packed = runs.sampler.packed
     whole = pack(plan, choice) if packed.sampled_entries else packed
     fault = density_fault(solution, whole, settings.seed)
-    name, sample = chosen_sampler(plan, settings, all_rows, packed)
-    first = _first_length(packed) if settings.sampler == "nutpie" else 1000
-    judgement, draws = judge_sequentially(solution, sample, first=first, **_rule(settings))
+    name, sample = chosen_sampler(plan, settings, all_rows, runs)
+    judgement, draws = judge_sequentially(solution, sample, first=FIRST_DRAWS, **_rule(settings))
     return (judgement.overruled(fault) if fault else judgement), draws, name
 
 
@@ -128,29 +122,23 @@ def chosen_sampler(
     plan: Plan,
     settings: Settings,
     all_rows: Callable[[], Chunk | None],
-    packed: "Packed | None" = None,
+    runs: PackedRuns | None = None,
 ) -> tuple[str, Callable[[int, int], Draws]]:
     """Return the sampler's name, and a function from a length and an attempt to its chains."""
-    from bayeslab.backend.samplers import packed_sampler, plain_sampler
+    from bayeslab.backend.samplers import Run, plain_sampler
 
     require_samplable(plan.statistics)
+    run: Callable[[int, int], Run]
     if settings.sampler == "nutpie":
-        sampler = packed_sampler(packed or _packed(plan, settings))
+        runs = runs or PackedRuns.of(plan, settings)
+        name, run = runs.sampler.name, runs.run
     else:
-        sampler = plain_sampler(plan, all_rows(), settings.sampler)
+        name, run = settings.sampler, plain_sampler(plan, all_rows(), settings.sampler)
 
     def sample(draws: int, attempt: int) -> Draws:
-        seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
-        run = sampler.run(draws, seed)
-        return Draws(
-            run.values,
-            run.cells,
-            diverging=run.diverging,
-            resampled=run.resampled,
-            approximate=settings.sampler == "advi",
-        )
+        return Draws(**vars(run(draws, run_seed(settings, attempt))), approximate=name == "advi")
 
-    return sampler.name, sample
+    return name, sample
 
 
 def written_sampler(
@@ -164,41 +152,7 @@ def written_sampler(
     name, run = written.sampler(settings.sampler)
 
     def sample(draws: int, attempt: int) -> Draws:
-        seed = int(np.random.default_rng([settings.seed, attempt]).integers(2**31))
-        chains = read_draws(run(draws, seed), quantities)
+        chains = read_draws(run(draws, run_seed(settings, attempt)), quantities)
         return replace(chains, notes=(), resampled=name == "smc", approximate=name == "advi")
 
     return name, sample
-
-
-def _packed(plan: Plan, settings: Settings) -> "Packed":
-    from bayeslab.backend.packed import SpotCheck, pack
-
-    choice: Parametrisation = settings.parametrisation  # type: ignore[assignment]
-    return pack(plan, choice, spot=SpotCheck(settings.seed, _named(plan, settings)))
-
-
-def _named(plan: Plan, settings: Settings) -> dict[str, Bools]:
-    """Return the entries of each quantity that `only` or `labels` names or depends on."""
-    quantities = list(plan.quantities.values())
-    named = select(quantities, settings.only or ())
-    for key in plan.spec.document.fields.labels:
-        # A label may speak of a state that these rows lack.
-        with contextlib.suppress(DataError):
-            named = {name: named[name] | each for name, each in select(quantities, key).items()}
-    wholes = {name for name, each in named.items() if each.all()}
-    wholes.update(parameters_in(*(d.expression for d in plan.spec.derived if named[d.name].any())))
-    for name in wholes:
-        if named[name].size <= _MOST_NAMED:
-            named[name][:] = True
-        elif named[name].all():
-            named[name][:] = False
-    return named
-
-
-def _first_length(packed: "Packed") -> int:
-    """Return enough draws a chain that a second run is seldom needed."""
-    if packed.size != 1:
-        return 1000
-    # In one dimension NUTS gives under half an effective draw a draw. PyMC's own costs more.
-    return 1300 if packed.discrete else 2000

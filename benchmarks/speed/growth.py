@@ -7,20 +7,10 @@ import numpy as np
 import pandas as pd
 
 import bayeslab as bl
-from benchmarks.speed.checks import examples
+from benchmarks.speed.checks import example
 from benchmarks.speed.timing import Row, seconds
 
-# The rows of the others are counts already, or are in proportion to the parameters.
-RESAMPLED = {
-    "coin": 10_000_000,
-    "ab_test": 1_000_000,
-    "failure_rates": 1_000_000,
-    "mixture_prior": 1_000_000,
-    "multivariate_normal": 1_000_000,
-    "normal_mean": 1_000_000,
-    "penguins": 1_000_000,
-    "regression": 1_000_000,
-}
+RESAMPLED = {"coin": 10_000_000, "regression": 1_000_000}
 
 
 def check_seconds(spec: Path | dict, data: pd.DataFrame) -> float:
@@ -31,14 +21,14 @@ def check_seconds(spec: Path | dict, data: pd.DataFrame) -> float:
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    for case in examples(scratch):
-        if many := RESAMPLED.get(case.name):
-            data = pd.read_csv(case.data)
-            small, large = (
-                check_seconds(case.spec, data.sample(count, replace=True, random_state=1))
-                for count in (100, many)
-            )
-            yield Row(f"check in Python: {case.about}, {many:,} rows", large, "100 rows", small)
+    for name, many in RESAMPLED.items():
+        case = example(name, scratch)
+        data = pd.read_csv(case.data)
+        small, large = (
+            check_seconds(case.spec, data.sample(count, replace=True, random_state=1))
+            for count in (100, many)
+        )
+        yield Row(f"check in Python: {case.about}, {many:,} rows", large, "100 rows", small)
 
     rng = np.random.default_rng(1)
     spec = {"parameters": {"p[group]": "Beta(1, 1)"}, "observed": {"k": "Binomial(50, p[group])"}}

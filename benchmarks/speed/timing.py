@@ -39,12 +39,14 @@ def seconds(work: Callable[[], object]) -> float:
     return statistics.median_low(times)
 
 
-def run(command: Command, environment: Mapping[str, str] | None = None) -> str:
+def run(
+    command: Command, environment: Mapping[str, str] | None = None, statuses: Sequence[int] = (0,)
+) -> str:
     """Run a process to its end, and give what it printed."""
     done = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | dict(environment or {})
     )
-    if done.returncode:
+    if done.returncode not in statuses:
         raise RuntimeError(f"{command} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
 

@@ -7,7 +7,7 @@ from bayeslab.agreement import Check, Draws, judge_sequentially
 REFERENCE = independent(stats.norm, 0, 1)
 
 
-def settled(fault=lambda z, attempt: z, rho=0.0):
+def settled(fault=lambda z, attempt: z, rho=0.0, evaluations_a_draw=0):
     """The judgement, the draws, and the length of each run."""
     lengths = []
 
@@ -15,7 +15,8 @@ def settled(fault=lambda z, attempt: z, rho=0.0):
         assert attempt == len(lengths)
         lengths.append(length)
         z = autoregressive(np.random.default_rng(attempt), rho, (4, length, 1))
-        return Draws({"theta": fault(z, attempt)}, diverging=np.zeros((4, length), bool))
+        diverging, evaluations = np.zeros((4, length), bool), 4 * length * evaluations_a_draw
+        return Draws({"theta": fault(z, attempt)}, diverging=diverging, evaluations=evaluations)
 
     return *judge_sequentially(REFERENCE, sample, first=1000), lengths
 
@@ -66,3 +67,14 @@ def test_the_budget_ends_a_hopeless_run():
     judgement, _, lengths = settled(rho=0.9999)
     assert judgement.verdict == "inconclusive"
     assert 4 * sum(lengths) <= 100_000
+
+
+def test_costly_draws_end_a_hopeless_run_sooner():
+    judgement, _, lengths = settled(rho=0.9999, evaluations_a_draw=250)
+    assert judgement.verdict == "inconclusive"
+    assert 1000 < sum(lengths) <= 5_000_000 / (4 * 250)
+
+
+def test_a_fault_is_confirmed_whatever_the_draws_cost():
+    judgement, _, lengths = settled(lambda z, attempt: z + 0.2, evaluations_a_draw=2000)
+    assert (judgement.verdict, lengths) == ("disagree", [1000, 1000])

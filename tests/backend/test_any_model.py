@@ -12,7 +12,7 @@ from bayeslab.backend.environment import isolated
 from bayeslab.backend.folding import Folded
 from bayeslab.backend.laplace import Laplace, decoupled, laplace_approximations
 from bayeslab.backend.packed import pack
-from bayeslab.backend.samplers import packed_sampler
+from bayeslab.backend.samplers import PackedSampler
 from bayeslab.backend.tensors import interpret
 from bayeslab.model.log_density import LogDensity
 
@@ -23,7 +23,7 @@ def planned(parameters, observed, data):
 
 def sampled(parameters, observed, data):
     with isolated():
-        return packed_sampler(pack(planned(parameters, observed, data))).run(1000, 1).values
+        return PackedSampler(pack(planned(parameters, observed, data))).run(1000, 1).values
 
 
 def assert_mean(draws, values, log_weights):

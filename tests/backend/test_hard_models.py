@@ -9,7 +9,7 @@ import bayeslab as bl
 from bayeslab.backend.environment import isolated
 from bayeslab.backend.laplace import laplace_approximations
 from bayeslab.backend.packed import pack
-from bayeslab.backend.samplers import packed_sampler
+from bayeslab.backend.samplers import PackedSampler
 from bayeslab.workflow.density_check import density_fault
 
 AGES = {"x": np.array([22, 28, 35, 41, 47, 55, 61, 68]), "y": np.array([0, 0, 1, 0, 1, 0, 1, 1])}
@@ -109,7 +109,7 @@ def test_well_measured_groups_of_counts_mix():
     priors = {"mu": "Normal(0, 100)", "tau": "HalfCauchy(5)", "u[g]": "Normal(mu, tau)"}
     plan = model(priors, {"y": "Poisson(exp(u[g]))"}).plan({"g": group, "y": counts})
     with isolated():
-        run = packed_sampler(pack(plan)).run(500, 1)
+        run = PackedSampler(pack(plan)).run(500, 1)
     assert array_stats.ess(run.values["tau"], chain_axis=0, draw_axis=1) > 1000
     # With thousands of events in each group, the prior hardly moves its rate.
     rate = stats.loggamma(counts.reshape(20, 30).sum(1), -np.log(30))
