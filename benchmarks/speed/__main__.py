@@ -12,12 +12,12 @@ from pathlib import Path
 from tabulate import tabulate
 
 import bayeslab
+from benchmarks.speed.timing import shown
 
-TOPICS = ("checks", "growth", "fits", "references", "large", "classifiers", "files", "reports")
-
-
-def shown(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
+TOPICS = (
+    *("checks", "growth", "fits", "references", "large"),
+    *("classifiers", "files", "features", "reports"),
+)
 
 
 def main() -> None:

@@ -29,6 +29,10 @@ class Row:
     note: str = ""
 
 
+def shown(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
+
+
 def seconds(work: Callable[[], object]) -> float:
     """The median time of a call."""
     times: list[float] = []
