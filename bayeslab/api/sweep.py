@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from bayeslab.api.posterior import Posterior
 from bayeslab.report.terminal import sweep_text
+from bayeslab.workflow.results import as_keys
 from bayeslab.workflow.sweep import SweptFits, value_text
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Sweep(SweptFits[Posterior]):
         import pandas as pd
 
         keys = [value_text(v) if isinstance(v, list | dict) else v for v in self.values]
+        only = None if only is None else as_keys(only)
         tables = [posterior.summary(interval, only=only) for posterior in self.posteriors]
         return pd.concat(tables, keys=keys, names=[self.name, "entry"])
 

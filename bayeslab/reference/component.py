@@ -80,6 +80,10 @@ class ComponentPosterior:
         """The part of each node's weight that lies at the rim of a grid."""
         return None
 
+    def negligible_modes(self) -> list[tuple[float, Values]]:
+        """Return the log share and the outer values, a batch of one, of modes with no nodes."""
+        return []
+
     @property
     def pair_density(self) -> PairDensity | None:
         """The joint density of two entries, where a method has one to draw."""
@@ -155,6 +159,10 @@ class ComponentPosterior:
         nodes: Ints = np.zeros(size, np.intp)
         if self.nodes:
             nodes = rng.choice(len(self.weights), size, p=self.weights)
+        return self.draw_at(nodes, rng)
+
+    def draw_at(self, nodes: Ints, rng: np.random.Generator) -> Values:
+        """Return a draw of every variable at each of some nodes: shape (nodes, ...)."""
         values = {name: value[nodes] for name, value in self.nodes.items()}
         for block in self.blocks:
             values |= block.draw(nodes, rng)

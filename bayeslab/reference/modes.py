@@ -13,6 +13,8 @@ type LogDensityFn = Callable[[Floats], Floats]
 _ITERATIONS = 150
 _MULTIPLES = np.concatenate([4.0 ** np.arange(5, 0, -1), [2, 1.4, 1, 0.6], 4.0 ** -np.arange(1, 9)])
 _CHEAP_DIM = 12
+_MOST_RIVALS = 8
+_FENCE = 6
 _NEGLIGIBLE_LOG_MASS = -25.0
 _SHARES = np.concatenate([[0], np.geomspace(1e-6, 0.03, 10), np.linspace(0.06, 0.97, 20)])
 _WIDTHS = 2.0 ** np.arange(-40, 24, 0.5)
@@ -130,18 +132,49 @@ def modes_from(
     logdensity_fn: LogDensityFn, starts: Iterable[Floats], basis: Floats, known: Sequence[Mode] = ()
 ) -> list[Mode]:
     """Return the known modes and those reached from the starts, by mass, less negligible ones."""
+    modes = _reached(logdensity_fn, starts, basis, known)
+    return [mode for mode in modes if mode.log_mass - modes[0].log_mass > _NEGLIGIBLE_LOG_MASS]
+
+
+def negligible_modes(
+    logdensity_fn: LogDensityFn, known: Sequence[Mode], hints: Floats
+) -> list[Mode]:
+    """Return rivals of the first known mode that are too slight for `modes_from` to keep."""
+    starts = rival_starts(logdensity_fn, known[0], hints, _MOST_RIVALS)
+    modes = _reached(logdensity_fn, starts, known[0].basis, known)
+    return [mode for mode in modes if mode.log_mass - known[0].log_mass <= _NEGLIGIBLE_LOG_MASS]
+
+
+def _reached(
+    logdensity_fn: LogDensityFn, starts: Iterable[Floats], basis: Floats, known: Sequence[Mode]
+) -> list[Mode]:
+    """Return the known modes and all those reached from the starts, by mass."""
     modes = list(known)
     for start in starts:
         if all(mode.distance(start) > 2 for mode in modes) and not (
             len(start) <= 2 and any(is_uphill(logdensity_fn, start, m.point) for m in modes)
         ):
             found = maximise(logdensity_fn, start, basis, known=modes)
+            if len(start) <= 2 and any(m.distance(found.point) <= 1 for m in modes):
+                # A valley lies between, so steps that were too long may have left a narrow peak.
+                found = _nearby(logdensity_fn, start, np.linalg.norm(basis, axis=1)) or found
             if not any(found is mode for mode in modes) and _is_at_wall(logdensity_fn, found):
                 found = _inside(logdensity_fn, found.point, np.linalg.norm(basis, axis=1))
             if np.isfinite(found.log_mass) and all(m.distance(found.point) > 1 for m in modes):
                 modes.append(found)
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass - modes[0].log_mass > _NEGLIGIBLE_LOG_MASS]
+    return sorted(modes, key=lambda mode: -mode.log_mass)
+
+
+def _nearby(logdensity_fn: LogDensityFn, start: Floats, scales: Floats) -> Mode | None:
+    """Return the mode of the high ground around a point, or None if that only leads higher."""
+    ground = _inside(logdensity_fn, start, scales)
+
+    def fenced(points: Floats) -> Floats:
+        is_near = (np.abs(points - ground.point) < _FENCE * ground.sds).all(1)
+        return np.where(is_near, logdensity_fn(points), -np.inf)
+
+    found = maximise(fenced, ground.point, ground.basis, patience=3)
+    return found if ground.distance(found.point) < _FENCE / 2 else None
 
 
 def _is_at_wall(logdensity_fn: LogDensityFn, mode: Mode) -> bool:

@@ -29,7 +29,7 @@ from bayeslab.reference.truncation import require_whole_posterior
 from bayeslab.spec.expression import parameters_in
 
 _SEED = 20_260_101
-_DRAWN_AT_ONCE = 5_000_000
+DRAWN_AT_ONCE = 5_000_000
 
 
 def log_joint(plan: Plan, values: Values) -> Floats:
@@ -124,7 +124,7 @@ class Solution:
         """Return the model's log density at a batch of values. It owes nothing to the solution."""
         density, size = LogDensity(self.plan), max(map(len, values.values()))
         rows = sum(math.prod(f.scope.shape) for f in self.plan.factors if not f.table.is_long)
-        stride = max(1, _DRAWN_AT_ONCE // max(rows, 1))
+        stride = max(1, DRAWN_AT_ONCE // max(rows, 1))
         batches = (
             {name: value[start : start + stride] for name, value in values.items()}
             for start in range(0, size, stride)
@@ -216,7 +216,7 @@ class Solution:
             if name in needed
         }
         for solved in {id(s): s for name in needed for s in self.owners[name]}.values():
-            stride = max(1, _DRAWN_AT_ONCE // collapsed.held(solved.component))
+            stride = max(1, DRAWN_AT_ONCE // collapsed.held(solved.component))
             for start in range(0, size, stride):
                 with np.errstate(over="ignore", divide="ignore"):
                     drawn = solved.draw(min(stride, size - start), rng)

@@ -182,7 +182,7 @@ def data_notes(fit: Fit) -> list[str]:
     notes += (
         f"Of the {count:,} states of {name}, the {_LIKELIEST} likeliest are shown."
         for name in plan.integers
-        if (count := len(plan.states[name])) > _LIKELIEST
+        if (count := len(plan.states[name])) > _LIKELIEST and (not fit.only or name in fit.only)
     )
     if unreached := prior_only(plan):
         notes.append(f"Prior only, since no row has their states: {listing(unreached)}.")

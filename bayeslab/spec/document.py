@@ -62,10 +62,11 @@ class Document:
             place = f"the value set for {name}"
             is_text = isinstance(value, str)
             constants[name] = read_yaml(str(value), place)[0] if is_text else as_tree(value, place)
+        is_same = all(are_equal(constants[name], self.fields.constants[name]) for name in values)
         return replace(
             self,
             fields=msgspec.structs.replace(self.fields, constants=constants),
-            is_altered=not all(are_equal(constants[n], self.fields.constants[n]) for n in values),
+            is_altered=self.is_altered or not is_same,
         )
 
     def pins(self) -> dict[str, Pin]:

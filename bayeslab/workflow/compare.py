@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -83,7 +84,7 @@ def compare_leave_one_out(fits: Sequence[tuple[str, Fit]]) -> list[Standing]:
             raise DataError(
                 f"{first_name} and {name} cannot be compared: where one gives a value a "
                 "probability, the other gives it a density. Make both likelihoods discrete or "
-                "both continuous, and censor the same rows."
+                "both continuous."
             )
     scores = []
     for name, fit in fits:
@@ -117,8 +118,6 @@ def _point_masses(fit: Fit) -> dict[str, float]:
     for observation in fit.spec.observations:
         likelihood = observation.likelihood
         is_mass = np.full(rows.size, likelihood.definition.support.whole)
-        if "censored" in likelihood.arguments:
-            is_mass |= fit.plan.rows(rows)(likelihood.arguments["censored"]) != 0
         if isinstance(likelihood.sufficient, Hurdle):
             is_mass |= rows.numbers[observation.key] == 0
         total = float(counts @ (is_mass & is_observed(observation, rows)))
@@ -175,6 +174,8 @@ def _difference(
         )
     if not observed:
         return None
+    if _censored(one) != _censored(other):
+        return "observe different data: they do not censor the same rows"
     shared = tuple(sorted(_read(one).keys() & _read(other).keys()))
     each, other_each = checksums(one, shared)[0], checksums(other, shared)[0]
     differing = [column for column in shared if each[column] != other_each[column]]
@@ -189,6 +190,25 @@ def _difference(
     if checksums(one, shared)[1] != checksums(other, shared)[1]:
         return f"observe different data: the values of {listing(shared)} are paired differently"
     return None
+
+
+def _censored(fit: Fit) -> dict[str, int]:
+    """Return a checksum of the censored values of each column that has any."""
+    reducer, totals = fit.accumulated.reducer, Counter[str]()
+    given = {o.key: o.likelihood.arguments for o in fit.spec.observations}
+    flags = {column: own["censored"] for column, own in given.items() if "censored" in own}
+    for source in fit.accumulated.sources or () if flags else ():
+        for chunk in complete_chunks(reducer, source):
+            for column, flag in flags.items():
+                is_censored = fit.plan.rows(chunk)(flag) != 0
+                counts = _whole(reducer.counts(chunk) * is_censored * np.ones(chunk.size))
+                totals[column.casefold()] += int(_cell_hashes(chunk, column) @ counts)
+    return {column: total % 2**64 for column, total in totals.items() if total}
+
+
+def _whole(counts: Array) -> Array:
+    """Return counts, which may be fractions, as integers in proportion."""
+    return np.round(counts * 2**20).astype(np.uint64)
 
 
 def _observed(fit: Fit) -> dict[str, str]:
@@ -212,9 +232,7 @@ def _checksums(fit: Fit, columns: _Columns) -> tuple[dict[str, int], int]:
         for chunk in complete_chunks(accumulated.reducer, source):
             cells = {column: _cell_hashes(chunk, names[column]) for column in columns}
             has_value = np.any([cells[column] != 0 for column in _observed(fit)], axis=0)
-            counts = np.round(accumulated.reducer.counts(chunk) * has_value * 2**20).astype(
-                np.uint64
-            )
+            counts = _whole(accumulated.reducer.counts(chunk) * has_value)
             rows = functools.reduce(lambda row, cell: _splitmix(row) + cell, cells.values())
             totals += np.array([hashes @ counts for hashes in (*cells.values(), _splitmix(rows))])
     return dict(zip(columns, totals.tolist(), strict=False)), int(totals[-1])
@@ -225,7 +243,7 @@ def _cell_hashes(chunk: Chunk, column: str) -> Array:
     if words := chunk.texts.get(column):
         hashes = np.zeros(chunk.size, np.uint64)
         each = _hashes(_as_numbers(words.names))[words.codes]
-        np.add.at(hashes, words.rows, each * np.round(words.counts * 2**20).astype(np.uint64))
+        np.add.at(hashes, words.rows, each * _whole(words.counts))
         return hashes
     if column in chunk.numbers:
         return _hashes(chunk.numbers[column])

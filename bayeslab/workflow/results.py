@@ -1,6 +1,6 @@
 """The records of a fit and of a check, which every view takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
@@ -56,8 +56,9 @@ class Fit:
         """Return the same posterior, whose views have just these names and labels."""
         if only is None:
             return self
-        selected_labels(self.reference.quantities, only)  # A wrong name is reported now.
-        return replace(self, only=(only,) if isinstance(only, str) else tuple(only))
+        keys = as_keys(only)
+        selected_labels(self.reference.quantities, keys)  # A wrong name is reported now.
+        return replace(self, only=keys)
 
     @cached_property
     def selected(self) -> list[str] | None:
@@ -233,12 +234,20 @@ class Check:
         return self.fit.misses
 
 
+def as_keys(only: Iterable[str]) -> tuple[str, ...]:
+    """Return a name or a label, or any collection of them, as a tuple."""
+    keys = tuple(only) if isinstance(only, Iterable) and not isinstance(only, str) else (only,)
+    if not keys:
+        raise BayeslabError("`only` names nothing. Give a name, or leave it out.")
+    if others := [key for key in keys if not isinstance(key, str)]:
+        raise BayeslabError(f"`only` has {others[0]!r}. Give names or labels, such as 'theta[A]'.")
+    return keys
+
+
 def selected_labels(quantities: Sequence[Quantity], only: Sequence[str]) -> list[str]:
     """Return the labels of the entries that some names and labels mean, in their order."""
-    if not only:
-        raise BayeslabError("`only` names nothing. Give a name, or leave it out.")
     labels: list[str] = []
-    for key in [only] if isinstance(only, str) else only:
+    for key in as_keys(only):
         chosen = select(quantities, [key])
         labels += (q.labels[place] for q in quantities for place in np.flatnonzero(chosen[q.name]))
     return list(dict.fromkeys(labels))

@@ -19,11 +19,13 @@ from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.model.log_density import LogDensity, prior_draws, prior_terms
 from bayeslab.model.plan import Plan
 from bayeslab.model.roles import ParameterCells
+from bayeslab.reference.component import ComponentPosterior
 from bayeslab.reference.derived import evaluate_derived
 from bayeslab.reference.importance.sample import pareto_k
 from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import summarise
 from bayeslab.reference.tails import has_moment
+from bayeslab.reference.wide_draws import WideDraws
 from bayeslab.spec.expression import Apply, parameters_in, walk
 from bayeslab.spec.records import Parameter, Spec
 from bayeslab.spec.syntax import Number
@@ -37,6 +39,8 @@ _DIAGNOSTIC_POWERS = (0.99, 1.01)
 _DRAWS, _DRAWS_OF_MANY_CELLS, _BATCHES = 8000, 2000, 20
 _MANY_CELLS, _MOST_CELLS = 150, 1000
 _SOUND_K, _LEAST_EFFECTIVE_SHARE = 0.7, 1 / 8
+_MOST_UNDERSTATED = 3
+"""Past this, the shift owes too much to regions that the draws seldom meet."""
 _LEAST_APART = 50
 """How many draws must differ from the median, so that a rare event is seen to move."""
 
@@ -98,9 +102,12 @@ def power_scaling(
     cells = sum(math.prod(solution.plan.quantities[name].shape) for name in names)
     limits.require_at_most(_MOST_CELLS, cells, "power-scaling would draw {} parameters")
     size = _DRAWS if cells <= _MANY_CELLS else _DRAWS_OF_MANY_CELLS
-    draws = solution.sample(size, np.random.default_rng(seed), names)
+    rng = np.random.default_rng(seed)
+    draws = solution.sample(size, rng, names)
+    mixtures = {id(solved): solved for entry in entries for solved in entry.mixtures}
     with np.errstate(all="ignore"):
-        return [entry.sensitivity(draws) for entry in entries]
+        wide = {key: WideDraws.of(solved, rng) for key, solved in mixtures.items()}
+        return [e.sensitivity(draws, [wide[id(each)] for each in e.mixtures]) for e in entries]
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,17 @@ class _Entry:
         every = top_level_priors(self.solution.plan)
         return [cells for cells in every if cells.parameter.first.name in self.linked]
 
+    @cached_property
+    def mixtures(self) -> list[ComponentPosterior]:
+        """The components that it depends on, of those that are mixed over nodes."""
+        solution, found = self.solution, {}
+        for name in self.linked:
+            groups = solution.dependence(name).reshape(1, *solution.plan.quantities[name].shape)
+            for solved in (each for each in solution.owners[name] if each.nodes):
+                if np.isin(groups[:, *solution.window(name, solved)], self.groups).any():
+                    found[id(solved)] = solved
+        return list(found.values())
+
     def values(self, draws: Values) -> Floats:
         """Return the entry at a batch of values of the parameters: shape (batch,)."""
         name, states = self.quantity.name, self.quantity.states
@@ -150,7 +168,7 @@ class _Entry:
             total += prior_terms(cells, draws)[:, np.isin(groups[:, 0], self.groups)].sum(1)
         return total
 
-    def sensitivity(self, draws: Values) -> Sensitivity:
+    def sensitivity(self, draws: Values, wide: Sequence[WideDraws]) -> Sensitivity:
         from arviz_stats.base import array_stats
 
         summary = summarise(self.solution, self.quantity, 0.95)
@@ -168,15 +186,45 @@ class _Entry:
         scaled = []
         for power in POWERS:
             weights = special.softmax((power - 1) * log_prior)
-            is_sound = _are_sound(weights) and self._draws_each_state(power, draws)
-            is_sound = is_sound and self._has_variance(power, is_median)
             shift, error = (_shift_of_median if is_median else _shift_of_mean)(x, weights)
+            median = centre.value if is_median else None
+            understated = self._understatement(power, draws, wide, median)
+            is_sound = _are_sound(weights) and self._draws_each_state(power, draws)
+            is_sound = is_sound and understated < _MOST_UNDERSTATED
+            is_sound = is_sound and self._has_variance(power, is_median)
+            error *= understated
             error *= math.sqrt(1 + len(x) / self.solution.effective_size(self.quantity.name))
             moved = Estimate(centre.value + shift, math.hypot(centre.mcse, error))
             scaled.append(moved if is_sound else None)
         near = (special.softmax((power - 1) * log_prior)[None] for power in _DIAGNOSTIC_POWERS)
         diagnostic = array_stats.power_scale_sense(x[None], *near, *_DIAGNOSTIC_POWERS)
         return result(tuple(scaled), float(diagnostic))
+
+    def _understatement(
+        self, power: float, draws: Values, wide: Sequence[WideDraws], median: float | None
+    ) -> float:
+        """Return the multiple, 1 or more, of its apparent error that a shift truly has.
+
+        A mode that no draw meets may hold much of the scaled posterior.
+        """
+
+        def terms(values: Values) -> tuple[Floats, Floats]:
+            x = self.values(values)
+            return x if median is None else 1.0 * (x > median), (power - 1) * self.log_prior(values)
+
+        x, log_gains = terms(draws)
+        mean, scaled_mean = x.mean(), special.softmax(log_gains) @ x
+
+        def log_variance(x: Floats, log_gains: Floats, log_weights: Floats) -> float:
+            held = np.isfinite(x + log_gains + log_weights)
+            x, logs = x[held], special.log_softmax(log_weights[held])
+            scaled = special.softmax(logs + log_gains[held])
+            influences = scaled * (x - scaled_mean) - np.exp(logs) * (x - mean)
+            return float(special.logsumexp(2 * np.log(np.abs(influences)) - logs))
+
+        apparent = log_variance(x, log_gains, np.zeros(len(x)))
+        others = (log_variance(*terms(w.within(self.solution, draws)), w.log_weights) for w in wide)
+        return float(np.exp(max([0, *(other - apparent for other in others)]) / 2))
 
     def _is_level(self, draws: Values) -> bool:
         """Return whether the log prior is the same at values from the prior as at the draws."""

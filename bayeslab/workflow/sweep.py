@@ -64,7 +64,6 @@ def swept_specs(document: Document, name: str, values: Iterable[object]) -> list
     specs = []
     for place, value in enumerate(values, 1):
         altered = document.with_constants({name: value})
-        altered = replace(altered, is_altered=altered.is_altered or document.is_altered)
         with located(f"value {place} of the sweep"):
             specs.append(build_spec(altered, Survey()))
     return specs

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -116,3 +117,19 @@ def test_of_a_pymc_model(is_read_as_spec, tmp_path):
     assert "ahead" in result.report(tmp_path / "page.md").read_text()
     with pytest.raises(bl.SpecError, match="Did you mean 'twice'"):
         more.derive(d="twize")
+
+
+@pytest.mark.parametrize("text", ['log(p["A"] - 1)', 'log(p["A"] - 1) + p["B"]'])
+def test_a_quantity_that_is_nowhere_defined_has_no_figures(rates, text):
+    assert rates.derive(odd=text).summary(only="odd").isna().all(axis=None)
+
+
+def test_an_infinite_quantile_is_not_given_as_a_number(rates):
+    assert rates.derive(odd='log(p["A"] > 0.5)')["odd"].interval(0.9) == (-np.inf, 0)
+
+
+@pytest.mark.parametrize("collection", [np.array, pd.Index, pd.Series, iter])
+def test_only_takes_any_collection_of_labels(rates, collection):
+    assert list(rates.summary(only=collection(["gap", "p[A]"])).index) == ["gap", "p[A]"]
+    with pytest.raises(bl.BayeslabError, match="Give names or labels"):
+        rates.summary(only=collection([1, 2]))

@@ -266,3 +266,13 @@ def test_kinds_are_inferred_as_in_a_spec(cells, kind):
 def test_an_identifier_is_refused_as_in_a_spec(cells):
     with pytest.raises(bl.DataError, match="'x0' looks like an identifier"):
         bl.NaiveBayes().fit(np.array(cells)[:, None], [0, 1] * 5)
+
+
+def test_an_unseen_label_is_missing_where_a_class_lacks_an_estimate():
+    sizes = [1, 2, 3, 4, 5, 6, np.nan, np.nan]
+    x = pd.DataFrame({"a": list("xzzxxzzx"), "b": list("ppqpqqrr"), "size": sizes})
+    model = bl.NaiveBayes(method="ml").fit(x, list("AAABBBCC"))
+    with pytest.warns(UserWarning, match="'new' in a"):
+        found = model.predict_proba(pd.DataFrame({"a": ["new"], "b": ["p"], "size": [3.5]}))
+    # The size lies midway between A and B, and p is twice as common in A.
+    assert_allclose(found, [[2 / 3, 1 / 3, 0]])

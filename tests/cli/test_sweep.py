@@ -20,8 +20,8 @@ observed:
 
 @pytest.fixture
 def readings(monkeypatch):
-    calls, collect = [], accumulation.collect
-    monkeypatch.setattr(accumulation, "collect", lambda *a: calls.append(a) or collect(*a))
+    calls, collect = [], accumulation.collect_in_place
+    monkeypatch.setattr(accumulation, "collect_in_place", lambda *a: calls.append(a) or collect(*a))
     return calls
 
 
@@ -153,3 +153,23 @@ def test_refusals(cli, write, options, message):
     outcome = cli(command, write(COIN), *rest)
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_a_sweep_remembers_a_constant_that_was_set_before():
+    spec = {
+        "data": {"toss": [1, 1, 1, 0]},
+        "constants": {"a": 1, "b": 1},
+        "parameters": {"t": "Beta(a, b)"},
+        "observed": {"toss": "Bernoulli(t)"},
+        "expect": {"t": {"mean": 2 / 3}},
+    }
+    document = bl.load(spec, constants={"a": 9}).spec.document
+    assert document.with_constants({"b": 1}).is_altered
+    [posterior] = bl.load(spec, constants={"a": 9}).sweep("b", [1]).posteriors
+    assert not posterior.misses
+
+
+@pytest.mark.parametrize(("only", "is_cut"), [("k", True), ("k[9]", False), ("t", False)])
+def test_only_says_that_states_are_left_out_just_where_they_are(cli, write, only, is_cut):
+    spec = write("parameters:\n  k: DiscreteUniform(1, 9)\n  t: Beta(1, 1)\n")
+    assert ("likeliest are shown" in cli("fit", spec, "--only", only).out) == is_cut

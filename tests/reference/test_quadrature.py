@@ -15,6 +15,7 @@ from reference.oracles import (
 )
 from scipy import special, stats
 
+import bayeslab as bl
 from bayeslab.common.errors import UnsolvableError
 from bayeslab.reference.quadrature.density import OuterDensity
 
@@ -421,3 +422,12 @@ def test_a_block_on_a_thin_ridge_has_the_right_sd():
     variance = 1 / (1e-6 + q**2)
     given = stats.norm(variance * q * (8 + q), np.sqrt(variance))
     assert_figures(row, dense.mixture(given, -1e4, 1e4), 1e-4)
+
+
+def test_a_narrow_mode_that_is_lower_than_the_main_one_counts():
+    spec = {"parameters": {"m": "Normal(0, 1)"}, "observed": {"y": "Cauchy(m, 0.01)"}}
+    found, grid = bl.load(spec).fit({"y": [8, 8]})["m"], np.linspace(-10, 12, 44_001)
+    weights = stats.norm.pdf(grid) * stats.cauchy.pdf(8, grid, 0.01) ** 2
+    mean = np.average(grid, weights=weights)
+    sd = np.sqrt(np.average((grid - mean) ** 2, weights=weights))
+    assert (found.mean(), found.std()) == pytest.approx((mean, sd), abs=2e-6)

@@ -113,3 +113,18 @@ def test_bad_calls_are_refused():
         bl.compare([coin()], TOSSES)
     with pytest.raises(bl.BayeslabError, match="already has its data"):
         bl.compare([coin(), coin().fit(TOSSES)], TOSSES)
+
+
+@pytest.mark.parametrize("loo", [False, True])
+def test_models_must_censor_the_same_rows(loo):
+    def lifetime(more=""):
+        observed = {"t": f"Exponential(rate{more})"}
+        return bl.load({"parameters": {"rate": "Gamma(1, 1)"}, "observed": observed})
+
+    rows = {"t": [1, 2, 3], "last": [0, 0, 1], "first": [1, 0, 0], "none": [0, 0, 0]}
+    for other in ("", ", censored=first"):
+        with pytest.raises(bl.DataError, match="censor the same rows"):
+            bl.compare([lifetime(", censored=last"), lifetime(other)], rows, loo=loo)
+    for pair in (("", ", censored=none"), (", censored=last", ", censored=last > 0")):
+        table = bl.compare([*map(lifetime, pair)], rows, loo=loo)
+        assert table.iloc[0, 0] == pytest.approx(table.iloc[1, 0])

@@ -4,7 +4,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import bayeslab as bl
 from bayeslab.common import limits
@@ -270,10 +270,25 @@ def test_rows_in_another_order_give_a_difference_with_no_error():
         ({"columns": {"j": "log(j)"}}, "values or rows differ in j"),
         ({"where": "j > 1"}, "values or rows differ in j"),
         ({"observed": {"j": "Poisson(exp(a))"}}, "the other gives it a density"),
-        ({"observed": {"j": "Normal(a, 1, censored=flag)"}}, "the other gives it a density"),
+        ({"observed": {"j": "Normal(a, 1, censored=flag)"}}, "censor the same rows"),
     ],
 )
 def test_other_scales_and_other_rows_are_refused(changes, message):
     spec = {"parameters": {"a": "Normal(0, 3)"}, "observed": {"j": "Normal(a, 1)"}}
     with pytest.raises(bl.BayeslabError, match=message):
         bl.compare([bl.load(spec), bl.load(spec | changes)], ROWS.assign(j=K + 1), loo=True)
+
+
+@pytest.mark.parametrize(("groups", "nu"), [(1, 5), (2, 5), (1, 30)])
+def test_a_row_that_alone_decides_between_two_modes_is_refitted(groups, nu):
+    y, grid = np.array([0, 0.1, 0.2, 10, 10.1]), np.linspace(-5, 15, 20_001)
+    each = stats.t.logpdf(y[:, None], nu, grid, 0.1)
+    whole = stats.norm.logpdf(grid, 0, 10) + each.sum(0)
+    expected = (special.logsumexp(whole) - special.logsumexp(whole - each, axis=1)).sum()
+    spec = {
+        "parameters": {"m[g]": "Normal(0, 10)"},
+        "observed": {"y": f"StudentT({nu}, m[g], 0.1)"},
+    }
+    found = bl.load(spec).evaluate({"y": np.tile(y, groups), "g": np.arange(groups).repeat(5)})
+    assert found.mcse < 0.1
+    assert found.elpd == pytest.approx(groups * expected, abs=4 * found.mcse)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import arviz as az
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bayeslab as bl
 from bayeslab.common.settings import Settings
@@ -121,3 +121,16 @@ def test_the_page_claims_nothing_of_flat_and_uniform_priors():
     [flat] = blocks(fitted({"m": "Flat()"}, {"y": "Normal(m, 1)"}, {"y": [1]}))
     [uniform] = blocks(coin("Beta(1, 1)"))
     assert "priors are flat" in flat.text and "cannot tell" in uniform.text
+
+
+@pytest.mark.parametrize(("y", "rows"), [(15, 1), (16, 1), (40, 5)])
+def test_a_move_to_a_mode_that_no_draw_meets_is_withheld(y, rows):
+    posterior = fitted({"m": "Normal(0, 1)"}, {"y": "StudentT(30, m, 0.1)"}, {"y": [y] * rows})
+    grid = np.linspace(-10, 50, 30_001)
+    log_prior, log_likelihood = stats.norm.logpdf(grid), rows * stats.t.logpdf(y, 30, grid, 0.1)
+    weak, strong = (special.softmax(power * log_prior + log_likelihood) for power in POWERS)
+    assert weak[grid > y / 2].sum() > 0.05
+    [found] = power_scaling(posterior.solution, ["m"])
+    assert found.scaled[0] is None
+    value, mcse = found.scaled[1]
+    assert value == pytest.approx(np.average(grid, weights=strong), abs=4 * mcse)

@@ -14,7 +14,7 @@ from bayeslab.api.posterior import Posterior
 from bayeslab.common.arrays import Floats
 from bayeslab.common.errors import listing
 from bayeslab.common.grouping import group_by
-from bayeslab.data import Chunk, Request, Source, Words, concatenate
+from bayeslab.data import Chunk, Labels, Request, Source, Words, concatenate, recoding
 from bayeslab.data.cells import Batch, Coded
 from bayeslab.data.memory import slice_column
 from bayeslab.model.statistics.lineage import descended
@@ -100,10 +100,13 @@ class Fitted:
         labels = {column: declared[column] for column in forecast.request.labels}
         unseen: dict[str, None] = {}
         for chunk in Rows(self.layout, table, {}).chunks(replace(forecast.request, labels=labels)):
+            known = dict(chunk.labels)
             for column, cells in chunk.labels.items():
-                new = sorted(set(cells.names).difference(states[column]))
-                unseen |= dict.fromkeys(f"'{label}' in {column}" for label in new)
-            yield chunk
+                if new := sorted(set(cells.names).difference(states[column])):
+                    unseen |= dict.fromkeys(f"'{label}' in {column}" for label in new)
+                    codes = recoding(cells.names, states[column])[cells.codes]
+                    known[column] = Labels(codes, states[column])
+            yield replace(chunk, labels=known)
         if unseen:
             message = f"Labels unseen in training are treated as missing: {listing(unseen)}."
             warnings.warn(message, UserWarning, stacklevel=2)

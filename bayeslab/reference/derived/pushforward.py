@@ -32,6 +32,8 @@ _LATTICE, _LATTICE_STEP = 10_946, 6_765
 _LATTICE_MISS = 0.01
 _SEARCHED_ALONE, _SEARCHED, _PIECES = 2_048, 48, 8
 _LEVELS_AT_ONCE = 32
+_HUGE = 1e300
+"""What stands for infinity while quantiles are interpolated."""
 
 type Lines = Callable[[Expr], Integrand]
 """Returns any part of the formula as a function along some lines."""
@@ -199,10 +201,12 @@ class Pushforward(Distribution):
         # Imported here, since it adds a tenth to the time of a small `fit`.
         from scipy.optimize.elementwise import find_root
 
-        is_valid = (q >= 0) & (q <= 1) & ~np.isnan(self._draws[-1])
+        if np.isnan(self._draws[-1]):
+            return np.array(np.full(q.shape, np.nan), ndmin=1)
+        is_valid = (q >= 0) & (q <= 1)
         q = np.array(np.where(is_valid, q, 0.5), ndmin=1)
         values = np.append(self._draws, self._on_lattice(4))
-        values = np.unique(np.clip(values[~np.isnan(values)], -1e300, 1e300))
+        values = np.unique(np.clip(values[~np.isnan(values)], -_HUGE, _HUGE))
         places = np.arange(len(values), dtype=float)
 
         def miss(place: Floats, share: Floats) -> Floats:
@@ -224,7 +228,10 @@ class Pushforward(Distribution):
                 place = np.where(root.success, root.x, end)
                 found[is_open] = np.where(abs(place - place.round()) < 1e-5, place.round(), place)
                 is_open[is_open] = ~root.success
-        return np.where(is_valid, np.interp(found, places, values), np.nan)
+        ends = np.interp(found, places, values)
+        return np.where(
+            is_valid, np.where(abs(ends) < _HUGE, ends, np.copysign(np.inf, ends)), np.nan
+        )
 
 
 def _finite(values: Floats) -> Floats:

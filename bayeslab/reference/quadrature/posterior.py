@@ -25,6 +25,7 @@ from bayeslab.reference.component import (
 )
 from bayeslab.reference.enumeration import discrete_nodes
 from bayeslab.reference.importance.target import ComponentTarget
+from bayeslab.reference.modes import negligible_modes
 from bayeslab.reference.optimum import maxima
 from bayeslab.reference.quadrature.confirmation import is_contradicted
 from bayeslab.reference.quadrature.density import OuterDensity
@@ -60,6 +61,15 @@ class QuadraturePosterior(ComponentPosterior):
     @property
     def integrals(self) -> int:
         return len(self.quadratures)
+
+    @np.errstate(all="ignore")
+    def negligible_modes(self) -> list[tuple[float, Values]]:
+        largest = max(self.quadratures, key=lambda quadrature: quadrature.log_mass)
+        target, peaks = largest.target, largest.peaks
+        return [
+            (mode.log_mass - peaks[0].log_mass, target.values(mode.point[None]))
+            for mode in negligible_modes(target.logdensity, peaks, target.hints())
+        ]
 
     @property
     def pair_density(self) -> Surface | None:

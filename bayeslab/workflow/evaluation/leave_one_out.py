@@ -22,12 +22,15 @@ from bayeslab.data import Chunk
 from bayeslab.model.pointwise import is_observed, log_likelihoods, require_fitted_rows
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.reference.solution import Solution, solve
+from bayeslab.reference.wide_draws import WideDraws
 from bayeslab.spec.expression import parameters_in
 from bayeslab.spec.records import Observation
 from bayeslab.workflow.results import Fit, as_count
 
 _DRAWS = 4000
 _ROWS_AT_ONCE = 250
+_PROBES = 8
+"""So many draws tell which rows a component bears on."""
 _FINITE_VARIANCE_K, _SOUND_K = 0.5, 0.7
 _EVEN_WEIGHT = 5
 """Weights that never exceed this multiple of their mean need no smoothing."""
@@ -153,8 +156,30 @@ class _Scorer:
         if name or (is_closed and is_cheap):
             return np.arange(len(chosen))
         shapes = np.concatenate([_psis(block)[1] for _, block in self._blocks(chosen)])
+        shapes = np.fmax(shapes, self._undrawn_shapes(chosen))
         require(int((shapes > _SOUND_K).sum()), f"{{}} rows have a Pareto k above {_SOUND_K}")
         return np.argsort(-shapes)[: min(most, (shapes > _FINITE_VARIANCE_K).sum())]
+
+    def _undrawn_shapes(self, chosen: Ints) -> Floats:
+        """Return each row's Pareto k, as shown by the weight that lies beyond all the draws.
+
+        Without a row, a mode that no draw meets may hold much of the posterior.
+        """
+        solution, rng = self.fit.solution, np.random.default_rng(self.seed)
+        shapes = np.zeros(len(chosen))
+        first = {name: value[:_PROBES] for name, value in self._draws.items()}
+        usual = self._log_likelihoods(chosen, first, _PROBES)
+        for wide in (WideDraws.of(each, rng) for each in solution.components if each.nodes):
+            probed = self._log_likelihoods(chosen, wide.within(solution, first, _PROBES), _PROBES)
+            reached, values = (
+                np.flatnonzero((probed != usual).any(1)),
+                wide.within(solution, self._draws),
+            )
+            for start in range(0, len(reached), _ROWS_AT_ONCE):
+                places = reached[start : start + _ROWS_AT_ONCE]
+                block = self._log_likelihoods(chosen[places], values, len(wide.log_weights))
+                shapes[places] = np.fmax(shapes[places], _shape_of_tail(block, wide.log_weights))
+        return shapes
 
     def _decided_by_one_row(self) -> str | None:
         """Return a parameter that may take values without a row that no draw has with it.
@@ -185,12 +210,14 @@ class _Scorer:
     def _blocks(self, chosen: Ints) -> Iterator[tuple[slice, Floats]]:
         """Yield some places among the chosen rows, and their log likelihoods: (rows, draws)."""
         for start in range(0, len(chosen), _ROWS_AT_ONCE):
-            rows = self.rows.take(chosen[places := slice(start, start + _ROWS_AT_ONCE)])
-            terms = (
-                log_likelihoods(self.fit.plan, observation, rows, self._draws, _DRAWS)
-                for observation in self.observations
-            )
-            yield places, np.ascontiguousarray(np.transpose(sum(terms)))
+            places = slice(start, start + _ROWS_AT_ONCE)
+            yield places, self._log_likelihoods(chosen[places], self._draws, _DRAWS)
+
+    def _log_likelihoods(self, chosen: Ints, values: Values, size: int) -> Floats:
+        """Return those of some rows at a batch of `size` values: shape (rows, size)."""
+        plan, rows = self.fit.plan, self.rows.take(chosen)
+        terms = (log_likelihoods(plan, each, rows, values, size) for each in self.observations)
+        return np.ascontiguousarray(np.transpose(sum(terms)))
 
     def _smoothed(self, chosen: Ints, repeats: Floats) -> tuple[Floats, float]:
         """Return the rows' scores by PSIS, and the Monte Carlo error of their repeated sum."""
@@ -249,3 +276,16 @@ def _psis(log_likelihood: Floats) -> tuple[Floats, Floats]:
             with contextlib.suppress(ValueError):
                 log_weights[row], shapes[row] = array_stats.psislw(log_likelihood[row])
     return log_weights, np.where(np.isnan(shapes), np.inf, shapes)
+
+
+@np.errstate(all="ignore")
+def _shape_of_tail(log_likelihood: Floats, log_chances: Floats) -> Floats:
+    """Return each row's Pareto k from weighted draws: (rows, draws) and (draws,).
+
+    Under a tail of shape k, the largest share p of the ratios holds p ** (1 - k) of their sum.
+    """
+    order = log_likelihood.argsort(1)
+    ratios = np.where(np.isfinite(log_likelihood), log_chances - log_likelihood, -np.inf)
+    shares = np.take_along_axis(special.softmax(ratios, axis=1), order, 1)
+    beyond = (shares * (np.exp(log_chances)[order].cumsum(1) <= 1 / _DRAWS)).sum(1)
+    return np.asarray(1 + np.log(beyond) / math.log(_DRAWS))
