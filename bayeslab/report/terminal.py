@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from bayeslab.common.errors import listing, printable
 from bayeslab.reference.summary import exact_entries
 from bayeslab.report.analysis.entries import Run, probabilities, reading_order, worst_first
+from bayeslab.report.headlines import centre_name, headline
 from bayeslab.report.notes import (
     ABSENT,
     METHOD_NAMES,
     NOT_APPLICABLE,
     absence_notes,
-    centre_text,
     count_text,
     counted,
     data_notes,
@@ -94,8 +94,13 @@ def written_text(written: "WrittenModel") -> str:
 
 
 def _headlines(fit: Fit, entries: _Entries) -> str:
-    shown = ((label, name) for label, name in fit.headlines.items() if label in entries)
-    return prose(f"{name}: {centre_text(entries[label])}" for label, name in shown)
+    lines = []
+    for label, name in fit.headlines.items():
+        if entry := entries.get(label):
+            own = {key: math.nan if value is None else value for key, value in entry.items()}
+            median = "median " * (centre_name(own) == "median")
+            lines.append(f"{name}: {median}{headline(fit, label, own)}")
+    return prose(lines)
 
 
 def _shown(runs: Iterable[Run]) -> list[str]:

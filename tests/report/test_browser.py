@@ -128,3 +128,18 @@ def test_a_display_follows_the_notebook_and_leaves_it_alone(browser, is_light):
     assert looks[0] == looks[1]
     ink, paper, _ = page.locator(".bayeslab").evaluate(LOOK)
     assert (brightness(paper) - brightness(ink)) * (1 if is_light == "true" else -1) > 0.7
+
+
+@pytest.mark.parametrize("name", ["ab_test", "penguins"])
+def test_no_card_breaks_its_value_or_a_word_of_its_name(browser, models, name):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    result = judged(bl.load(models / f"{name}.yaml").fit())
+    page.set_content(result._repr_html_())
+    lines = page.locator("dd.value, dt").evaluate_all(
+        """all => all.filter(e => e.matches('dd') || !e.innerText.includes(' ')).map(element => {
+            const range = document.createRange();
+            range.selectNodeContents(element);
+            return range.getClientRects().length;
+        })"""
+    )
+    assert set(lines) == {1}

@@ -94,3 +94,11 @@ def test_a_page_counts_the_labels_of_its_outcome(models):
         (bl.load(COIN).fit({"x": [0, 0, 1, None]}), 'x has 2 of "0" and 1 of "1"'),
     ):
         assert [block.text for block in outcome_counts(posterior)] == [f"In the data, {counts}."]
+
+
+def test_the_terminal_has_the_figures_of_the_cards(models):
+    posterior = ab_test(models, [241, 190])
+    lines = {f"{name}: {card.value}" for name, card in cards(posterior).items()}
+    assert "Gain in conversion from B: -1.19 points" in lines
+    for shown in (posterior, judged(posterior)):
+        assert lines <= {*repr(shown).splitlines()}

@@ -96,3 +96,37 @@ def test_a_right_model_is_seldom_faulted(spec, simulate):
     rng = np.random.default_rng(1)
     # At a rate of 1%, three alarms in 40 have a chance below 1%.
     assert sum(bool(features(spec, **simulate(rng))) for _ in range(40)) <= 2
+
+
+def test_a_logistic_regression_that_lacks_an_interaction_is_flagged(models, tmp_path):
+    # Without the interactions, the deviance of the Titanic's table is 112.6 on 8 degrees.
+    page = page_of(judged(bl.load(models / "logistic.yaml").fit()), tmp_path)
+    assert page.text.index("the rate of survived is far") < page.text.index("equation")
+    assert "survived and sex and class" in page.figure_texts
+    # Most on board were men, and the crew was the largest class.
+    assert "sex = Male, age = Adult, class = Crew" in page.text
+
+
+@pytest.mark.parametrize(("interaction", "found"), [(0, set()), (3, {"rates"})])
+def test_rates_are_faulted_only_if_the_terms_do_not_add_up(interaction, found):
+    spec = {
+        "parameters": {"b": "Normal(0, 2)"},
+        "observed": {"y": "Bernoulli(logit_p=linear(b, 1, g, h))"},
+    }
+    rng = np.random.default_rng(0)
+    g, h = rng.integers(2, size=(2, 600))
+    y = rng.logistic(size=600) < g - h + interaction * (g - 0.5) * (h - 0.5)
+    g, h = np.array(["a", "b"])[[g, h]]
+    assert features(spec, g=g, h=h, y=y) & {"rates"} == found
+
+
+def test_the_predictive_check_says_what_its_figure_may_not_show(models, tmp_path):
+    # With a rate for each type, Pearson's statistic for the ships is 92.8 on 29 degrees.
+    page = page_of(judged(bl.load(models / "hierarchical_rates.yaml").fit()), tmp_path)
+    assert "These tests fault incidents" in page.text
+    assert "Regression" not in page.within("h2")
+
+
+def test_counts_are_checked_at_whole_numbers():
+    posterior = bl.load(POISSON).fit({"y": np.random.default_rng(0).poisson(1, 200)})
+    assert not (bl.figures.predictive_check(posterior).axes[0].lines[0].get_xdata() % 1).any()

@@ -1,6 +1,7 @@
 """The command on a page is run, in a new folder that holds just the files that the page names."""
 
 import hashlib
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -112,3 +113,15 @@ def test_a_glob_matches_just_the_files_that_were_read(tmp_path, chosen, others):
 
 def test_files_of_one_name_have_no_glob():
     assert pattern([Path("rows/a.csv")], [Path("draws/a.csv")]) is None
+
+
+@pytest.mark.parametrize("is_pymc", [False, True])
+def test_no_command_makes_the_page_of_a_derived_posterior(private, is_pymc):
+    if is_pymc:
+        model = bl.from_pymc(runpy.run_path("hush-code/model.py")["coin"])
+    else:
+        model = bl.load("hush-code/coin.yaml")
+    result = model.fit().derive(low="theta < 0.5").check("hush-runs/my draws.csv")
+    text = page_of(result, private).text
+    assert "No command makes this page, since derive added low" in text
+    assert "bayeslab report" not in text

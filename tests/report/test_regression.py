@@ -5,6 +5,7 @@ from scipy import special, stats
 
 import bayeslab as bl
 from bayeslab import figures
+from bayeslab.report.analysis.regression import curves_of
 
 X, W, NOISE = np.random.default_rng(1).normal([[5], [20], [0]], [[2], [3], [1]], (3, 40))
 Y = 1 + 2 * X - 0.5 * W + NOISE
@@ -106,3 +107,10 @@ def test_what_is_no_regression_or_no_predictor_is_refused(linear):
             draw(coin)
     with pytest.raises(bl.BayeslabError, match="'z' is not a numeric predictor"):
         figures.fitted_curve(linear, "z")
+
+
+def test_an_exposure_is_held_and_gets_no_curve():
+    spec = {"parameters": {"b": "Normal(0, 1)"}, "observed": {"y": "Poisson(w * exp(b * x) / 10)"}}
+    posterior = bl.load(spec).fit({"x": X, "w": W, "y": np.arange(40) % 3})
+    assert [each.predictor for each in curves_of(posterior)] == ["x"]
+    assert "Held at: w = 20." in footnote(figures.fitted_curve(posterior))

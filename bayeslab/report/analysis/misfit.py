@@ -26,7 +26,7 @@ from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.record import KEPT_ROWS
 from bayeslab.predict.predictives import likelihood_at
 from bayeslab.report.analysis.memoising import memoised
-from bayeslab.report.analysis.replicas import replicas, single_rows
+from bayeslab.report.analysis.replicas import complete_rows, replicas, single_rows
 from bayeslab.spec.evaluation import Scope
 from bayeslab.spec.records import Observation
 from bayeslab.workflow.results import Fit
@@ -42,8 +42,10 @@ _EVALUATIONS = 400_000
 _LEAST_RATIO = 1.1
 """An sd that is off by less is no misfit worth a warning, however many rows show it."""
 _LEAST_TAIL = 1e-15
+_LEAST_VARIANCE = 5
+"""Of a count that is taken to be Normal."""
 
-type Feature = Literal["low", "high", "wide", "narrow", "shares"]
+type Feature = Literal["low", "high", "wide", "narrow", "shares", "rates"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def misfits(fit: Fit) -> list[Misfit]:
         return []
     found: list[Misfit] = []
     with contextlib.suppress(BayeslabError):
-        found += _by_quantiles(fit)
+        found += _by_residuals(fit)
     with contextlib.suppress(BayeslabError):
         data, explained = replicas(fit), {misfit.columns for misfit in found}
         found += (
@@ -107,19 +109,25 @@ def reads_all_rows(fit: Fit) -> bool:
     return sample.rows.size < KEPT_ROWS or _cells(fit) <= _MOST_CELLS
 
 
+def _rated(fit: Fit) -> list[Observation]:
+    """Return the binary outcomes that depend on labels."""
+    return [o for o in fit.spec.observations if o.likelihood.name == "Bernoulli" and o.parents]
+
+
 def _cells(fit: Fit) -> float:
     return fit.rows * sum(len(each.columns) for each in measured(fit))
 
 
-def _by_quantiles(fit: Fit) -> list[Misfit]:
-    if not (observations := measured(fit)):
+def _by_residuals(fit: Fit) -> list[Misfit]:
+    if not (observations := [*measured(fit), *_rated(fit)]):
         return []
     rng = np.random.default_rng([DEFAULT_SEED, *b"misfit"])
     names = list(dict.fromkeys(name for o in observations for name in o.likelihood.parameters))
     # Many rows leave the posterior narrow, so that few draws will do.
-    draws = int(np.clip(_EVALUATIONS // max(_cells(fit), 1), 1, _MOST_DRAWS))
+    cells = max(_cells(fit), KEPT_ROWS * len(_rated(fit)), 1)
+    draws = int(np.clip(_EVALUATIONS // cells, 1, _MOST_DRAWS))
     values = fit.solution.sample(draws, rng, names)
-    p_values = [*_extremes(fit, values), *_spreads(fit, values, rng)]
+    p_values = [*_extremes(fit, values), *_spreads(fit, values, rng), *_rates(fit, values)]
     return [misfit for misfit, p in p_values if p * len(p_values) < MISFIT_LEVEL]
 
 
@@ -144,7 +152,7 @@ def _rows(fit: Fit) -> Iterator[Chunk]:
     assert sample
     # The sample comes in any case, since a file may have gone since the fit.
     yield sample.rows
-    if sample.rows.size == KEPT_ROWS and reads_all_rows(fit):
+    if sample.rows.size == KEPT_ROWS and measured(fit) and reads_all_rows(fit):
         with contextlib.suppress(BayeslabError):
             for source in accumulated.sources or ():
                 yield from complete_chunks(accumulated.reducer, source)
@@ -160,6 +168,22 @@ def _spreads(fit: Fit, values: Values, rng: np.random.Generator) -> Iterator[tup
         is_off = not _LEAST_RATIO**-2 < squares / rows < _LEAST_RATIO**2
         yield Misfit((column,), "wide"), special.chdtrc(rows, squares) if is_off else 1.0
         yield Misfit((column,), "narrow"), special.chdtr(rows, squares) if is_off else 1.0
+
+
+def _rates(fit: Fit, values: Values) -> Iterator[tuple[Misfit, float]]:
+    """Yield the p-value of Pearson's statistic over the combinations of each outcome's labels."""
+    for observation in _rated(fit):
+        scope = fit.plan.rows(complete_rows(fit, observation)).given(values)
+        chances = cast(Distribution, likelihood_at(observation, scope)).mean()
+        labels = [scope.codes[column] for column in observation.parents]
+        groups = np.unique(labels, axis=1, return_inverse=True)[1].ravel()
+        gaps, variances = (
+            np.array([np.bincount(groups, own) for own in each])
+            for each in (scope.codes[observation.key] - chances, chances * (1 - chances))
+        )
+        if (is_large := variances.mean(0) >= _LEAST_VARIANCE).any():
+            squares = np.median((gaps[:, is_large] ** 2 / variances[:, is_large]).sum(1))
+            yield Misfit(observation.columns, "rates"), special.chdtrc(is_large.sum(), squares)
 
 
 def _tails(fit: Fit, chunk: Chunk, values: Values) -> Iterator[tuple[str, _Tails]]:

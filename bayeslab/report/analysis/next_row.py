@@ -1,5 +1,6 @@
 """The next observation under ML, MAP and Bayes."""
 
+import contextlib
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -8,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslab.common.arrays import Floats
-from bayeslab.data import MISSING
+from bayeslab.common.errors import BayeslabError
 from bayeslab.model.statistics.reduction import Reducer
 from bayeslab.predict import Predictions, default_target, predict_by_each_method
 from bayeslab.predict.predictives import Method
 from bayeslab.predict.simulation import given_columns, simulated
 from bayeslab.reference.solution import Solution
+from bayeslab.report.analysis.replicas import single_rows
 from bayeslab.spec.records import Spec
 from bayeslab.workflow.results import Fit
 
@@ -24,22 +26,22 @@ class NextRow:
 
     target: str
     given: Mapping[str, str | float]
-    """The cells that the model takes as given, which are typical of the first rows."""
+    """The cells that the model takes as given, which are typical of the rows."""
     reducer: Reducer
 
     @classmethod
     def of(cls, fit: Fit, target: str) -> "NextRow":
-        spec, head = fit.spec, fit.accumulated.statistics.head
-        needs = next(o.needs for o in spec.observations if target in o.columns)
+        needs = next(o.needs for o in fit.spec.observations if target in o.columns)
         given: dict[str, str | float] = {}
-        for column in given_columns(spec):
-            if not head or column not in needs:
-                continue
-            if (labels := head.rows.labels.get(column)) is None:
-                if len(known := (own := head.rows.numbers[column])[np.isfinite(own)]):
-                    given[column] = round_mean(known)
-            elif counts := Counter(labels.names[code] for code in labels.codes if code != MISSING):
-                given[column] = max(sorted(counts), key=counts.__getitem__)
+        # With no rows to go by, nothing is given.
+        with contextlib.suppress(BayeslabError):
+            for column in filter(needs.__contains__, given_columns(fit.spec)):
+                rows = single_rows(fit)
+                if (labels := rows.labels.get(column)) is None:
+                    given[column] = round_mean(rows.numbers[column])
+                else:
+                    counts = Counter(labels.names[code] for code in labels.codes)
+                    given[column] = max(sorted(counts), key=counts.__getitem__)
         return cls(target, given, fit.accumulated.reducer)
 
     def predictions(self, solution: Solution, interval: float = 0.95) -> dict[Method, Predictions]:

@@ -12,17 +12,27 @@ from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data.cells import Batch, RowNames
 from bayeslab.distributions.base import Distribution
-from bayeslab.model.statistics.completeness import gaps_in
 from bayeslab.model.statistics.formulas import Evaluator, inputs_of
 from bayeslab.predict.predictives import likelihood_at
 from bayeslab.report.analysis.entries import Entry
 from bayeslab.report.analysis.next_row import round_mean
-from bayeslab.report.analysis.replicas import single_rows
+from bayeslab.report.analysis.replicas import complete_rows
 from bayeslab.report.analysis.structure import grouped_parameters
 from bayeslab.spec.evaluation import Scope
-from bayeslab.spec.expression import ONE, Apply, Expr, Linear, Ref, columns_in, parameters_in, walk
+from bayeslab.spec.expression import (
+    ONE,
+    Apply,
+    Column,
+    Expr,
+    Linear,
+    Ref,
+    columns_in,
+    parameters_in,
+    walk,
+)
 from bayeslab.spec.preparation import calls
 from bayeslab.spec.records import Observation, Spec
+from bayeslab.spec.syntax import Number
 from bayeslab.workflow.results import Fit
 
 _DRAWS = 2_000
@@ -32,16 +42,41 @@ _NOT_OF_THE_MEAN = ("n", "censored", "sigma", "variance", "tau")
 """Trials, censoring and spread are not what a regression explains."""
 
 
+def _written(observation: Observation) -> Mapping[str, Expr]:
+    line = observation.likelihood.source or observation.likelihood
+    return line.written or line.arguments
+
+
 def _mean_arguments(observation: Observation) -> list[Expr]:
     """Return the arguments, as written, in which parameters meet predictors."""
-    line = observation.likelihood.source or observation.likelihood
-    arguments = line.written or line.arguments
     return [
         expr
-        for name, expr in arguments.items()
+        for name, expr in _written(observation).items()
         if name not in _NOT_OF_THE_MEAN and parameters_in(expr)
-        if columns_in(expr) or any(isinstance(node, Linear) for node in walk(expr))
+        if {*columns_in(expr)} - _exposures(observation)
+        or any(isinstance(node, Linear) for node in walk(expr))
     ]
+
+
+def _exposures(observation: Observation) -> set[str]:
+    """Return the columns to which the mean of a count is just proportional: nothing is fitted."""
+    mean = _written(observation).get("mu")
+    if not (mean and observation.likelihood.definition.support.whole):
+        return set()
+    factors = [*_factors(mean)]
+    others = columns_in(*(each for each in factors if not isinstance(each, Column)))
+    return {each.name for each in factors if isinstance(each, Column)}.difference(others)
+
+
+def _factors(expr: Expr) -> Iterator[Expr]:
+    match expr:
+        case Apply("*", operands):
+            for operand in operands:
+                yield from _factors(operand)
+        case Apply("/", (top, Number())):
+            yield from _factors(top)
+        case _:
+            yield expr
 
 
 def coefficient_entries(fit: Fit) -> dict[Entry, bool]:
@@ -85,11 +120,7 @@ class Curve:
     @cached_property
     def rows(self) -> Scope:
         """The sampled rows that have every column."""
-        rows = single_rows(self.fit).only(self.observation.needs)
-        gaps = [np.zeros(rows.size, bool), *gaps_in(rows).values()]
-        if not len(kept := np.flatnonzero(~np.any(gaps, axis=0))):
-            raise BayeslabError(f"no row has all the columns that '{self.observation.key}' needs.")
-        return self.fit.plan.rows(rows.take(kept))
+        return self.fit.plan.rows(complete_rows(self.fit, self.observation))
 
     @cached_property
     def split(self) -> str | None:
@@ -181,7 +212,12 @@ class Curve:
 
 def curves_of(fit: Fit) -> list[Curve]:
     """Return a curve for each observation and numeric predictor. Those of flags come last."""
-    curves = [Curve(fit, o, column) for o in fit.spec.observations for column in _predictors(o)]
+    curves = [
+        Curve(fit, o, column)
+        for o in fit.spec.observations
+        for column in _predictors(o)
+        if column not in _exposures(o)
+    ]
     sample = fit.accumulated.statistics.sample
     return sorted(curves, key=lambda c: bool(sample and _is_flag(sample.rows.numbers[c.predictor])))
 

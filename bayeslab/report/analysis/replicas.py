@@ -1,6 +1,7 @@
 """The data beside data sets replicated from the posterior predictive distribution."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -58,7 +59,7 @@ class Replicas:
     states: Mapping[str, tuple[str, ...]]
     observed: Mapping[str, Floats]
     replicated: Mapping[str, Array]
-    """Shape (replica, row)."""
+    """Shape (replica, row). A column of labels that is given is the same in every replica."""
     size: int
 
     def known(self, *columns: str) -> Ints:
@@ -108,17 +109,27 @@ class Replicas:
         return PredictiveCheck((column,), grid, estimate.evaluate(grid), below, len(rows))
 
     def checks(self) -> list[PredictiveCheck]:
-        """Return the checks of each column and of the worst categorical pair, worst first."""
+        """Return the checks of each column and of the worst combination, worst first."""
         singles = [self.compare(column) for column in self.observations if len(self.known(column))]
-        pairs = sorted(self._pairs(), key=lambda shares: -shares.surprise)[:1]
-        return sorted([*singles, *pairs], key=lambda shares: -shares.surprise)
+        joint = (
+            self.compare(*columns)
+            for columns in self._combinations()
+            if math.prod(len(self.states[column]) for column in columns) <= _MOST_PAIRED_STATES
+            if len(self.known(*columns))
+        )
+        worst = sorted(joint, key=lambda shares: -shares.surprise)[:1]
+        return sorted([*singles, *worst], key=lambda shares: -shares.surprise)
 
-    def _pairs(self) -> Iterator[PredictiveCheck]:
+    def _combinations(self) -> Iterator[tuple[str, ...]]:
+        """Yield pairs of categorical columns, and each with one or two that it is given."""
         columns = [column for column, own in self.observations.items() if own.is_categorical]
-        for first, second in itertools.combinations(columns[:_MOST_PAIRED_COLUMNS], 2):
-            size = len(self.states[first]) * len(self.states[second])
-            if size <= _MOST_PAIRED_STATES and len(self.known(first, second)):
-                yield self.compare(first, second)
+        yield from itertools.combinations(columns[:_MOST_PAIRED_COLUMNS], 2)
+        for column in columns[:_MOST_PAIRED_COLUMNS]:
+            given = [c for c in self.observations[column].parents if c not in self.observations]
+            # A regression fits each of its own terms, so it takes two to show an interaction.
+            for size in (1, 2):
+                for others in itertools.combinations(given[:_MOST_PAIRED_COLUMNS], size):
+                    yield column, *others
 
 
 def _before_rounding(grid: Floats, values: Floats) -> Floats:
@@ -146,6 +157,8 @@ def replicas(fit: Fit) -> Replicas:
     columns = simulate(fit.solution, template, rng, worlds=worlds)
     codes = {k: np.where(v < 0, np.nan, v) for k, v in plan.rows(rows).codes.items()}
     replicated = {column: columns[column].reshape(REPLICAS, -1) for column in observations}
+    for column in codes.keys() & set(given_columns(plan.spec)):
+        replicated[column] = np.broadcast_to(codes[column], (REPLICAS, rows.size))
     return Replicas(observations, plan.states, {**rows.numbers, **codes}, replicated, rows.size)
 
 
@@ -169,6 +182,15 @@ def single_rows(fit: Fit) -> Chunk:
     ends = np.cumsum(counts)
     chosen = rng.choice(int(ends[-1]), min(_most_rows(fit), int(ends[-1])), replace=False)
     return rows.take(ends.searchsorted(np.sort(chosen), "right"))
+
+
+def complete_rows(fit: Fit, observation: Observation) -> Chunk:
+    """Return those of `single_rows` that have every column that an observation needs."""
+    rows = single_rows(fit).only(observation.needs)
+    gaps = [np.zeros(rows.size, bool), *gaps_in(rows).values()]
+    if not len(kept := np.flatnonzero(~np.any(gaps, axis=0))):
+        raise BayeslabError(f"no row has all the columns that '{observation.key}' needs.")
+    return rows.take(kept)
 
 
 def _most_rows(fit: Fit) -> int:

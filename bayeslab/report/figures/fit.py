@@ -29,17 +29,22 @@ def predictive_check(
 ) -> Figure:
     """Plot a column of the data beside data sets simulated from the posterior.
 
-    Two categorical columns are checked in combination. Numbers are counted in a few bins, or
-    `with_data` drawn row by row, two columns as a scatter plot. The default is what fits worst.
+    Categorical columns are checked in combination, and all but the first may be given ones.
+    Numbers are counted in a few bins, or `with_data` drawn row by row, two columns as a scatter
+    plot. The default is what fits worst.
     """
     fit = fit_of(source)
     data = replicas(fit)
-    columns = tuple(resolve_target(fit.spec, column) for column in columns)
+    given = data.replicated.keys() - data.observations.keys()
+    columns = tuple(
+        column if place and column in given else resolve_target(fit.spec, column)
+        for place, column in enumerate(columns)
+    )
     columns = columns or next((each.columns for each in data.checks()), ())
     if not columns or not len(data.known(*columns)):
         raise BayeslabError(f"no row has {listing(columns) or 'an observation'} to check.")
-    kinds = [data.observations[column].is_categorical for column in columns]
-    if len(columns) > 2 or len(set(kinds)) > 1:
+    kinds = [column in given or data.observations[column].is_categorical for column in columns]
+    if len({*columns} - given) > 2 or len(set(kinds)) > 1:
         raise BayeslabError("give one column, two categorical ones or two numeric ones.")
     if kinds[0]:
         return _states(data.compare(*columns), interval)
@@ -61,7 +66,9 @@ def _bin_edges(data: Replicas, column: str) -> Floats:
     rows = data.known(column)
     bins = int(np.clip(len(rows) // _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS))
     ends = np.quantile(data.replicated[column][:, rows], [0.02, 0.98])
-    return np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(*ends))
+    is_whole = not (data.replicated[column][:, rows] % 1).any()
+    locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=is_whole)
+    return np.asarray(locator.tick_values(*ends))
 
 
 def _ranges(replicated: Floats, interval: float) -> Floats:

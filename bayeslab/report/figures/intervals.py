@@ -60,7 +60,8 @@ def shrinkage(source: Fit | Check, name: str | None = None, interval: float = 0.
     alone, pooled = figures["ml"][shown], figures["mean"][shown]
     panel.plot.hlines(rows, alone, pooled, color=GREY, linewidth=0.8, linestyle=":")
     (marks,) = panel.plot.plot(alone, rows, **{**METHOD_LINES["ml"], "linestyle": "none"})
-    handles = {"alone (ML)": marks, **_means(panel, figures, shown, 0, interval)}
+    handles = {"alone (ML)": marks} if np.isfinite(alone).any() else {}
+    handles |= _means(panel, figures, shown, 0, interval)
     if np.isfinite(centre := float(figures["mean"].mean())):
         panel.plot.axvline(centre, color=GREY, linewidth=0.8, linestyle="--", zorder=0)
     return panel.key(handles)

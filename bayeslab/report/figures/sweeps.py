@@ -7,7 +7,7 @@ from matplotlib.ticker import StrMethodFormatter
 from bayeslab.common.errors import BayeslabError
 from bayeslab.reference.summary import exact_entries
 from bayeslab.report.analysis.entries import find_entry, probabilities, reading_order
-from bayeslab.report.figures.canvas import BLUE, PALE, WIDTH, Panel, fitted, styled
+from bayeslab.report.figures.canvas import BLUE, PALE, WIDTH, Panel, all_fitted, styled
 from bayeslab.workflow.results import Fit
 from bayeslab.workflow.sweep import SweptFits, value_text
 
@@ -45,7 +45,7 @@ def sweep(source: SweptFits[Fit], label: str | None = None, interval: float = 0.
         across, line = np.arange(len(values), dtype=float), "o"
         ticks = range(0, len(values), -(-len(values) // _MOST_NAMED_TICKS))
         room = (WIDTH - 1.2) / len(ticks)
-        plot.set_xticks(ticks, [fitted(value_text(values[tick]), room) for tick in ticks])
+        plot.set_xticks(ticks, all_fitted([value_text(values[tick]) for tick in ticks], room))
         plot.margins(x=0.15)
     order = np.argsort(across)
     (points,) = plot.plot(across[order], middle[order], line, color=BLUE)

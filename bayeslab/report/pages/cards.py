@@ -1,26 +1,20 @@
-"""The headline figures, each in its unit and to the digits that mean something."""
+"""The cards at the top of a page, one for each headline figure."""
 
-import math
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
 from itertools import islice
 
 from bayeslab.report.analysis.entries import Entry, find_entry
 from bayeslab.report.analysis.units import Unit, unit_of
-from bayeslab.report.notes import entry_figure
+from bayeslab.report.headlines import centre_name, entry_unit, headline, in_unit
 from bayeslab.report.pages.blocks import Card, Cards, clipped
 from bayeslab.report.pages.tables import exact_figures
 from bayeslab.spec import syntax
 from bayeslab.spec.expression import Apply, Ref
-from bayeslab.workflow.pins import stated_error
 from bayeslab.workflow.results import Fit
 
 _MOST_CARDS = 12
 _MOST_UNNAMED = 6
 _LONGEST_EVENT = 120
-_MOST_DECIMALS = 10
-_MOST_ZEROS = 8
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def headline_cards(fit: Fit, interval: float) -> list[Cards]:
@@ -62,24 +56,18 @@ def _cards(fit: Fit, names: Mapping[str, str], interval: float) -> list[Cards]:
 
 
 def _value_and_detail(fit: Fit, label: str, interval: float) -> tuple[str, str]:
-    entry, own = find_entry(fit, label), exact_figures(fit, label, interval)
-    unit = unit_of(fit.plan, entry.quantity.name) if fit.has_spec else None
-    centre = "mean" if math.isfinite(own["mean"]) else "median"
-    if (entry.quantity.states or unit is Unit.EVENT) and centre == "mean":
-        chance = _hundredths(own["mean"], _supported(1, own.get("mcse")), is_proportion=True)
-        return f"{chance}%", f"The probability that {_event(fit, entry)}."
-    value, lower, upper = (_text(own, name, unit) for name in (centre, "lower", "upper"))
+    own, unit = exact_figures(fit, label, interval), entry_unit(fit, label)
+    value, centre = headline(fit, label, own), centre_name(own)
+    if unit is Unit.EVENT and centre == "mean":
+        return value, f"The probability that {_event(fit, find_entry(fit, label))}."
+    lower, upper = (in_unit(own, name, unit) for name in ("lower", "upper"))
     if own["lower"] == own["upper"]:
         claim = f"is {lower} with probability {100 * interval:g}% or more"
     else:
         claim = f"lies between {lower} and {upper} with probability {100 * interval:g}%"
-    if unit is not Unit.DIFFERENCE:
-        return value, f"The {centre} of {label}, which {claim}."
-    # A gain has a sign. A loss such as `max(-gain, 0)` has none.
-    expression = fit.plan.derived[entry.quantity.name].expression
-    is_signed = isinstance(expression, Apply) and expression.function == "-"
-    sign = "+" * (is_signed and value[0].isdigit())
-    return f"{sign}{value} points", f"The {centre} of {label} in percentage points. It {claim}."
+    if unit is Unit.DIFFERENCE:
+        return value, f"The {centre} of {label} in percentage points. It {claim}."
+    return value, f"The {centre} of {label}, which {claim}."
 
 
 def _event(fit: Fit, entry: Entry) -> str:
@@ -90,50 +78,3 @@ def _event(fit: Fit, entry: Entry) -> str:
     text = clipped(fit.plan.derived[quantity.name].text, _LONGEST_EVENT)
     states = entry.label.removeprefix(quantity.title)[1:-1]
     return f"{text}, for {states}" if states else text
-
-
-def _text(own: Mapping[str, float], name: str, unit: Unit | None) -> str:
-    """Return one figure of a summary: a plain number, a percentage, or a number of points."""
-    value, is_end = own[name], name in ("lower", "upper")
-    if unit is None or not math.isfinite(value):
-        return _without_exponent(entry_figure(own, name))
-    if unit is Unit.DIFFERENCE and is_end and value == 0:
-        return "0"
-    # Two digits of the interval's quarter, or of a value close to 0 if that takes just two more.
-    width = own["upper"] - own["lower"]
-    decimals = max(1, _two_digits(width / 4)) if width > 0 else 1
-    decimals = max(decimals, min(_two_digits(value), decimals + 2))
-    decimals = _supported(decimals, stated_error(own, name))
-    is_proportion = unit is Unit.PROPORTION
-    return _hundredths(value, decimals, is_proportion=is_proportion) + "%" * is_proportion
-
-
-def _two_digits(fraction: float) -> int:
-    """Return the decimals that show two digits of a fraction, written as a percentage."""
-    return -1 - math.floor(math.log10(max(abs(fraction), 10.0 ** (-1 - _MOST_DECIMALS))))
-
-
-def _supported(decimals: int, error: float | None) -> int:
-    """Return at most `decimals`, so that a percentage ends by the first digit of its error."""
-    return max(0, min(decimals, _two_digits(error) - 1)) if error and error > 0 else decimals
-
-
-def _hundredths(fraction: float, decimals: int, *, is_proportion: bool) -> str:
-    """Return 100 times a fraction, as a bound where it would round to a false certainty."""
-    rounded, step = round(100 * fraction, decimals), 10.0**-decimals
-    if rounded == 0:
-        is_negative = fraction < 0 and not is_proportion
-        return f"over {-step:.{decimals}f}" if is_negative else f"under {step:.{decimals}f}"
-    if rounded >= 100 and is_proportion:
-        return f"over {100 - step:.{decimals}f}"
-    return f"{rounded:.{decimals}f}"
-
-
-def _without_exponent(text: str) -> str:
-    """Return a number with its zeros written out or, if they are many, with a power of ten."""
-    digits, _, exponent = text.partition("e")
-    if not exponent:
-        return text
-    if abs(int(exponent)) <= _MOST_ZEROS:
-        return f"{Decimal(text):f}"
-    return f"{digits} \N{MULTIPLICATION SIGN} 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"

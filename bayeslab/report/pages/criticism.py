@@ -21,7 +21,9 @@ _FEATURES: Mapping[Feature, str] = {
     "wide": "The values of {} are more widely scattered than the model allows.",
     "narrow": "The values of {} are less widely scattered than the model expects.",
     "shares": "The model seldom gives {} the distribution that the data has.",
+    "rates": "In some groups, the rate of {} is far from the model's. Try adding an interaction.",
 }
+_OF_SHARES = ("shares", "rates")
 _FOLDS = 5
 _MOST_VALIDATED_ROWS = 10_000
 
@@ -47,7 +49,7 @@ def predictive(check: Check, view: View) -> Iterator[Block]:
         yield Text("There is no check, since data like this could not be simulated.")
         return
     checks = data.checks()
-    flagged = [misfit.columns for misfit in misfits(fit)]
+    flagged = [misfit.columns for misfit in misfits(fit) if misfit.feature != "rates"]
     vectors = [o.columns[:2] for o in data.observations.values() if o.columns[1:]]
     order = [*vectors[:1] * view.with_data, *flagged, *(each.columns for each in checks)]
     chosen = list(dict.fromkeys(order))[:_MOST_CHECKS]
@@ -60,7 +62,12 @@ def predictive(check: Check, view: View) -> Iterator[Block]:
     )
     if measured(fit):
         where = "all rows" if reads_all_rows(fit) else "a sample of the rows, which may miss them"
-        yield Text(f"Each numeric column's spread was tested too, and its extremes in {where}.")
+        failed = dict.fromkeys(m.columns[0] for m in misfits(fit) if m.feature not in _OF_SHARES)
+        outcome = f"These tests fault {listing(failed)}, which a figure of shares need not show."
+        yield Text(
+            f"Each numeric column's spread was tested too, and its extremes in {where}. "
+            + (outcome if failed else "These tests found no fault.")
+        )
 
 
 def validation(check: Check, _: View) -> Iterator[Block]:

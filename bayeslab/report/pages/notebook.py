@@ -43,6 +43,7 @@ def result_html(check: Check) -> str:
     blocks = [
         *opening.answer(check, View(_INTERVAL)),
         *tables.comparison_tables(check, _INTERVAL),
+        *sampling.reasons(check),
         *sampling.overlays(check, 1),
         Notes(data_notes(check.fit) + method_notes(check.fit) + sampling_notes(check)),
     ]

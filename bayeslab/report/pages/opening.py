@@ -18,7 +18,6 @@ from bayeslab.report.notes import (
     data_notes,
     figure,
     method_notes,
-    verdict_notes,
 )
 from bayeslab.report.pages.blocks import (
     Block,
@@ -51,7 +50,7 @@ def answer(check: Check, view: View) -> Iterator[Block]:
     worst = {finding.test: finding for finding in reversed(check.judgement.findings)}
     findings = sorted(worst.values(), key=lambda finding: -finding.severity)[:_MOST_SENTENCES]
     others = [finding.sentence for finding in findings if finding.sentence not in check.sentence]
-    sentences = [check.sentence, *others, *verdict_notes(check)]
+    sentences = [check.sentence, *others]
     yield Callout(str(check.verdict), VERDICT_HEADINGS[check.verdict], sentences)
     if misses := check.misses:
         sentences = [

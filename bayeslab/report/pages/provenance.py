@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from bayeslab.common.errors import listing
 from bayeslab.common.settings import DEFAULT_PRECISION, Settings
 from bayeslab.common.version import __version__
 from bayeslab.data.columns import fold
@@ -135,6 +136,8 @@ def _quoted_spec(accumulated: Accumulated, inputs: _Inputs, view: View) -> Itera
 
 
 def _file_arguments(result: Check | Diagnosis, inputs: _Inputs) -> Iterator[str]:
+    if added := _derived_since(result):
+        raise _NoCommandError(f"derive added {listing(added)} in Python")
     script = inputs.script and argument(Path(inputs.script).name)
     if not (accumulated := inputs.accumulated):
         yield _known(script, "the model is in no file")
@@ -155,6 +158,19 @@ def _file_arguments(result: Check | Diagnosis, inputs: _Inputs) -> Iterator[str]
             shared = pattern(inputs.draws, inputs.data) if names else None
             names = [_known(shared, "no file or glob has just its draws")]
         yield from ("--draws-from", *names)
+
+
+def _derived_since(result: Check | Diagnosis) -> list[str]:
+    """Return the derived quantities that the file of the model lacks."""
+    source = result.fit if isinstance(result, Check) else result
+    if source.written:
+        names = (quantity.name for quantity in result.quantities if quantity.derived)
+        return [name for name in names if name not in source.written.model]
+    document = source.spec.document if source.spec else None
+    if not (document and document.text):
+        return []
+    written: Any = read_yaml(document.text, document.name)[0]
+    return [key for key in document.fields.derived if key not in (written.get("derived") or ())]
 
 
 def _known(name: str | None, otherwise: str) -> str:

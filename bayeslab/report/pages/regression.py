@@ -16,7 +16,9 @@ def regression(check: Check, view: View) -> Iterator[Block]:
     pairs = [(curve.predictor, curve.observation.key) for curve in curves_of(fit)]
     plot = partial(figures.fitted_curve, fit, interval=view.interval, with_data=view.with_data)
     curves = pictures("Fitted curve", *(partial(plot, *pair) for pair in pairs[:_MOST_CURVES]))
+    forest = pictures("Forest plot", partial(figures.coefficients, fit, view.interval))
     caption = "Each coefficient is in its own units, so that sizes need not be comparable."
+    caption *= len(forest)
     if curves:
         caption += (
             " Along a curve, any other number is held at its rounded mean, and a label or a flag "
@@ -24,5 +26,4 @@ def regression(check: Check, view: View) -> Iterator[Block]:
         )
     if len(curves) < len(pairs):
         caption += f" There is a curve for {len(curves)} of the {len(pairs):,} numeric predictors."
-    forest = pictures("Forest plot", partial(figures.coefficients, fit, view.interval))
-    yield from gallery([*forest, *curves], caption)
+    yield from gallery([*forest, *curves], caption.strip())

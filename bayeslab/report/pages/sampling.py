@@ -8,13 +8,14 @@ from bayeslab.report import figures
 from bayeslab.report.analysis.entries import distinct_cells, worst_first
 from bayeslab.report.figures.chains import MOST_CHAINS
 from bayeslab.report.figures.marginals import BAND_LEVEL
-from bayeslab.report.notes import formatted, reference_name, sampling_notes
+from bayeslab.report.notes import formatted, reference_name, sampling_notes, verdict_notes
 from bayeslab.report.pages.blocks import Block, Gallery, Notes, View, gallery, pictures
 from bayeslab.report.pages.tables import comparison_tables, entry_tables, shown_and_folded
 from bayeslab.workflow.diagnosis import Diagnosis
 from bayeslab.workflow.results import Check
 
 _MOST_COMPARED = 4
+_MOST_REASONS = 6
 _MOST_SURFACES = 2
 _MOST_TRACED = 2
 _MOST_DIAGNOSED = 10
@@ -22,14 +23,26 @@ _MOST_DIAGNOSED = 10
 
 def comparison(check: Check, view: View) -> Iterator[Block]:
     yield from comparison_tables(check, view.interval)
+    yield from reasons(check)
     yield from overlays(check, _MOST_COMPARED)
     pairs = check.fit.solution.pair_densities if check.fit.has_spec else []
     parts = range(len(pairs[:_MOST_SURFACES]))
     yield from gallery(
         pictures("Contours", *(partial(figures.contours, check, part) for part in parts)),
-        "The draws over the exact contours. A region inside the outer contour that has no draws "
-        "is one that the sampler missed.",
+        "Some of the draws over the exact contours. Right draws thin out evenly: half lie inside "
+        "the inner contour, and 1 in 100 outside the outer one.",
     )
+
+
+def reasons(check: Check) -> list[Notes]:
+    """Return why each of the worst entries does not agree, which its mean and sd need not show."""
+    judgement = check.judgement
+    gravest = {label: each for each in reversed(judgement.findings) for label in each.labels}
+    faulted = [label for label in worst_first(check) if label in gravest]
+    # One finding may be on several entries.
+    sentences = list(dict.fromkeys(gravest[label].sentence for label in faulted))
+    notes = [*sentences[:_MOST_REASONS], *verdict_notes(check)]
+    return [Notes(notes)] if notes else []
 
 
 def overlays(check: Check, most: int) -> list[Gallery]:

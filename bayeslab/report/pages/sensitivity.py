@@ -1,5 +1,7 @@
 """The section that asks whether the prior matters."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from bayeslab.common.errors import LimitError, listing
@@ -16,10 +18,9 @@ from bayeslab.workflow.sensitivity import (
 )
 
 _MOST_ROWS = 12
-_UNIFORM = (
-    "A uniform prior cannot be weakened or strengthened by a power. Fit the model with another "
-    "prior to see whether it matters."
-)
+_MOST_TESTED = 60
+_MOST_NAMED = 3
+_ADVICE = "To see, put a constant in the prior and run bayeslab fit --sweep NAME=1,2,5."
 
 
 def section(check: Check, _: View) -> Iterator[Block]:
@@ -30,25 +31,40 @@ def section(check: Check, _: View) -> Iterator[Block]:
         yield Text("The top-level priors are flat, so there is none to weaken or strengthen.")
         return
     try:
-        found = power_scaling(fit.solution, labels[:_MOST_ROWS], check.settings.seed)
+        tested = power_scaling(fit.solution, _some_of_each(labels), check.settings.seed)
     except LimitError:
-        yield Text("The model has too many parameters to tell. Fit it with another prior to see.")
+        yield Text(f"The model has too many parameters to tell. {_ADVICE}")
         return
-    if all(each.diagnostic == 0 for each in found):
-        yield Text(f"This check cannot tell. {_UNIFORM}")
+    notes = [f"Only {len(tested)} of the {len(labels):,} figures were tested."]
+    notes *= len(tested) < len(labels)
+    if not (found := [each for each in tested if each.diagnostic != 0]):
+        yield Text(" ".join(["This check cannot tell for a uniform prior.", _ADVICE, *notes]))
         return
-    some = f" These are the first {len(found)} of {len(labels):,}." * (len(labels) > len(found))
+    unmoved = (each.label for each in tested if each.diagnostic == 0)
+    if uniform := dict.fromkeys(fit.headlines.get(e, e.partition("[")[0]) for e in unmoved):
+        notes.append(f"This check cannot tell for a uniform prior: {listing(uniform)}. {_ADVICE}")
+    some = ""
+    if found[_MOST_ROWS:]:
+        found.sort(key=lambda each: -(each.diagnostic or 0))
+        some = f" These are the {_MOST_ROWS} most sensitive of {len(found)}."
     yield Text(_answer(fit, found) + some)
     yield TableBlock(
         ("", "weaker prior", "prior as written", "stronger prior", "sensitivity"),
-        [_row(fit, each) for each in found],
+        [_row(fit, each) for each in found[:_MOST_ROWS]],
         f"Each figure's mean, with the prior raised to the power {POWERS[0]}, 1 and {POWERS[1]}. "
         "For a Normal prior, that is an sd 12% wider or 11% narrower. The outer figures come from "
         "reweighted draws, and end at the digit of their error. A sensitivity above "
         f"{THRESHOLD} suggests that the prior matters.",
     )
-    if notes := _notes(fit, found, [cells.parameter.key for cells in priors]):
+    if notes := notes + _notes(fit, found[:_MOST_ROWS], [cells.parameter.key for cells in priors]):
         yield Notes(notes)
+
+
+def _some_of_each(labels: list[str]) -> list[str]:
+    """Return the labels or, of too many, an equal number from each quantity. They stay in order."""
+    places = defaultdict[str, Iterator[int]](itertools.count)
+    kept = set(sorted(labels, key=lambda e: next(places[e.partition("[")[0]]))[:_MOST_TESTED])
+    return [label for label in labels if label in kept]
 
 
 def _name(fit: Fit, each: Sensitivity) -> str:
@@ -57,9 +73,10 @@ def _name(fit: Fit, each: Sensitivity) -> str:
 
 def _answer(fit: Fit, found: list[Sensitivity]) -> str:
     if moved := [_name(fit, each) for each in found if (each.diagnostic or 0) > THRESHOLD]:
+        which = f"{len(moved)} figures" if moved[_MOST_NAMED:] else " and for ".join(moved)
         return (
-            f"Yes, for {listing(moved)}: the answer rests on the prior as well as on the data, so "
-            "make sure that the prior says what you believe."
+            f"Yes, for {which}: the answer rests on the prior as well as on the data, so make "
+            "sure that the prior says what you believe."
         )
     if any(None in each.scaled for each in found):
         return "For some figures, this check cannot tell."
@@ -78,7 +95,7 @@ def _row(fit: Fit, each: Sensitivity) -> tuple[str, ...]:
 
 
 def _notes(fit: Fit, found: list[Sensitivity], scaled: list[str]) -> list[str]:
-    notes = [_UNIFORM] * any(each.diagnostic == 0 for each in found)
+    notes = []
     if len(scaled) < len(fit.spec.parameters) or fit.spec.potentials:
         notes.append(
             f"Only the prior of {listing(scaled)} is changed. Flat priors, potentials and the "
@@ -87,7 +104,6 @@ def _notes(fit: Fit, found: list[Sensitivity], scaled: list[str]) -> list[str]:
     if any(None in each.scaled for each in found):
         notes.append(
             f"{ABSENT} marks a figure that reweighting cannot be trusted for: the changed prior "
-            "moves it too far, may leave it undefined, or too few draws differ. Fit the model "
-            "with another prior to see."
+            f"moves it too far, may leave it undefined, or too few draws differ. {_ADVICE}"
         )
     return notes

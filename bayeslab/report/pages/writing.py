@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 from bayeslab.common.writing import replacing, require_no_loss
 from bayeslab.reference.summary import interval_levels
@@ -120,6 +121,13 @@ def write_index(path: Path, specs: Mapping[Path, Path], *, overwrite: bool) -> N
     ]
     others = sorted(set(path.parent.glob(f"*{path.suffix}")) - specs.keys())
     listings += filter(None, map(listing_of, others))
+    titles = Counter(listing.title for listing in listings)
+    listings = [
+        replace(each, title=f"{each.title} ({unquote(each.link)})")
+        if each.link and titles[each.title] > 1
+        else each
+        for each in listings
+    ]
     listings.sort(key=lambda listing: listing.rank)
     text = _rendered(path, "index", title="Verdicts", count=_count(listings), listings=listings)
     _write(path, "index", text, overwrite=overwrite)
