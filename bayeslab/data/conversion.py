@@ -49,8 +49,11 @@ class Converter:
         texts: dict[str, Words] = {}
         absent = Coded(np.full(batch.size, MISSING, np.int8), ())
         try:
-            for name in self._request.labels:
-                labels[name] = self._labels(name, batch.columns.get(name, absent))
+            for name, states in self._request.labels.items():
+                if states and name not in batch.columns:
+                    labels[name] = Labels(absent.codes, states)
+                else:
+                    labels[name] = self._labels(name, batch.columns.get(name, absent))
             for name in self._request.numbers:
                 numbers[name] = self._numbers(name, batch.columns.get(name, absent), batch)
             for name in self._request.texts:

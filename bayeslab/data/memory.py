@@ -25,7 +25,7 @@ from bayeslab.data.cells import (
     spans,
     text_of,
 )
-from bayeslab.data.chunk import Request, Words
+from bayeslab.data.chunk import MISSING, Request, Words
 from bayeslab.data.columns import find_columns
 from bayeslab.data.source import Source
 
@@ -155,9 +155,10 @@ def slice_column(column: Any, rows: slice) -> RawColumn:
 def _pandas_cells(array: Any) -> RawColumn:
     if array.dtype.name == "category":
         return occurring(array.codes, array.categories.tolist(), categorical=True)
+    if array.dtype.name == "object":
+        return _object_cells(np.asarray(array))
     if array.dtype.kind == "O" and array.dtype.type is not str:
-        # pandas would fetch plain objects one by one.
-        return factorize((np.asarray(array) if array.dtype.name == "object" else array).tolist())
+        return factorize(array.tolist())
     if array.dtype.kind in "biuf" and (numbers := np.asarray(array)).dtype.kind in "biuf":
         # Integers with a gap come as floats, in which long identifiers would merge.
         is_widened = array.dtype.kind in "iu" and numbers.dtype.kind == "f"
@@ -165,6 +166,17 @@ def _pandas_cells(array: Any) -> RawColumn:
             return numbers
     codes, values = array.factorize()
     return Coded(codes, values.tolist())
+
+
+def _object_cells(objects: Array) -> Coded:
+    """Code a pandas column of objects. If they are text, Arrow is faster than a dict."""
+    import pyarrow as pa
+
+    try:
+        coded = pa.array(objects, pa.large_string(), from_pandas=True).dictionary_encode()
+    except (pa.ArrowException, UnicodeError):
+        return factorize(objects.tolist())
+    return Coded(coded.indices.fill_null(MISSING).to_numpy(), coded.dictionary.to_pylist())
 
 
 def _array_cells(array: Array) -> RawColumn:

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bayeslab.common import limits
+from bayeslab.common.arrays import Ints
 from bayeslab.common.errors import DataError
 from bayeslab.common.quantities import Quantity, are_integers, value_name
 from bayeslab.data import Chunk
@@ -15,6 +16,7 @@ from bayeslab.model.factor import Factor, factor_of
 from bayeslab.model.potentials import potential_as_factor
 from bayeslab.model.ranges import check_distribution, check_lists
 from bayeslab.model.states import positions, resolve_states
+from bayeslab.model.statistics.forms import Form
 from bayeslab.model.statistics.predictors import PredictorValues, predictor_values, with_predictors
 from bayeslab.model.statistics.record import Statistics
 from bayeslab.model.statistics.reduction import Reducer
@@ -102,11 +104,14 @@ class Plan:
     def on(self, statistics: Statistics) -> "Plan":
         """Return the same model, with its states and priors, on the statistics of other rows."""
         places = positions(self.spec, self.states, statistics.labels)
-        factors = tuple(
-            factor_of(f.form, statistics.tables[f.form.key].recoded(places), self.scope)
-            for f in self.factors
-        )
+        factors = _factors((f.form for f in self.factors), statistics, places, self.scope)
         return replace(self, statistics=statistics, factors=factors)
+
+
+def _factors(
+    forms: Iterable[Form], statistics: Statistics, places: Mapping[str, Ints], scope: Scope
+) -> tuple[Factor, ...]:
+    return tuple(factor_of(f, statistics.tables[f.key].recoded(places), scope) for f in forms)
 
 
 def make_plan(
@@ -118,10 +123,13 @@ def make_plan(
     """Return the plan. The statistics supply the states and the predictors, if not given."""
     spec = reducer.spec
     predictors = predictors or predictor_values(spec, statistics.tables, statistics.labels)
-    states = states or resolve_states(spec, statistics.labels)
+    if states:
+        places = positions(spec, states, statistics.labels)
+    else:
+        states, places = resolve_states(spec, statistics.labels)
     scope = Scope(states, spec.variables)
-    blank = tuple(Factor(form, statistics.tables[form.key], scope) for form in reducer.parts)
-    plan = Plan(spec, statistics, states, spec.parameters, blank, predictors).on(statistics)
+    factors = _factors(reducer.parts, statistics, places, scope)
+    plan = Plan(spec, statistics, states, spec.parameters, factors, predictors)
     _check_size(plan)
     _check_labels(plan)
     check_lists(spec, states)
@@ -155,7 +163,8 @@ def _check_size(plan: Plan) -> None:
 def _check_labels(plan: Plan) -> None:
     """Refuse two entries with one label, which commas within states can give them."""
     for quantity in plan.quantities.values():
-        if sum(", " in "\n".join(axis) for axis in quantity.entry_coords) > 1:
+        axes = quantity.entry_coords
+        if axes[1:] and sum(", " in "\n".join(axis) for axis in axes) > 1:
             [(label, count)] = Counter(quantity.labels).most_common(1)
             if count > 1:
                 raise DataError(

@@ -1,6 +1,7 @@
 """The states of every axis, from the spec where it gives them and else from the data."""
 
 import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,34 +9,44 @@ import numpy as np
 from bayeslab.common.arrays import Ints
 from bayeslab.common.errors import DataError, SpecError
 from bayeslab.common.quantities import as_numbers
-from bayeslab.data import FLAG_SPELLINGS, near_duplicates, recoding
+from bayeslab.data import FLAG_SPELLINGS, MISSING, near_duplicates, recoding
 from bayeslab.spec.evaluation import States, term_labels
-from bayeslab.spec.records import Domain, Spec
+from bayeslab.spec.records import Spec
 
 
-def resolve_states(spec: Spec, labels: States) -> dict[str, tuple[str, ...]]:
-    """Return the states of each axis in order, given the `labels` that the data holds."""
+def resolve_states(spec: Spec, labels: States) -> tuple[States, Mapping[str, Ints]]:
+    """Return each axis's states in order, and the `positions` among them of the data's `labels`."""
     states: dict[str, tuple[str, ...]] = {}
+    places: dict[str, Ints] = {}
     texts = {o.key for o in spec.observations if o.is_text}
     # Terms and cut points are named after the states of other columns, so they come last.
     named_after = {dim for dim, domain in spec.domains.items() if domain.terms or domain.outcome}
     for dim, domain in sorted(spec.domains.items(), key=lambda item: item[0] in named_after):
-        if dim not in states:
-            found = (
-                term_labels(domain.terms, states)
-                if domain.terms
-                else _states(domain, labels, texts)
-            )
-            if domain.outcome:
-                cuts = _cuts(spec, domain.outcome, states)
-                found = domain.states or cuts
-            if not found:
-                raise _stateless(spec, dim)
-            if not (domain.states or domain.flag):
-                order = [s for m in domain.members for s in spec.survey.orders.get(m, ())]
-                found = tuple(dict.fromkeys([*filter(set(found).__contains__, order), *found]))
-            states |= dict.fromkeys(domain.members, found)
-    return states
+        if dim in states:
+            continue
+        seen = {member: labels[member] for member in domain.members if labels.get(member)}
+        if domain.terms:
+            found = term_labels(domain.terms, states)
+            _refuse_repeated_terms(spec, found)
+        elif domain.outcome:
+            cuts = _cuts(spec, domain.outcome, states)
+            found = domain.states or cuts
+        elif domain.states or domain.flag:
+            found = domain.states or next(iter(seen.values()), FLAG_SPELLINGS[0])
+        elif seen:
+            found, own = _sorted(seen, domain.members[0], not texts.isdisjoint(domain.members))
+            places |= own
+        else:
+            found = tuple(map(str, range(domain.length or 0)))
+        if not found:
+            raise _stateless(spec, dim)
+        order = [s for m in domain.members for s in spec.survey.orders.get(m, ())]
+        if order and not (domain.states or domain.flag):
+            found = tuple(dict.fromkeys([*filter(set(found).__contains__, order), *found]))
+            places = {column: each for column, each in places.items() if column not in seen}
+        states |= dict.fromkeys(domain.members, found)
+    others = {dim: names for dim, names in labels.items() if dim not in places}
+    return states, {**places, **positions(spec, states, others)}
 
 
 def _cuts(spec: Spec, column: str, states: States) -> tuple[str, ...]:
@@ -50,6 +61,14 @@ def _cuts(spec: Spec, column: str, states: States) -> tuple[str, ...]:
     return tuple(map("|".join, itertools.pairwise(own)))
 
 
+def _refuse_repeated_terms(spec: Spec, terms: Sequence[str]) -> None:
+    if repeated := [label for label, count in Counter(terms).items() if count > 1]:
+        raise SpecError(
+            f"{spec.document.name}: two coefficients of linear() would both be called "
+            f"{repeated[0]}. Rename one of their columns."
+        )
+
+
 def _stateless(spec: Spec, dim: str) -> SpecError:
     can_ignore = dim in spec.survey.features
     return SpecError(
@@ -59,38 +78,38 @@ def _stateless(spec: Spec, dim: str) -> SpecError:
     )
 
 
-def _states(domain: Domain, labels: States, texts: set[str]) -> tuple[str, ...]:
-    if domain.states:
-        return domain.states
-    seen = [labels[member] for member in domain.members if labels.get(member)]
-    if domain.flag:
-        return seen[0] if seen else FLAG_SPELLINGS[0]
-    if not seen:
-        return tuple(map(str, range(domain.length or 0)))
+def _sorted(seen: States, name: str, are_words: bool) -> tuple[tuple[str, ...], dict[str, Ints]]:
+    """Return the columns' labels as states, and their `positions` if sorting has found them.
+
+    Labels go by the numbers that they spell, if all spell finite ones, and then by their text.
+    """
+    (column, first), *others = seen.items()
+    # Two columns of word counts may have one name.
+    is_merged = bool(others) or (are_words and len(set(first)) < len(first))
+    distinct = tuple(set().union(*seen.values())) if is_merged else first
+    numbers = as_numbers(distinct)
+    if numbers is not None and not np.isfinite(numbers).all():
+        numbers = None
     # Labels that are different numbers need no other order, and are no near duplicates.
-    if len(seen) == 1 and (ordered := _by_value(seen[0], allow_ties=False)):
-        return ordered
-    distinct = sorted(seen[0] if len(seen) == 1 else set().union(*seen))
-    if texts.isdisjoint(domain.members):
-        _refuse_near_duplicates(domain.members[0], distinct)
-    return _by_value(distinct, allow_ties=True) or tuple(distinct)
+    if numbers is not None and not is_merged and len(np.unique(numbers)) == len(numbers):
+        order = numbers.argsort()
+    else:
+        if not are_words:
+            _refuse_near_duplicates(name, distinct)
+        order = np.fromiter(sorted(range(len(distinct)), key=distinct.__getitem__), np.intp)
+        if numbers is not None:
+            order = order[numbers[order].argsort(kind="stable")]
+    if (order[:-1] < order[1:]).all():
+        return distinct, {}
+    places = np.full(len(order) + 1, MISSING)
+    places[order] = np.arange(len(order))
+    states = tuple(np.fromiter(distinct, object)[order].tolist())
+    return states, {} if is_merged else {column: places}
 
 
-def _by_value(labels: Sequence[str], *, allow_ties: bool) -> tuple[str, ...] | None:
-    """Return the labels in the order of the numbers that they spell, if all spell finite ones."""
-    numbers = as_numbers(labels)
-    if numbers is None or not np.isfinite(numbers).all():
-        return None
-    if (numbers[:-1] < numbers[1:]).all():
-        return tuple(labels)
-    order = numbers.argsort(kind="stable")
-    if allow_ties or (numbers[order[:-1]] < numbers[order[1:]]).all():
-        return tuple(map(labels.__getitem__, order.tolist()))
-    return None
-
-
-def _refuse_near_duplicates(column: str, labels: list[str]) -> None:
-    if pair := near_duplicates(labels):
+def _refuse_near_duplicates(column: str, labels: Sequence[str]) -> None:
+    # The pair that is named must not depend on the order of the rows.
+    if near_duplicates(labels) and (pair := near_duplicates(sorted(labels))):
         raise DataError(
             f"the column '{column}' has both '{pair[0]}' and '{pair[1]}', which differ only in "
             f"case or in form. Declare `states: {{{column}: [...]}}` with one of them if they are "

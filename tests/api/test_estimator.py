@@ -276,3 +276,9 @@ def test_an_unseen_label_is_missing_where_a_class_lacks_an_estimate():
         found = model.predict_proba(pd.DataFrame({"a": ["new"], "b": ["p"], "size": [3.5]}))
     # The size lies midway between A and B, and p is twice as common in A.
     assert_allclose(found, [[2 / 3, 1 / 3, 0]])
+
+
+def test_columns_of_counts_with_one_name_are_one_word():
+    counts = pd.DataFrame([[1, 2, 3], [4, 0, 1]], columns=["b", "a", " b"], dtype=float)
+    model = bl.NaiveBayes(features="words").fit(counts, ["u", "v"])
+    assert_allclose(model.posterior_["p_words"].mean(), [[3 / 8, 5 / 8], [1 / 7, 6 / 7]])

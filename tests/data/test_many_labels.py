@@ -20,6 +20,7 @@ FORMS = {
     "integers": lambda frame: frame,
     "far apart": lambda frame: frame.assign(group=frame.group * 10**9 - 7),
     "text": lambda frame: frame.assign(group="Shop " + frame.group.astype(str)),
+    "objects": lambda frame: FORMS["text"](frame).astype({"group": object}),
 }
 
 
@@ -72,3 +73,17 @@ def test_repeated_arguments_are_worked_out_once_with_the_same_result():
     found = once_each(quantile, alpha, beta, levels)
     np.testing.assert_array_equal(found, special.betaincinv(alpha, beta, levels))
     assert sizes[0] < found.size / 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "states"),
+    [
+        (["b", None, np.nan, pd.NA, " a", "b"], ("a", "b")),
+        (["b", 1, 2.0, None], ("1", "2", "b")),
+        (["a", b"a", b"\xff"], ("\\xff", "a")),
+        (["a\0c", "a\0b", "\ud800"], ("a\0b", "a\0c", "\ud800")),
+    ],
+)
+def test_a_column_of_objects_may_hold_more_than_plain_text(cells, states):
+    model = bl.load({"parameters": {"p": "Dirichlet(1)"}, "observed": {"x": "Categorical(p)"}})
+    assert model.plan({"x": pd.Series(cells, dtype=object)}).states["x"] == states

@@ -19,6 +19,13 @@ def test_labels_are_in_numeric_order_only_if_all_are_finite_numbers(states):
     assert list(posterior.summary().index) == [f"p[{state}]" for state in states]
 
 
+def test_two_coefficients_with_one_label_are_refused():
+    line = {"y": "Normal(linear(b, 1, g, `g=b`), 1)"}
+    model = bl.load({"parameters": {"b": "Normal(0, 1)"}, "observed": line})
+    with pytest.raises(bl.SpecError, match="both be called g=b"):
+        model.fit({"y": [1, 3, 2], "g": ["a", "b", "a"], "g=b": [1, 5, 2]})
+
+
 def test_recoding_keeps_a_missing_code_and_makes_an_unknown_label_missing():
     new = recoding(["b", "z", "a"], ["a", "b"])[[0, 1, 2, MISSING]]
     assert new.tolist() == [1, MISSING, 0, MISSING]

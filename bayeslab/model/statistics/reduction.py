@@ -170,7 +170,7 @@ class Reducer:
         observation = form.observation
         if form.part:
             chunk, known_groups = _rows_of_part(form, chunk), {}
-        codes = {name: column.codes for name, column in chunk.labels.items()}
+        codes = {dim: chunk.labels[dim].codes for dim in observation.needs if dim in chunk.labels}
         scope = Scope(self._known_states, self.spec.variables, (chunk.size,), codes, chunk.numbers)
         with located(observation.likelihood.where):
             inputs = {name: scope(expr) for name, expr in form.inputs.items()}

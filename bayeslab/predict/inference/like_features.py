@@ -17,8 +17,8 @@ from bayeslab.predict.inference.stacks import NormalFeatures
 from bayeslab.predict.predictives import Method, likelihood_at
 from bayeslab.reference.conjugate.block import ConjugatePosterior
 
-_CACHED_CELLS = 1 << 17
-"""Rows are summed in blocks of about this many classes by features by rows."""
+_CACHED_CELLS = 1 << 19
+"""A block has about this many classes by features by rows. NumPy is slow along fewer rows."""
 _TABLE_CELLS = 1 << 22
 
 
