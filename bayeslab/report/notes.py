@@ -245,7 +245,7 @@ def sampling_notes(check: Check | Diagnosis) -> list[str]:
         return ["No draws were judged."]
     origin = "from elsewhere" if check.is_foreign else f"by {check.sampler}, seed {settings.seed}"
     divergences = (
-        "" if draws.divergences is None else f", {counted(draws.divergences, 'divergence')}"
+        "" if draws.divergences is None else f", with {counted(draws.divergences, 'divergence')}"
     )
     notes = [
         f"{counted(chains, 'chain')} of {counted(length, 'draw')} {origin}{divergences}.",

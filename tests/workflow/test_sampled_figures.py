@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -141,7 +142,7 @@ def test_the_page_calls_it_a_reference(spec, tmp_path):
     posterior = bl.load(spec).fit(precision=0.002)
     page = posterior.check(posterior.sample(chains=4)).report(tmp_path / "page.md").read_text()
     assert "## Reference beside sampled" in page
-    assert "--precision 0.002" in page
+    assert re.search(r"Precision of the reference\W+0\.002", page)
     assert "exact" not in page.partition("## The model")[2].casefold()
 
 

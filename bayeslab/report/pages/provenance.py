@@ -96,7 +96,9 @@ def _facts(result: Check | Diagnosis, inputs: _Inputs) -> Iterator[tuple[str, st
     if inputs.accumulated and (statistics := inputs.accumulated.statistics).rows:
         yield "SHA-256 of the statistics learnt", statistics_digest(statistics)
     if isinstance(result, Check) and result.fit.errors_in_sds:
-        yield "Seed of the reference", str(result.fit.reference.accuracy.seed)
+        accuracy = result.fit.reference.accuracy
+        yield "Seed of the reference", str(accuracy.seed)
+        yield "Precision of the reference", str(accuracy.precision)
     yield "Seed", str(result.settings.seed)
     versions = [f"bayeslab {__version__}", f"Python {platform.python_version()}"]
     versions += (f"{name} {metadata.version(name)}" for name in _LIBRARIES)
