@@ -10,7 +10,7 @@ from bayeslab.api.sweep import Sweep
 from bayeslab.api.unjudged import Unjudged, attempt
 from bayeslab.common.errors import BayeslabError
 from bayeslab.common.settings import DEFAULT_SEED
-from bayeslab.model.chunked import require_samplable
+from bayeslab.model.chunked import require_samplable, require_scorable
 from bayeslab.model.plan import Plan
 from bayeslab.report.expanded import expanded_text
 from bayeslab.report.leave_one_out import score_record, score_text
@@ -184,7 +184,7 @@ class Model:
         >>> model.evaluate({"x": [1, 1, 1, 0]}, folds=4).scores["bayes"].accuracy
         0.75
         """
-        posterior = self.fit(data, precision=precision)
+        posterior = _fitted(self, data, precision, is_scored=True)
         found = score(posterior, target=target, folds=folds, seed=seed)
         return (NumericEvaluation if isinstance(found, LeaveOneOut) else Evaluation)(**vars(found))
 
@@ -287,7 +287,7 @@ def compare(
     import pandas as pd
 
     given = models.values() if isinstance(models, Mapping) else models
-    posteriors = [_fitted(each, data, precision) for each in given]
+    posteriors = [_fitted(each, data, precision, is_scored=loo) for each in given]
     names = list(models) if isinstance(models, Mapping) else [each.title for each in posteriors]
     if len(set(names)) < len(names):
         names = [f"{name} ({place})" for place, name in enumerate(names, 1)]
@@ -296,11 +296,15 @@ def compare(
     return table.set_index("model").dropna(axis="columns", how="all")
 
 
-def _fitted(candidate: Candidate, data: Any, precision: float | None) -> Posterior:
+def _fitted(
+    candidate: Candidate, data: Any, precision: float | None, *, is_scored: bool
+) -> Posterior:
     if not isinstance(candidate, Posterior):
-        return (candidate if isinstance(candidate, Model) else load(candidate)).fit(
-            data, precision=precision
-        )
+        model = candidate if isinstance(candidate, Model) else load(candidate)
+        accumulated = model.accumulate(data).with_accuracy(precision)
+        if is_scored:
+            require_scorable(accumulated.statistics)
+        return Posterior.of(accumulated)
     if data is not None:
         raise BayeslabError("a posterior already has its data. Give models, or leave out the data.")
     return candidate

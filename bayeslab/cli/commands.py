@@ -18,7 +18,7 @@ from bayeslab.common.errors import BayeslabError, printable
 from bayeslab.common.netcdf import lost_draws
 from bayeslab.common.settings import Settings
 from bayeslab.common.writing import require_no_loss
-from bayeslab.model.chunked import require_samplable
+from bayeslab.model.chunked import require_samplable, require_scorable
 from bayeslab.reference.methods import planned_methods
 from bayeslab.report import records, terminal
 from bayeslab.report.analysis.digests import run_digest
@@ -63,8 +63,11 @@ def accumulated_of(spec: str, options: Namespace) -> Accumulated:
     return found.with_accuracy(options.precision)
 
 
-def posterior_of(spec: str, options: Namespace) -> Posterior:
-    return Posterior.of(accumulated_of(spec, options))
+def posterior_of(spec: str, options: Namespace, *, is_scored: bool = False) -> Posterior:
+    accumulated = accumulated_of(spec, options)
+    if is_scored:
+        require_scorable(accumulated.statistics)
+    return Posterior.of(accumulated)
 
 
 def warn_of_gaps(accumulated: Accumulated) -> None:
@@ -226,7 +229,7 @@ def predict(options: Namespace) -> Status:
 
 
 def evaluate(options: Namespace) -> Status:
-    posterior = posterior_of(options.spec, options)
+    posterior = posterior_of(options.spec, options, is_scored=True)
     warn_of_gaps(posterior.accumulated)
     evaluation = validation.score(
         posterior, target=options.target, folds=options.folds, seed=options.seed
@@ -250,7 +253,9 @@ def pin(options: Namespace) -> Status:
 
 
 def compare(options: Namespace) -> Status:
-    posteriors = [(spec, posterior_of(spec, options)) for spec in options.specs]
+    posteriors = [
+        (spec, posterior_of(spec, options, is_scored=options.loo)) for spec in options.specs
+    ]
     rows: Sequence[Standing | Evidence]
     if options.loo:
         text = standings_text(rows := compare_leave_one_out(posteriors))

@@ -69,6 +69,10 @@ def require_samplable(statistics: Statistics) -> None:
     require_few_rows(statistics, "sampling", advice)
 
 
+def require_scorable(statistics: Statistics) -> None:
+    require_few_rows(statistics, "cross-validation", "Score a random part of the rows.")
+
+
 def _in_turn(steps: Sequence[Callable[[Any], Any]], start: Any) -> Any:
     return reduce(lambda value, step: step(value), steps, start)
 

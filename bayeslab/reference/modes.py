@@ -1,11 +1,13 @@
 """Finds the modes of a log density of any number of unconstrained variables, by differences."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from bayeslab.common.arrays import Floats
+from bayeslab.common.arrays import Floats, Ints
 
 type LogDensityFn = Callable[[Floats], Floats]
 """From points of shape (batch, dim) to a value each, which is -inf where they are impossible."""
@@ -13,6 +15,7 @@ type LogDensityFn = Callable[[Floats], Floats]
 _ITERATIONS = 150
 _MULTIPLES = np.concatenate([4.0 ** np.arange(5, 0, -1), [2, 1.4, 1, 0.6], 4.0 ** -np.arange(1, 9)])
 _CHEAP_DIM = 12
+_PERMUTED_DIM = 7
 _MOST_RIVALS = 8
 _FENCE = 6
 _NEGLIGIBLE_LOG_MASS = -25.0
@@ -226,11 +229,32 @@ def rival_starts(logdensity_fn: LogDensityFn, mode: Mode, hints: Floats, most: i
 
 
 def _mirror_images(point: Floats) -> Floats:
-    """Return the point with all signs changed, or those of two coordinates, or with two swapped."""
+    """Return the point with all signs changed, or those of two coordinates, or some swapped."""
     dim = len(point)
     first, second = np.triu_indices(dim if dim <= 2 * _CHEAP_DIM else 0)
     flipped, rows = np.tile(point, (len(first), 1)), np.arange(len(first))
     swapped = flipped.copy()
     flipped[rows, first], flipped[rows, second] = -point[first], -point[second]
     swapped[rows, first], swapped[rows, second] = point[second], point[first]
-    return np.vstack([-point, flipped, swapped, -swapped])
+    return np.vstack([-point, flipped, swapped, -swapped, point[_term_swaps(dim)]])
+
+
+@cache
+def _term_swaps(dim: int) -> Ints:
+    """Return orders of the coordinates that swap several pairs at once: shape (count, dim).
+
+    One exchanges two like terms, as in a * exp(-b * x) + c * exp(-d * x). Among many coordinates,
+    the parameters are taken to be listed term by term, or kind by kind.
+    """
+    same = np.arange(dim)
+    if dim <= _PERMUTED_DIM:
+        orders = np.array([*itertools.permutations(range(dim))], np.intp)
+        is_swap = (np.take_along_axis(orders, orders, 1) == same).all(1)
+        return np.asarray(orders[is_swap & ((orders != same).sum(1) > 2)])
+    found = []
+    for start, count in itertools.product(range(dim if dim <= 2 * _CHEAP_DIM else 0), (2, 3, 4)):
+        for stride, gap in ((1, count), (1, 2 * count), (2, 1), (3, 1), (3, 2)):
+            if (firsts := start + stride * np.arange(count))[-1] + gap < dim:
+                found.append(order := same.copy())
+                order[firsts], order[firsts + gap] = firsts + gap, firsts
+    return np.array(found, np.intp).reshape(-1, dim)

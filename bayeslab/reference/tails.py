@@ -26,7 +26,9 @@ TYPICAL_DRAWS = 256
 LOG_DISTANCES = np.array([20.0, 25.0, 30.0])
 _LOG_GAPS = np.array([-10.0, -14.0, -18.0])
 _TOLERANCE = 3e-3
-_PROFILE, _PROFILED_RAYS = np.arange(0.125, 12, 0.25), 80
+# A ray that crosses a narrow ridge has all its mass within a small share of the posterior's width.
+_PROFILE = np.concatenate([[0], 0.125 / 4.0 ** np.arange(5, 0, -1), np.arange(0.125, 12, 0.25)])
+_PROFILED_RAYS, _PROFILED_RAYS_OF_MANY_ROWS = 80, 16
 _SHIFT, _SHIFTED_AXES, _LEAST_LOGP = 8.0, 4, -1e10
 _MOST_STATES, _MOST_POLES = 8, 16
 _MOST_WORK, _AT_ONCE = 3_000_000, 400_000
@@ -237,7 +239,8 @@ class _Rays:
         centre, state = self._starts[0]
         directions = self._directions(centre)
         far = self._logp(centre + self._strides(directions)[0], state)
-        directions = directions[np.argsort(-far)[:_PROFILED_RAYS]]
+        most = _PROFILED_RAYS_OF_MANY_ROWS if self.component.is_huge else _PROFILED_RAYS
+        directions = directions[np.argsort(-far)[:most]]
         # Steps start as a share of the posterior's width, and a scale keeps pace with a value.
         steps = directions * np.where(self._is_linear, 1, self._scales)
         steps = steps * np.sinh(_PROFILE)[:, None, None]

@@ -50,6 +50,8 @@ class Fit:
         try:
             return cls(accumulated, solve(accumulated.plan(), accumulated.accuracy))
         except UnsolvableError as error:
+            if any(table.is_huge for table in accumulated.statistics.tables.values()):
+                raise
             raise UnsolvableError(f"{error} A check still samples the model.") from None
 
     def showing(self, only: Sequence[str] | None) -> Self:

@@ -117,3 +117,17 @@ def test_bounds(expression, expected):
     parameters = {"a": "Normal(0, 1)", "s": "Gamma(2, 1)", "t": "Beta(2, 2)"}
     plan = fit(parameters, derived={"f": expression}).solution.plan
     assert bounds(plan, plan.derived["f"].expression).tolist() == expected
+
+
+@pytest.mark.parametrize("start", [2_000, 1e6])
+def test_a_line_at_a_value_far_from_zero_has_its_sd(start):
+    """The intercept and the slope lie on a narrow ridge, which any ray along an axis leaves."""
+    x, y = np.arange(20.0), np.sin(np.arange(20.0))
+    parameters, derived = dict.fromkeys("ab", "Flat()"), {"at": f"a + b * {start + 5}"}
+    posterior = fit(
+        parameters, {"y": "Normal(a + b * x, 1)"}, {"x": x + start, "y": y}, derived=derived
+    )
+    row = posterior.summary().loc["at"]
+    sd = np.sqrt(1 / 20 + (5 - x.mean()) ** 2 / (20 * x.var()))
+    assert_within_errors(row, np.polyval(np.polyfit(x, y, 1), 5), sd)
+    assert row["mcse"] < 0.003 * sd

@@ -3,6 +3,10 @@
 Most rows here repeat but for a jitter of 1e-9, so an oracle needs only their counts.
 """
 
+import itertools
+import math
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +15,9 @@ from scipy import special, stats
 import bayeslab as bl
 from bayeslab.common import limits
 from bayeslab.model.statistics import reduction
+from bayeslab.reference import collapsed
+from bayeslab.reference.importance.integrator import find_modes
+from bayeslab.reference.importance.many_rows import _clearly_differ
 
 ROWS = 21_000
 X = np.arange(ROWS) % 9 / 4
@@ -161,6 +168,89 @@ def test_both_of_two_sharp_modes_count():
     assert row["mean"] == pytest.approx(special.softmax(logs) @ b, abs=4 * row.mcse)
 
 
+def test_like_terms_of_a_curve_can_change_places():
+    curve = 3 * np.exp(-0.3 * X) + 2 * np.exp(-4 * X)
+    y = np.random.default_rng(1).normal(curve, 0.05)
+    priors = dict.fromkeys("abcd", "HalfNormal(5)")
+    observed = {"y": "Normal(a * exp(-b * x) + c * exp(-d * x), 0.05)"}
+    model = bl.load({"parameters": priors, "observed": observed})
+    posterior = model.fit({"x": X + JITTER, "y": y}, precision=0.02)
+    means = [posterior[name].mean() for name in "abcd"]
+    assert means == pytest.approx([2.5, 2.15, 2.5, 2.15], abs=0.1)
+
+
+def test_a_rise_is_also_a_negative_fall():
+    y = np.random.default_rng(1).normal(1 + 3 * special.expit(4 * (X - 1)), 0.2)
+    priors = dict.fromkeys(["low", "high", "k"], "Normal(0, 5)")
+    observed = {"y": "Normal(low + (high - low) / (1 + exp(-k * (x - 1))), 0.2)"}
+    model = bl.load({"parameters": priors, "observed": observed})
+    posterior = model.fit({"x": X + JITTER, "y": y}, precision=0.02)
+    assert [posterior[name].mean() for name in priors] == pytest.approx([2.5, 2.5, 0], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        [[0, 3], [2, 1]],
+        [[0, 1], [2, 3], [4, 5]],
+        [[1, 2, 3], [4, 5, 6], [7, 8, 9]],
+        [[1, 3, 5, 7], [2, 4, 6, 8]],
+    ],
+)
+def test_every_order_of_like_terms_is_a_mode_however_costly_a_point(terms):
+    dim, peaks = np.max(terms) + 1, np.random.default_rng(0).uniform(1, 9, np.shape(terms))
+    centres = np.zeros((math.factorial(len(terms)), dim))
+    centres[:, terms] = [*itertools.permutations(peaks)]
+    target = SimpleNamespace(
+        dim=dim,
+        work=ROWS,
+        hints=lambda: np.ones((1, dim)),
+        prior_points=lambda size, rng: rng.normal(0, 5, (size, dim)),
+        logdensity=lambda z: special.logsumexp(-1e3 * ((z[:, None] - centres) ** 2).sum(-1), 1),
+    )
+    assert len(find_modes(target, np.random.default_rng(0))) == len(centres)
+
+
+def test_a_derived_quantity_takes_fewer_passes_than_a_fit_usually_does(monkeypatch):
+    priors = dict.fromkeys("abc", "Normal(0, 5)")
+    posterior = fit(priors, "Bernoulli(logit_p=a + b * x + c * x * x)", y=OUTCOME)
+    passes, integrated = [], collapsed.integrated
+
+    def counted(component, values):
+        passes.append(len(values["a"]))
+        return integrated(component, values)
+
+    monkeypatch.setattr(collapsed, "integrated", counted)
+    doubled = posterior.derive(doubled="2 * b")["doubled"]
+    assert doubled.std() == pytest.approx(2 * posterior["b"].std())
+    assert 0 < sum(passes) < 2_000
+
+
+def test_a_small_hierarchy_is_not_sought_where_its_groups_close_up():
+    g = np.arange(ROWS) % 5
+    y = np.random.default_rng(2).binomial(1, special.expit(X - 1 + 0.15 * g))
+    priors = {"m": "Normal(0, 2)", "s": "HalfNormal(1)", "a[g]": "Normal(m, s)"}
+    model = bl.load({"parameters": priors, "observed": {"y": "Bernoulli(logit_p=a[g] + x)"}})
+    posterior = model.fit({"x": X + JITTER, "y": y, "g": g}, precision=0.02)
+
+    a = np.linspace(-1.3, 0, 131)
+    m, s = np.meshgrid(np.linspace(-4, 3, 281), np.geomspace(0.02, 5, 60), sparse=True)
+    logs = stats.norm.logpdf(m, 0, 2) + stats.halfnorm.logpdf(s) + np.log(s)
+    spread = stats.norm.logpdf(a, m[..., None], s[..., None])
+    for group in range(5):
+        own = bernoulli(y[g == group], a[:, None] + X[g == group]).sum(1)
+        logs = logs + special.logsumexp(spread + own, axis=-1)
+    for name, value in {"m": m, "s": s}.items():
+        mean = (special.softmax(logs) * value).sum()
+        assert posterior[name].mean() == pytest.approx(mean, abs=0.08 * posterior[name].std())
+
+
+def test_groups_that_may_be_equal_are_not_taken_for_apart():
+    errors = 0.1 * np.eye(5)
+    assert not _clearly_differ(0.13 * np.arange(5), errors)
+    assert _clearly_differ(0.3 * np.arange(5), errors)
+
+
 def test_too_many_values_for_so_many_rows():
     with pytest.raises(bl.LimitError, match=r"10,000 distinct rows, and 61 continuous values"):
         fit(
@@ -180,12 +270,25 @@ def test_what_takes_too_many_passes_is_refused_before_the_fit(cli, write, tmp_pa
     with pytest.raises(bl.LimitError, match="the limit for sampling is 10,000"):
         posterior.check()
     assert posterior.check(posterior.sample(500, chains=4)).verdict == "agree"
-    assert "the limit for cross-validation is 10,000" in cli("evaluate", path).err
 
     monkeypatch.setattr("bayeslab.reference.solution.solve_component", None)
     for command in (["check"], ["report", "-o", tmp_path]):
         assert "21,000 distinct rows; the limit for sampling" in cli(*command, path).err
+    for command in (["evaluate"], ["compare", "--loo", path]):
+        assert "the limit for cross-validation is 10,000" in cli(*command, path).err
+    for score in (bl.load(path).evaluate, lambda: bl.compare([path, path], loo=True)):
+        with pytest.raises(bl.LimitError, match="the limit for cross-validation"):
+            score()
     assert "--with-data" in cli("fit", path, "--save", tmp_path / "saved.json").err
+
+
+def test_a_refusal_offers_no_check_that_would_be_refused_too(monkeypatch):
+    def refuse(*_):
+        raise bl.UnsolvableError("no reference.")
+
+    monkeypatch.setattr("bayeslab.reference.solution.solve_component", refuse)
+    with pytest.raises(bl.UnsolvableError, match=r"no reference\.$"):
+        fit({"b": "Normal(0, 1)"}, "Bernoulli(logit_p=b * x)", y=OUTCOME)
 
 
 def test_the_rows_behind_a_hurdle_are_not_saved_unasked(tmp_path):

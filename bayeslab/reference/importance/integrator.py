@@ -36,6 +36,7 @@ _OVERFLOWING_MASS = 1e-4
 _RARE = 0.01
 """A rarer state is held to the absolute error that a state of this chance would be."""
 _MOST_COMPONENTS = 32
+_CURVE_STARTS, _MOST_CURVE_DIM = 12, 12
 
 
 class Searchable(Protocol):
@@ -112,9 +113,16 @@ class Goal:
 
 @np.errstate(all="ignore")
 def find_modes(
-    target: Searchable, rng: np.random.Generator, *, is_thorough: bool = True
+    target: Searchable,
+    rng: np.random.Generator,
+    *,
+    is_thorough: bool = True,
+    is_curve: bool = False,
 ) -> list[Mode]:
-    """Return the modes that searches reach from the prior, the data's values and each other."""
+    """Return the modes that searches reach from the prior, the data's values and each other.
+
+    A curve gets more starts, since it may fit in two ways, as a rise or as a negative fall.
+    """
     dim, hints = target.dim, target.hints()
     is_cheap = is_thorough and target.work * dim**2 < 2e4
     prior = target.prior_points(int(np.clip(_QUICK_WORK // 100 // target.work, 32, 512)), rng)
@@ -130,16 +138,19 @@ def find_modes(
         np.subtract(*np.quantile(prior, [0.6, 0.4], axis=0)) if len(prior) > 1 else np.ones(dim)
     )
     basis = np.diag(np.where(spread > 0, np.minimum(spread, np.maximum(1, spread / 100)), 1))
-    modes = modes_from(
-        target.logdensity, starts[order[[r for r in ranks if r < len(order)]]], basis
-    )
+    starts = starts[order[[r for r in ranks if r < len(order)]]]
+    if is_curve and is_thorough and dim <= _MOST_CURVE_DIM:
+        starts = np.vstack([starts, prior[np.isfinite(target.logdensity(prior))][:_CURVE_STARTS]])
+    modes = modes_from(target.logdensity, starts, basis)
     searched: list[Mode] = []
     if is_cheap:
         # Along each axis, the prior's draws leave no wide stretch of its range unseen.
         hints = np.vstack([hints, prior])
+    # Three like terms can be swapped in three ways.
+    most = 16 if is_cheap else 3 if is_thorough else 1
     while new := [mode for mode in modes[:4] if not any(mode is each for each in searched)]:
         searched.append(new[0])
-        rivals = rival_starts(target.logdensity, new[0], hints, 16 if is_cheap else 1)
+        rivals = rival_starts(target.logdensity, new[0], hints, most)
         modes = modes_from(target.logdensity, rivals, new[0].basis, modes)
     return modes
 

@@ -25,7 +25,7 @@ from bayeslab.reference.enumeration import discrete_nodes
 from bayeslab.reference.importance.groups import group_effects
 from bayeslab.reference.importance.integrator import Goal, find_modes, integrate
 from bayeslab.reference.importance.latent import latent_field
-from bayeslab.reference.importance.many_rows import only_mode, without_blocks
+from bayeslab.reference.importance.many_rows import hierarchy_modes, only_mode, without_blocks
 from bayeslab.reference.importance.marginal import Sampled, SampledChances
 from bayeslab.reference.importance.near_normal import near_normal_sample, nearby_maximum
 from bayeslab.reference.importance.sample import Sample, systematic_picks
@@ -129,7 +129,8 @@ def _near_normal(
         or (_has_hierarchy(plain) and not plain.is_huge)
     ):
         return None
-    mode = only_mode(target, rng)
+    modes = hierarchy_modes(target) if _has_hierarchy(plain) else []
+    mode = modes[0] if modes else only_mode(target, rng)
     if not (mode and (sample := near_normal_sample(target, mode, precision, rng))):
         return None
     return _posterior(plain, target, sample, _existing_moments(plain, sample, rng), mode)
@@ -199,7 +200,11 @@ def _sampled(
     component: Component, target: ComponentTarget, precision: float, rng: np.random.Generator
 ) -> ImportancePosterior:
     target = target.started_at(np.zeros(target.dim))
-    if not (modes := find_modes(target, rng, is_thorough=not target.effects)):
+    modes = hierarchy_modes(target) if component.is_huge and _has_hierarchy(component) else []
+    modes = modes or find_modes(
+        target, rng, is_thorough=not target.effects, is_curve=target.has_curve
+    )
+    if not modes:
         if target.effects:
             raise UnsolvableError("no search found any density")
         raise impossible(component)

@@ -26,6 +26,7 @@ from bayeslab.reference import collapsed
 from bayeslab.reference.enumeration import discrete_nodes
 from bayeslab.reference.importance.sample import Conditional
 from bayeslab.reference.support import supported_points
+from bayeslab.spec.expression import Apply, columns_in, parameters_in, walk
 
 _AT_ONCE = 400_000
 _MOST_HINTS = 64
@@ -81,6 +82,19 @@ class ComponentTarget:
     @property
     def has_mixture(self) -> bool:
         return any(f.likelihood.definition is NORMAL_MIXTURE for f in self.component.factors)
+
+    @property
+    def has_curve(self) -> bool:
+        """Whether a likelihood multiplies unknowns by each other in a function of a column."""
+        return any(
+            isinstance(node, Apply)
+            and node.function in ("*", "/", "**")
+            and all(map(parameters_in, node.operands))
+            and columns_in(node)
+            for factor in self.component.factors
+            for argument in factor.likelihood.arguments.values()
+            for node in walk(argument)
+        )
 
     @cached_property
     def _states(self) -> tuple[Values, int]:

@@ -10,7 +10,6 @@ from bayeslab.common import limits
 from bayeslab.common.errors import BayeslabError, DataError
 from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import MISSING, Chunk
-from bayeslab.model.chunked import require_few_rows
 from bayeslab.model.plan import make_plan
 from bayeslab.model.statistics.collection import complete_chunks
 from bayeslab.model.statistics.record import Statistics
@@ -57,8 +56,6 @@ def evaluate(
     if folds < 2 or seed < 0:
         raise BayeslabError("cross-validation needs 2 or more folds, and a seed of 0 or more.")
     limits.require_at_most(limits.FOLDS, folds, "{} folds are asked for")
-    if most_rows is None:
-        require_few_rows(fit.plan.statistics, "cross-validation", "Evaluate a part of the rows.")
     whole, reducer = fit.forecast(target), fit.accumulated.reducer
     spec, target, states = reducer.spec, whole.target, whole.states
     if states is None:
