@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslab.backend.joint_proposal import JointProposal
-from bayeslab.backend.laplace import maximise
+from bayeslab.backend.laplace import Laplace, maximise, refined
 from bayeslab.backend.packed import IMPOSSIBLE
 from bayeslab.common.arrays import Floats, Ints
 from bayeslab.spec.evaluation import Tensor
@@ -26,6 +26,8 @@ _MOST_ENTRIES = 10_000
 _KNOTS = 20
 """From each end of a long range of whole numbers, and as many again across it."""
 _PROBE = 1e-3
+_MOST_SHEARED = 30
+_MOST_SHEAR_ENTRIES = 1_000_000
 
 
 class ConditionalModes(NamedTuple):
@@ -33,15 +35,29 @@ class ConditionalModes(NamedTuple):
 
     shifts: Tensor
     stretches: Tensor
+    shears: Tensor | None = None
+    """How each coordinate follows the earlier ones: (state, coordinate, coordinate)."""
 
     @classmethod
-    def neutral(cls, counts: Sequence[int], size: int) -> "ConditionalModes":
-        return cls(*np.zeros((2, sum(counts), size)))
+    def neutral(cls, proposal: JointProposal, size: int) -> "ConditionalModes":
+        count = proposal.counts.sum()
+        shears = np.zeros((count, size, size)) if _is_sheared(proposal, size) else None
+        return cls(np.zeros((count, size)), np.zeros((count, size)), shears)
 
     def place(self, w: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return z and the log Jacobian, given the row of each cell's state."""
         log_scale = self.stretches[rows].sum(-2)
-        return self.shifts[rows].sum(-2) + np.exp(log_scale) * w, log_scale.sum(-1)
+        offset = np.exp(log_scale) * w
+        if self.shears is not None:
+            # Strictly triangular, so the volume is kept.
+            offset = offset + (self.shears[rows].sum(-3) * offset).sum(-1)
+        return self.shifts[rows].sum(-2) + offset, log_scale.sum(-1)
+
+
+def _is_sheared(proposal: JointProposal, size: int) -> bool:
+    """Return whether each state has its own correlations. Those of several cells do not add up."""
+    is_small = size <= _MOST_SHEARED and proposal.counts[0] * size**2 <= _MOST_SHEAR_ENTRIES
+    return bool(len(proposal.counts) == 1 and size > 1 and is_small)
 
 
 def are_affordable(proposal: JointProposal, size: int) -> bool:
@@ -70,16 +86,17 @@ def find_conditional_modes(
     gradient: Gradient, proposal: JointProposal, z: Floats, states: Ints
 ) -> ConditionalModes:
     """Return the effect on the mode of changing each cell alone, from a possible point."""
-    knots = _knots(proposal)
-    base = _mode(gradient, z, states)
+    knots, is_sheared = _knots(proposal), _is_sheared(proposal, len(z))
+    mode_from = partial(_mode, gradient, is_sheared=is_sheared)
+    base = mode_from(z, states)
     if base is None:
-        return ConditionalModes.neutral(proposal.counts.tolist(), len(z))
+        return ConditionalModes.neutral(proposal, len(z))
 
     def along(cell: int, base: Floats, states: Ints) -> list[tuple[Floats, Ints]]:
         """Return the mode and the states at each knot of a cell that has a mode."""
         changed = (np.where(np.arange(len(knots)) == cell, state, states) for state in knots[cell])
         allowed = (proposal.allowed(each, cell) for each in changed)
-        found = ((_mode(gradient, base[0], each), each) for each in allowed)
+        found = ((mode_from(base[0], each), each) for each in allowed)
         return [(mode, each) for mode, each in found if mode is not None] or [(base, states)]
 
     # The effects of several cells add up only near the base, so it moves to likely states first.
@@ -91,11 +108,13 @@ def find_conditional_modes(
         every = np.apply_along_axis(partial(np.interp, np.arange(count), at[:, cell]), 0, modes)
         # One cell carries the base, since the effects of all are summed.
         effects.append(every - (base if cell else 0))
-    return ConditionalModes(*np.concatenate(effects).swapaxes(0, 1).copy())
+    rows = np.concatenate(effects)
+    shears = rows[:, 2:].copy() if is_sheared else None
+    return ConditionalModes(rows[:, 0].copy(), rows[:, 1].copy(), shears)
 
 
-def _mode(gradient: Gradient, start: Floats, states: Ints) -> Floats | None:
-    """Return the mode and the log width along each coordinate, if any: shape (2, size)."""
+def _mode(gradient: Gradient, start: Floats, states: Ints, *, is_sheared: bool) -> Floats | None:
+    """Return the mode, if any, the log widths and the rows of any shear: shape (row, size)."""
     mode = maximise(lambda z: gradient(z, states), start)
     logp, dlogp = gradient(mode, states)
     if not logp > IMPOSSIBLE / 2:
@@ -103,4 +122,15 @@ def _mode(gradient: Gradient, start: Floats, states: Ints) -> Floats | None:
     nudged = np.array([gradient(z, states)[1] for z in mode + _PROBE * np.eye(len(mode))])
     curvature = (dlogp - nudged.diagonal()) / _PROBE
     is_mode = np.isfinite(curvature) & (dlogp**2 < curvature)
-    return np.stack([mode, -np.log(curvature) / 2]) if is_mode.all() else None
+    if not is_mode.all():
+        return None
+    widths, shear = curvature**-0.5, np.zeros((len(mode) * is_sheared, len(mode)))
+    if is_sheared:
+        in_widths = Laplace(mode, np.arange(len(mode)), np.diag(widths))
+        found = refined(lambda z: gradient(z, states), in_widths, [])
+        if found and found.is_converged:
+            # The triangular root of the covariance.
+            root = np.linalg.qr(found.basis.T, mode="r").T
+            mode, widths = found.mode, np.abs(root.diagonal())
+            shear = np.tril(root / root.diagonal(), -1)
+    return np.vstack([mode, np.log(widths), shear])

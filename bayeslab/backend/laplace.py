@@ -91,7 +91,7 @@ def laplace_approximations(
         for tried, z in enumerate(starts):
             if tried == _MOST_FAILURES and not found:
                 break
-            new = _refined(gradient, Laplace.at(z, dense), [f for f in found if f.is_converged])
+            new = refined(gradient, Laplace.at(z, dense), [f for f in found if f.is_converged])
             found += [new] if new and (new.is_converged or not converged) else []
         logps = np.nan_to_num([gradient(each.mode)[0] for each in found], nan=-_WORST)
         masses = logps + [each.log_volume for each in found]
@@ -116,7 +116,7 @@ def decoupled(gradient: Gradient, laplace: Laplace) -> Laplace:
     with np.errstate(all="ignore"):
         pulls = map(curvature_times, Laplace.at(laplace.mode, laplace.dense).basis.T)
         shifts = np.transpose([cg(within, -pull, rtol=1e-4, maxiter=30)[0] for pull in pulls])
-        moved = _refined(gradient, replace(laplace, basis=laplace.basis + shifts), [])
+        moved = refined(gradient, replace(laplace, basis=laplace.basis + shifts), [])
     return moved if moved and moved.is_converged else laplace
 
 
@@ -156,7 +156,7 @@ def maximise(gradient: Gradient, start: Floats) -> Floats:
     return found if gradient(found)[0] >= logp else start
 
 
-def _refined(gradient: Gradient, laplace: Laplace, known: list[Laplace]) -> Laplace | None:
+def refined(gradient: Gradient, laplace: Laplace, known: list[Laplace]) -> Laplace | None:
     """Return the approximation after maximising and rescaling in turn, until it converges.
 
     It never does in the neck of a funnel, where the density rises without bound. There is none

@@ -95,9 +95,8 @@ class Steps:
         """Shared variables of the graph, which change nothing until the modes are found."""
         if not (self.packed.size and are_affordable(self._proposal, self.packed.size)):
             return None
-        return ConditionalModes(
-            *map(pytensor.shared, ConditionalModes.neutral(self._counts, self.packed.size))
-        )
+        neutral = ConditionalModes.neutral(self._proposal, self.packed.size)
+        return ConditionalModes(*(pytensor.shared(each) for each in neutral if each is not None))
 
     @cached_property
     def _graph_laplace(self) -> Laplace | None:
@@ -164,7 +163,8 @@ class Steps:
             self._gradient_given, self._proposal, point["z"], self._states(point)
         )
         for shared, value in zip(self._graph_modes, found, strict=True):
-            shared.set_value(value)
+            if shared is not None:
+                shared.set_value(value)
         return found
 
     @cached_property

@@ -25,6 +25,8 @@ type Advance = Callable[[int], None]
 
 _PR_SET_PDEATHSIG = 1
 _POLL_SECONDS = 0.1
+_MOST_CORES = 8
+"""Each process costs memory, and the cores in sight may be far more than a container may use."""
 _is_forking_allowed = False
 
 
@@ -37,7 +39,7 @@ def allow_forking() -> None:
 def usable_cores() -> int:
     """Return how many processes may work at once: 1 where none may be forked."""
     if sys.platform == "linux" and _is_forking_allowed and threading.active_count() == 1:
-        return len(os.sched_getaffinity(0))
+        return min(len(os.sched_getaffinity(0)), _MOST_CORES)
     return 1
 
 

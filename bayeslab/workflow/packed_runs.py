@@ -38,6 +38,8 @@ def run_seed(settings: Settings, attempt: int) -> int:
 @contextlib.contextmanager
 def sampling_ahead(plan: Plan, settings: Settings) -> Iterator[None]:
     """Within, another process may sample, and a check of this plan and settings takes its draws."""
+    # A wrong name is reported before the reference is found.
+    select(list(plan.quantities.values()), settings.only)
     runs = PackedRuns(plan, settings)
     with contextlib.closing(runs.worker), contextlib.ExitStack() as stack:
         # Later checks gain more from what this process has loaded, which a worker would not keep.

@@ -146,3 +146,9 @@ def test_tied_states_carry_the_distant_components_of_a_mixture_along():
     }
     fitted = model(priors, {"k": "Binomial(4, p)"}, constants=constants).fit({"k": [2]})
     bl.testing.assert_agrees(fitted)
+
+
+def test_an_indicator_switches_an_uncentred_predictor_on_and_off():
+    priors = {"g": "Bernoulli(0.5)", "a": "Normal(0, 1000)", "b": "Normal(0, 10)"}
+    rows = {"x": 200 + np.arange(6), "y": [0.1, -0.5, 1.9, 2.2, 3.8, 3.1]}
+    bl.testing.assert_agrees(model(priors, {"y": "Normal(a + g * b * x, 1)"}).fit(rows))

@@ -73,6 +73,13 @@ def test_neither_a_library_nor_a_process_with_threads_forks(monkeypatch):
     assert processes.usable_cores() == 1
 
 
+def test_many_cores_get_few_processes(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+    monkeypatch.setattr(processes, "_is_forking_allowed", True)
+    assert len({pid for _, pid in in_parallel(with_pid, range(64))}) == 8
+
+
 def command(*arguments):
     return [sys.executable, "-m", "bayeslab", "check", *map(str, arguments)]
 
@@ -106,6 +113,15 @@ def test_runs_begun_ahead_serve_only_their_own_data_and_settings(models):
         assert PackedRuns.of(posterior.plan, Settings(seed=2)) is not begun
         assert PackedRuns.of(other.plan, Settings()) is not begun
     assert PackedRuns.of(posterior.plan, Settings()) is not begun
+
+
+def test_a_wrong_name_is_refused_before_any_work(models):
+    plan = bl.load(models / "coin.yaml").accumulate().plan()
+    with (
+        pytest.raises(bl.BayeslabError, match="no 'zz'"),
+        sampling_ahead(plan, Settings(only=["zz"])),
+    ):
+        pass
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
