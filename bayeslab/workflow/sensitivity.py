@@ -21,7 +21,7 @@ from bayeslab.model.plan import Plan
 from bayeslab.model.roles import ParameterCells
 from bayeslab.reference.component import ComponentPosterior
 from bayeslab.reference.derived import evaluate_derived
-from bayeslab.reference.importance.sample import pareto_k
+from bayeslab.reference.importance.sample import SOUND_K, pareto_k
 from bayeslab.reference.solution import Solution
 from bayeslab.reference.summary import summarise
 from bayeslab.reference.tails import has_moment
@@ -38,7 +38,7 @@ THRESHOLD = 0.05
 _DIAGNOSTIC_POWERS = (0.99, 1.01)
 _DRAWS, _DRAWS_OF_MANY_CELLS, _BATCHES = 8000, 2000, 20
 _MANY_CELLS, _MOST_CELLS = 150, 1000
-_SOUND_K, _LEAST_EFFECTIVE_SHARE = 0.7, 1 / 8
+_LEAST_EFFECTIVE_SHARE = 1 / 8
 _MOST_UNDERSTATED = 3
 """Past this, the shift owes too much to regions that the draws seldom meet."""
 _LEAST_APART = 50
@@ -263,7 +263,7 @@ class _Entry:
 
 def _are_sound(weights: Floats) -> bool:
     """Return whether normalised weights are many, and either nearly even or light in the tail."""
-    is_light = weights.max() * len(weights) < 5 or pareto_k(weights) < _SOUND_K
+    is_light = weights.max() * len(weights) < 5 or pareto_k(weights) < SOUND_K
     return bool(is_light and 1 / (weights @ weights) > _LEAST_EFFECTIVE_SHARE * len(weights))
 
 

@@ -11,7 +11,7 @@ from scipy import special
 from bayeslab.common.arrays import Bools, Floats, Ints, Values, concatenated
 
 REPLICATES = 16
-_SOUND_K = 0.7
+SOUND_K = 0.7
 _AT_ONCE = 2_000_000
 
 
@@ -210,7 +210,7 @@ def is_sound(terms: Floats) -> Bools:
     total = terms.sum(0)
     sound = (total == 0) | (terms.max(0, initial=0) < total * min(3e-3, 0.25 / np.sqrt(len(terms))))
     doubtful = np.flatnonzero(~sound & np.isfinite(total))
-    sound[doubtful] = [not pareto_k(terms[:, column]) > _SOUND_K for column in doubtful]
+    sound[doubtful] = [not pareto_k(terms[:, column]) > SOUND_K for column in doubtful]
     return np.asarray(sound)
 
 

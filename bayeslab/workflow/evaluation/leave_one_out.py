@@ -21,6 +21,7 @@ from bayeslab.common.settings import DEFAULT_SEED
 from bayeslab.data import Chunk
 from bayeslab.model.pointwise import is_observed, log_likelihoods, require_fitted_rows
 from bayeslab.model.statistics.record import Statistics
+from bayeslab.reference.importance.sample import SOUND_K
 from bayeslab.reference.solution import Solution, solve
 from bayeslab.reference.wide_draws import WideDraws
 from bayeslab.spec.expression import parameters_in
@@ -31,7 +32,7 @@ _DRAWS = 4000
 _ROWS_AT_ONCE = 250
 _PROBES = 8
 """So many draws tell which rows a component bears on."""
-_FINITE_VARIANCE_K, _SOUND_K = 0.5, 0.7
+_FINITE_VARIANCE_K = 0.5
 _EVEN_WEIGHT = 5
 """Weights that never exceed this multiple of their mean need no smoothing."""
 _RARE_STATE = 0.01
@@ -157,7 +158,7 @@ class _Scorer:
             return np.arange(len(chosen))
         shapes = np.concatenate([_psis(block)[1] for _, block in self._blocks(chosen)])
         shapes = np.fmax(shapes, self._undrawn_shapes(chosen))
-        require(int((shapes > _SOUND_K).sum()), f"{{}} rows have a Pareto k above {_SOUND_K}")
+        require(int((shapes > SOUND_K).sum()), f"{{}} rows have a Pareto k above {SOUND_K}")
         return np.argsort(-shapes)[: min(most, (shapes > _FINITE_VARIANCE_K).sum())]
 
     def _undrawn_shapes(self, chosen: Ints) -> Floats:
